@@ -1,15 +1,3 @@
-# What Hydra's launcher is given. Each job gets only its number: its settings are already composed.
+# The launcher's settings. By default a sweep runs on every core of this machine.
 defaults:
   - override hydra/launcher: joblib
-  - override hydra/job_logging: none
-  - override hydra/hydra_logging: none
-  - _self_
-
-job: 0
-
-hydra:
-  output_subdir: null
-  job:
-    name: shaping-lab
-  sweep:
-    subdir: "."

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from experiments.compare import compare
-from experiments.compare.statistics import interval, iqm
+from experiments.commands.compare import compare
+from experiments.commands.compare.statistics import interval, iqm
 
 PAGE = Path(__file__).parent / "results.md"
 SUMMARIES = PAGE.with_suffix("")

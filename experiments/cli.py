@@ -1,23 +1,23 @@
 """The command line. Heavy libraries are imported by the verb that needs them, so `--help` is quick."""
 
 import os
-import re
 import sys
 import textwrap
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
-from typing import Any
 
 import yaml
 
-from experiments import __version__, overrides
-from experiments.config import compose, options, with_file
+from experiments import __version__
 from experiments.errors import BadInput, unknown
-from experiments.records import new_folder
-from experiments.settings import checked
+from experiments.settings import overrides
+from experiments.settings.composing import compose, options
+
+# Each verb's module has a `main`, which takes the words after the verb and returns the exit status.
+_VERBS = {name: name for name in ("train", "evaluate", "audit", "solve", "dashboard")}
+_VERBS |= {name: f"{name}.verb" for name in ("compare", "tune", "benchmark")}
 
 _HELP = """\
 Does this reward shaping help, and did it change the objective?
@@ -93,14 +93,14 @@ def _dispatch(words: list[str]) -> int:
         words = [word for word in words if word not in ("-m", "--multirun")]
         if words and words[0] in _VERBS:
             raise BadInput(f"-m sweeps training runs only; run `{words[0]}` once for each setting")
-        from experiments.sweep.verb import sweep
+        from experiments.commands.sweep.verb import sweep
 
         return sweep(words)
-    if words and "=" not in words[0] and not words[0].endswith((".yaml", ".yml")):
-        if words[0] not in _VERBS:
-            raise unknown(f"verb {words[0]}", words[0], _VERBS)
-        return _VERBS[words[0]](words[1:])
-    return _train(words)
+    named = words and "=" not in words[0] and not words[0].endswith((".yaml", ".yml"))
+    verb = words.pop(0) if named else "train"
+    if verb not in _VERBS:
+        raise unknown(f"verb {verb}", verb, _VERBS)
+    return int(import_module(f"experiments.commands.{_VERBS[verb]}").main(words))
 
 
 def _help() -> int:
@@ -113,91 +113,3 @@ def _help() -> int:
         _HELP.format(me="python run.py" if sys.argv[0].endswith("run.py") else "shaping-lab", groups=wrapped)
     )
     return 0
-
-
-def _train(words: list[str]) -> int:
-    chosen = overrides.single(words)
-    if "study" in chosen or any(key.startswith("hydra") for key in chosen):
-        raise BadInput("study= and hydra settings belong to a sweep: add -m")
-    config = compose(chosen)
-    from experiments.job import run_alone
-
-    return run_alone(config)
-
-
-def _evaluate(words: list[str]) -> int:
-    folders, chosen = _folders_and_settings(words)
-    if len(folders) != 1:
-        raise BadInput("evaluate takes one run folder: evaluate RUN [KEY=VALUE ...]")
-    from experiments.evaluate import evaluate
-
-    return evaluate(folders[0], chosen)
-
-
-def _audit(words: list[str]) -> int:
-    config = compose(overrides.single(words))
-    from experiments.audit import audit
-
-    return audit(config)
-
-
-def _solve(words: list[str]) -> int:
-    config = compose({"env": "caterpillar"} | with_file(overrides.single(words)))
-    from experiments.solve import solve
-
-    return solve(config)
-
-
-def _compare(words: list[str]) -> int:
-    folders, chosen = _folders_and_settings(words)
-    from experiments.compare import compare
-
-    for key in chosen.keys() - {"out", "threshold", "figures"}:
-        if not key.startswith("wandb."):
-            raise unknown(f"setting {key} for compare", key, ("out", "threshold", "figures"))
-    threshold: float | None = checked(float | None, chosen.get("threshold"), "threshold")
-    figures = checked(bool, chosen.get("figures", True), "figures")
-    out = new_folder(chosen.get("out", "runs"), "compare")
-    try:
-        compare(folders, out, threshold=threshold, figures=figures)
-    except BadInput:
-        out.rmdir()
-        raise
-    print(out)
-    return 0
-
-
-def _tune(words: list[str]) -> int:
-    from experiments.tune.verb import tune
-
-    return tune(with_file(overrides.single(words)))
-
-
-def _dashboard(words: list[str]) -> int:
-    from experiments.dashboard import dashboard
-
-    return dashboard(compose(overrides.single(words)))
-
-
-def _benchmark(words: list[str]) -> int:
-    from experiments.benchmark.verb import benchmark
-
-    return benchmark(overrides.single(words))
-
-
-def _folders_and_settings(words: list[str]) -> tuple[list[Path], dict[str, Any]]:
-    """A folder's name may hold `=` too."""
-    settings = [word for word in words if re.match(r"\+*[\w.]+=", word) and not Path(word).is_dir()]
-    return [Path(word).expanduser() for word in words if word not in settings], overrides.single(settings)
-
-
-_VERBS: dict[str, Callable[[list[str]], int]] = {
-    "train": _train,
-    "evaluate": _evaluate,
-    "audit": _audit,
-    "solve": _solve,
-    "compare": _compare,
-    "tune": _tune,
-    "dashboard": _dashboard,
-    "benchmark": _benchmark,
-}

@@ -1,20 +1,22 @@
 """Reward shaping for Stable-Baselines3. The names in `__all__` are the public library."""
 
 from shaping.auditing.api import audit
+from shaping.auditing.report import Report
 from shaping.exact.bandit import Bandit
 from shaping.exact.bayes import solve
 from shaping.exact.mdp import FiniteMDP
 from shaping.exact.prior import FinitePrior
 from shaping.flawed import DiscountMismatch, Progress, StalePotential, TerminalMismatch
 from shaping.forms import with_form
+from shaping.history import Bonus
 from shaping.intrinsic.neural import E3B, ICM, RIDE, RND, NovelD
 from shaping.intrinsic.record import BestSoFar
 from shaping.intrinsic.tabular import Count, Entropy, EpisodicCount, InformationGain, NegativeSurprise
 from shaping.learned import LearnedPotential
-from shaping.potential import PotentialShaping
+from shaping.potential import Potential, PotentialShaping
 from shaping.replay import ForgetAnnealed
 from shaping.step import Step
-from shaping.term import FunctionTerm, ShapingError, Term
+from shaping.term import Context, FunctionTerm, ShapingError, Term, View
 from shaping.wrapper import ShapedVecEnv
 
 __all__ = [
@@ -24,6 +26,8 @@ __all__ = [
     "RND",
     "Bandit",
     "BestSoFar",
+    "Bonus",
+    "Context",
     "Count",
     "DiscountMismatch",
     "Entropy",
@@ -36,14 +40,17 @@ __all__ = [
     "LearnedPotential",
     "NegativeSurprise",
     "NovelD",
+    "Potential",
     "PotentialShaping",
     "Progress",
+    "Report",
     "ShapedVecEnv",
     "ShapingError",
     "StalePotential",
     "Step",
     "Term",
     "TerminalMismatch",
+    "View",
     "audit",
     "solve",
     "with_form",

@@ -16,8 +16,8 @@ class _OwnDifference(Term):
         self.offset = offset
 
     def __call__(self, step: Step) -> Floats:
-        phi = self.scale * (self.potential.level(step.obs) + self.offset)
-        self.phi = next_phi = self.scale * (self.potential.level(step.next_obs) + self.offset)
+        phi = self.scale * (self.potential.of(step.obs) + self.offset)
+        self.phi = next_phi = self.scale * (self.potential.of(step.next_obs) + self.offset)
         return self._combine(phi, next_phi, step.terminated)
 
     def _combine(self, phi: Floats, next_phi: Floats, terminated: Flags) -> Floats:

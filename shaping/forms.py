@@ -124,11 +124,11 @@ class Debt(OfTerm):
 
     def after(self, step: Step) -> Floats:
         bonus = self.term(step)
-        self.level = (self.level + bonus - self._mean) / self.context.gamma
+        self.total = (self.total + bonus - self._mean) / self.context.gamma
         if self.center:
             self._steps += 1
             self._mean += (float(bonus.mean()) - self._mean) / self._steps
-        return self.level
+        return self.total
 
 
 class Pbim(PotentialShaping):

@@ -1,5 +1,7 @@
 """Potentials over history, whose differences are BAMPFs (Lidayan, Dennis and Russell, arXiv 2409.05358)."""
 
+from typing import Any
+
 import numpy as np
 
 from shaping.potential import Potential
@@ -37,7 +39,7 @@ class Tally(Bonus):
 
 
 class OfTerm(Potential):
-    """A potential that runs a term, and computes its level from what the term does."""
+    """A potential that runs a term, and computes Φ from what the term does."""
 
     def __init__(self, term: Term) -> None:
         self.term = term
@@ -45,15 +47,19 @@ class OfTerm(Potential):
     def setup(self, context: Context) -> None:
         super().setup(context)
         self.term.setup(context)
-        self.level = np.zeros(context.n_envs)
+        self.total = np.zeros(context.n_envs)
 
     def first(self, obs: Obs, starting: Flags) -> Floats:
         self.term.reset(obs, starting)
-        self.level[starting] = 0.0
-        return self.level
+        self.total[starting] = 0.0
+        return self.total
 
     def metrics(self) -> dict[str, float]:
         return self.term.metrics()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Terms dumped in format 1 call the total `level`."""
+        vars(self).update({"total" if name == "level" else name: value for name, value in state.items()})
 
 
 class Statistic(OfTerm):
@@ -73,12 +79,12 @@ class Statistic(OfTerm):
         if not self.lifetime:
             return super().first(obs, starting)
         self.term.reset(obs, starting)
-        return self.level
+        return self.total
 
     def after(self, step: Step) -> Floats:
         self.term.signal(step)
-        self.level += self.term.scale * (self.term.change.sum() if self.lifetime else self.term.change)
-        return self.level
+        self.total += self.term.scale * (self.term.change.sum() if self.lifetime else self.term.change)
+        return self.total
 
     def settles(self) -> bool:
         return self.lifetime and self.term.bounded_monotone
@@ -107,13 +113,13 @@ class Saturating(OfTerm):
         return self._squash(super().first(obs, starting))
 
     def after(self, step: Step) -> Floats:
-        self.level += np.maximum(self.term(step), 0.0)
-        self.record = float(np.maximum(self.record, self.level.max()))  # This `maximum` keeps a NaN.
-        return self._squash(self.level)
+        self.total += np.maximum(self.term(step), 0.0)
+        self.record = float(np.maximum(self.record, self.total.max()))  # This `maximum` keeps a NaN.
+        return self._squash(self.total)
 
-    def _squash(self, level: Floats) -> Floats:
-        total = np.full_like(level, self.record) if self.lifetime else level
-        # tanh would turn an infinite bonus into a plausible level, and hide the fault.
+    def _squash(self, total: Floats) -> Floats:
+        total = np.full_like(total, self.record) if self.lifetime else total
+        # tanh would turn an infinite bonus into a plausible Φ, and hide the fault.
         return np.where(np.isfinite(total), self.bound * np.tanh(total / self.bound), np.nan)
 
     def settles(self) -> bool:

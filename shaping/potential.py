@@ -1,4 +1,4 @@
-"""Potential-based shaping. A potential returns a level; one class turns levels into rewards."""
+"""Potential-based shaping. A potential returns Φ, the value of a state; one class turns Φ into rewards."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -13,14 +13,14 @@ StateFunction: TypeAlias = Callable[[Obs], ArrayLike]
 
 
 class Potential(Component):
-    """A level for each copy, which may depend on all that has happened so far."""
+    """A value Φ for each copy, which may depend on all that has happened so far."""
 
     def first(self, obs: Obs, starting: Flags) -> Floats:
-        """The level at the start of an episode. Only the rows marked `starting` are used."""
+        """Φ at the start of an episode. Only the rows marked `starting` are used."""
         raise NotImplementedError
 
     def after(self, step: Step) -> Floats:
-        """The level once `step` has happened."""
+        """Φ once `step` has happened."""
         raise NotImplementedError
 
     def settles(self) -> bool:
@@ -35,14 +35,14 @@ class StatePotential(Potential):
         require(callable(fn), f"a potential is a function of a batch of observations, not {fn!r}")
         self.fn = fn
 
-    def level(self, obs: Obs) -> Floats:
+    def of(self, obs: Obs) -> Floats:
         return one_each(self.fn(copy_obs(obs)), batch_size(obs), self.fn)
 
     def first(self, obs: Obs, starting: Flags) -> Floats:
-        return self.level(obs)
+        return self.of(obs)
 
     def after(self, step: Step) -> Floats:
-        return self.level(step.next_obs)
+        return self.of(step.next_obs)
 
 
 class PotentialShaping(Term):

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import ArrayLike
 
-from shaping.isolation import private_copy
+from shaping.private_copy import private_copy
 from shaping.step import Flags, Floats, Obs, Step, copy_step
 
 Verdict: TypeAlias = Literal["guaranteed", "kept_here", "fades", "not_refuted", "no_guarantee", "changed"]

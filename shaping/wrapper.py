@@ -64,7 +64,7 @@ class ShapedVecEnv(VecEnvWrapper):
 
         self._monitored = is_vecenv_wrapped(venv, VecMonitor) or venv.env_is_wrapped(Monitor)[0]
         self._started = time.time()
-        self._steps = 0
+        self.steps = 0
         # Row 0 is the base reward, then one row a term.
         self.last_rewards = np.zeros((1 + len(terms), self.num_envs))
         self._ledger = Ledger(list(terms), self.num_envs, gamma)
@@ -82,7 +82,7 @@ class ShapedVecEnv(VecEnvWrapper):
     def step_wait(self) -> VecEnvStepReturn:
         obs, base_reward, dones, infos = self.venv.step_wait()
         ended = np.flatnonzero(dones).tolist()
-        self._steps += self.num_envs
+        self.steps += self.num_envs
         self.last_rewards = rewards = np.empty_like(self.last_rewards)
         rewards[0] = base_reward
         if self.terms:
@@ -132,7 +132,7 @@ class ShapedVecEnv(VecEnvWrapper):
         row, index = np.unravel_index(size.argmax(), size.shape)
         source = f"shaping term {list(self.terms)[row - 1]!r}" if row else "the environment"
         return NotFinite(
-            f"{source} gave a reward of {rewards[row, index]} at step {self._steps} (copy {index})"
+            f"{source} gave a reward of {rewards[row, index]} at step {self.steps} (copy {index})"
         )
 
     def env_is_wrapped(
@@ -151,7 +151,7 @@ class ShapedVecEnv(VecEnvWrapper):
 
     def dump_terms(self) -> bytes:
         """The terms with their tables, networks, schedules and random streams, to be saved."""
-        state = {"format": _STATE_FORMAT, "n_envs": self.num_envs, "steps": self._steps, "terms": self.terms}
+        state = {"format": _STATE_FORMAT, "n_envs": self.num_envs, "steps": self.steps, "terms": self.terms}
         return bytes(cloudpickle.dumps(state))
 
     def load_terms(self, dumped: bytes) -> None:
@@ -160,4 +160,4 @@ class ShapedVecEnv(VecEnvWrapper):
         require(state["format"] == _STATE_FORMAT, f"the terms have format {state['format']}: upgrade")
         saved, here = (list(state["terms"]), state["n_envs"]), (list(self.terms), self.num_envs)
         require(saved == here, f"the saved terms and number of copies are {saved}, not {here}")
-        self.terms, self._steps = state["terms"], state["steps"]
+        self.terms, self.steps = state["terms"], state["steps"]

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -99,9 +100,27 @@ def run(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture
 def make_task():
-    from experiments import overrides
-    from experiments.config import compose
     from experiments.envs.catalog import build_task
-    from experiments.settings import Settings, checked
+    from experiments.settings import overrides
+    from experiments.settings.composing import compose
+    from experiments.settings.schema import Settings, checked
 
     return lambda line: build_task(checked(Settings, compose(overrides.single(line.split()))))
+
+
+@pytest.fixture
+def stop_at(monkeypatch):
+    """As if SIGTERM came when training is at a given step."""
+    from experiments.training.loop import _Trainer
+
+    on_step = _Trainer._on_step
+
+    def arrange(step):
+        def stopping(self):
+            if self.model.num_timesteps == step:
+                signal.raise_signal(signal.SIGTERM)
+            return on_step(self)
+
+        monkeypatch.setattr(_Trainer, "_on_step", stopping)
+
+    return arrange

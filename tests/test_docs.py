@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from experiments.config import compose, flatten, options
+from experiments.settings.composing import compose, flatten, options
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -9,8 +9,8 @@ from experiments.envs.mountaincar import MountainCarTask
 from experiments.envs.tables import BayesTask, TableTask
 from experiments.envs.task import Task
 from experiments.errors import BadInput
-from experiments.settings import Settings
-from experiments.user_code import allow_local_imports
+from experiments.settings.schema import Settings
+from experiments.settings.user_code import allow_local_imports
 
 _TASKS: dict[str, type[Task]] = {
     "minigrid": MiniGridTask,

@@ -13,7 +13,7 @@ from stable_baselines3.common.preprocessing import is_image_space
 from experiments.envs.engine import Engine, GymEngine
 from experiments.envs.task import Task
 from experiments.errors import BadInput
-from experiments.settings import Env, Settings
+from experiments.settings.schema import Env, Settings
 from shaping.exact.mdp import FiniteMDP
 from shaping.exact.tables import table_of, time_limit_of
 from shaping.step import Array, Obs

@@ -11,7 +11,7 @@ from numba import njit
 from experiments.envs.engine import Engine, GymEngine, Outcome
 from experiments.envs.gym import GymTask
 from experiments.errors import BadInput
-from experiments.settings import Settings
+from experiments.settings.schema import Settings
 from shaping.step import Array, Floats, Obs, Step
 
 _GRAVITY, _FORCE, _TOP_SPEED = 0.0025, 0.001, 0.07

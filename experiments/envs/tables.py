@@ -11,11 +11,11 @@ import numpy as np
 from gymnasium import spaces
 from numba import njit
 
-from experiments.config import read_yaml
 from experiments.envs.engine import Engine, Outcome
 from experiments.envs.task import Task
 from experiments.errors import BadInput
-from experiments.settings import Count, Settings, checked_arguments
+from experiments.settings.composing import read_yaml
+from experiments.settings.schema import Count, Settings, checked_arguments
 from shaping import Bandit, FiniteMDP, FinitePrior, ShapingError
 from shaping.exact import values
 from shaping.exact.bamdp import BayesAdaptive

@@ -7,7 +7,7 @@ import numpy as np
 
 from experiments.envs.engine import Engine, OneCopy
 from experiments.errors import BadInput
-from experiments.settings import Settings
+from experiments.settings.schema import Settings
 from shaping.exact.mdp import FiniteMDP
 from shaping.step import Array
 from shaping.term import View

@@ -1,1 +1,1 @@
-"""Say whether a shaping changes the objective. `verdict.audit` is the way in."""
+"""Say whether a shaping changes the objective. `api.audit` is the way in."""

@@ -15,7 +15,9 @@ _EXACT, _ROUNDED = 1e-10, 1e-4
 _PRECISION, _SMALLEST_SCALE = 0.01, 1e-6
 
 
-def judge(box: BlackBox, levels: Sequence[Solved], unfolded: bool, find_scale: bool) -> Report:
+def verdict_from_solutions(
+    box: BlackBox, levels: Sequence[Solved], unfolded: bool, find_scale: bool
+) -> Report:
     gamma, names = box.context.gamma, [level.mdp.name for level in levels]
     where, regret = ", ".join(names), float(np.mean([level.regret for level in levels]))
     flawed = [level for level in levels if not _is_potential(level, gamma)]

@@ -11,7 +11,7 @@ import numpy as np
 from shaping.auditing.blackbox import BlackBox, Sum
 from shaping.auditing.tabulate import Payments, transitions
 from shaping.exact.mdp import FiniteMDP, TooLarge
-from shaping.isolation import random_state
+from shaping.randomness import random_state
 from shaping.step import take
 
 

@@ -73,11 +73,11 @@ def _stationary(mdp: FiniteMDP, payments: Payments, gamma: float) -> Solved:
 
 def _reachable(mdp: FiniteMDP, horizon: int) -> list[Flags]:
     """The states that can be reached at each step, until that stops changing."""
-    levels = [mdp.start > 0]
-    while len(levels) < horizon and not (len(levels) > 1 and np.array_equal(levels[-1], levels[-2])):
-        onward = levels[-1][mdp.state] & ~mdp.terminated
-        levels.append(np.bincount(mdp.next_state[onward], minlength=mdp.n_states) > 0)
-    return levels
+    by_step = [mdp.start > 0]
+    while len(by_step) < horizon and not (len(by_step) > 1 and np.array_equal(by_step[-1], by_step[-2])):
+        onward = by_step[-1][mdp.state] & ~mdp.terminated
+        by_step.append(np.bincount(mdp.next_state[onward], minlength=mdp.n_states) > 0)
+    return by_step
 
 
 @njit(cache=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from shaping.auditing.blackbox import BlackBox
 from shaping.exact.tables import time_limit_of
-from shaping.isolation import private_randomness
+from shaping.randomness import private_randomness
 from shaping.step import Floats, Step, copy_obs, copy_step, stack
 
 Ending = Literal["terminated", "truncated", "open"]

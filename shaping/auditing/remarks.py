@@ -23,9 +23,9 @@ def explain_checks(report: Report, gamma: float) -> None:
 
 def add_remarks(report: Report, box: BlackBox, probes: Sequence[Probe], normalized: bool) -> None:
     for probe in probes:
-        for name, levels in pay(box, probe.first(box.context.horizon), "open")[1].items():
-            levels += report.potential_range.get(name, ())
-            report.potential_range[name] = min(levels), max(levels)
+        for name, phis in pay(box, probe.first(box.context.horizon), "open")[1].items():
+            phis += report.potential_range.get(name, ())
+            report.potential_range[name] = min(phis), max(phis)
     # Probes seldom meet a sparse reward, which is taken to be 1.
     returns = [
         sum(abs(step.base_reward[0]) * box.context.gamma**t for t, step in enumerate(p.steps)) for p in probes

@@ -7,6 +7,7 @@ from shaping.term import Verdict
 
 
 def _unchecked() -> dict[str, bool | None]:
+    # `evaluation` is never determined. Its key stays for the programs that read audit.json.
     return dict.fromkeys(("form", "terminal", "discount", "evaluation"))
 
 
@@ -36,9 +37,8 @@ class Report:
     def __str__(self) -> str:
         words = {True: "passed", False: "FAILED", None: "not determined"}
         lines = [f"{self.verdict}: {self.summary}"]
-        lines.append(
-            "Checks: " + ", ".join(f"{name} {words[result]}" for name, result in self.checks.items())
-        )
+        checks = (f"{name} {words[self.checks[name]]}" for name in ("form", "terminal", "discount"))
+        lines.append(f"Checks: {', '.join(checks)}")
         if self.regret is not None:
             lines.append(f"Regret: {self.regret:.6g} of discounted base value, on {', '.join(self.levels)}")
         for name, (low, high) in self.potential_range.items():

@@ -47,7 +47,7 @@ class _Trial:
         return bool(np.ptp(self.sums(gamma)) > rounding + tail * self.size())
 
 
-def judge(box: BlackBox, starts: Sequence[Sequence[Probe]], bootstrap: bool) -> Report:
+def verdict_from_probes(box: BlackBox, starts: Sequence[Sequence[Probe]], bootstrap: bool) -> Report:
     """`starts` holds the probes of each start; under `bootstrap` they may run past the time limit."""
     for probes in starts:
         if (report := _refute(box, probes, bootstrap)) is not None:

@@ -17,7 +17,7 @@ from shaping.auditing.tabulate import reads_truncation, tabulate
 from shaping.exact.mdp import FiniteMDP, TooLarge
 from shaping.exact.values import horizon_to_solve
 from shaping.forms import Annealed
-from shaping.isolation import private_randomness
+from shaping.randomness import private_randomness
 from shaping.term import Context, Term, View
 
 _STEPS_PER_STATE = 700  # A level may have this many times `max_states` pairs of a state and a step.
@@ -155,12 +155,14 @@ class _Examination:
         box, subject = self._box(terms), self._subject
         attempt = self._solve(box, unfolding=subject.bayes_adaptive)
         if attempt.levels:
-            report = exact.judge(box, attempt.levels, bool(attempt.keeps_state), self._budget.full)
+            report = exact.verdict_from_solutions(
+                box, attempt.levels, bool(attempt.keeps_state), self._budget.full
+            )
         else:
             overrun = rollouts.long_enough(subject.gamma) if subject.bootstrap else None
             length = subject.horizon and max(subject.horizon, overrun or 0)
             starts = [self._probes(seed, length) for seed in range(self._budget.starts)]
-            report = rollouts.judge(box, starts, subject.bootstrap)
+            report = rollouts.verdict_from_probes(box, starts, subject.bootstrap)
         report.keeps_state = attempt.keeps_state
         report.notes += attempt.notes()
         explain_checks(report, subject.gamma)

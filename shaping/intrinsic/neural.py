@@ -10,7 +10,7 @@ from shaping.history import Bonus
 from shaping.intrinsic.inputs import Key, flat
 from shaping.intrinsic.networks import Inputs, ReturnScaler, mlp
 from shaping.intrinsic.tabular import EpisodicCount
-from shaping.isolation import private_randomness
+from shaping.randomness import private_randomness
 from shaping.step import Array, Flags, Floats, Obs, Step
 from shaping.term import Context, require
 

@@ -29,7 +29,7 @@ class BestSoFar(Bonus):
 
     def _measure(self, obs: Obs) -> Floats:
         if self.statistic is not None:
-            values = self.statistic.level(obs)
+            values = self.statistic.of(obs)
         else:
             rows = np.hstack(list(map(flat, self._select.spaces, self._select(obs))))
             values = np.linalg.norm(rows, axis=1).astype(float)

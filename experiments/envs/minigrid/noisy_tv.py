@@ -15,7 +15,7 @@ from minigrid.minigrid_env import MiniGridEnv
 from experiments.envs.engine import Engine, Outcome
 from experiments.envs.minigrid import rules
 from experiments.envs.minigrid.task import MiniGridTask
-from experiments.settings import Settings
+from experiments.settings.schema import Settings
 from shaping.exact.mdp import FiniteMDP
 from shaping.step import Array, Obs
 from shaping.term import View

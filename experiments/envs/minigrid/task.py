@@ -26,7 +26,7 @@ from experiments.envs.minigrid.explore import explore
 from experiments.envs.minigrid.planner import Planner
 from experiments.envs.task import Task, evaluation_seeds
 from experiments.errors import BadInput
-from experiments.settings import Count, Settings, checked
+from experiments.settings.schema import Count, Settings, checked
 from shaping.exact.mdp import FiniteMDP
 from shaping.step import Array, Floats, Obs, Step
 from shaping.term import View

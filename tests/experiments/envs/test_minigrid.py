@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 from minigrid.core.world_object import Goal
 
-from experiments.config import compose
 from experiments.envs.catalog import build_task
 from experiments.envs.minigrid import rules
 from experiments.envs.minigrid.planner import Planner
 from experiments.envs.task import evaluation_seeds, training_seeds
 from experiments.errors import BadInput
-from experiments.evaluation import Evaluator
-from experiments.settings import Settings, checked
+from experiments.settings.composing import compose
+from experiments.settings.schema import Settings, checked
+from experiments.training.evaluator import Evaluator
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is out of date")
 FAMILIES = (

@@ -1,0 +1,155 @@
+"""The answer in words: what helped, what changed the objective, and what to beware of."""
+
+import math
+from collections.abc import Sequence
+
+from experiments.commands.compare import text
+from experiments.commands.compare.model import Group, Task
+from experiments.commands.compare.settings import differences
+from experiments.commands.compare.statistics import MIN_SEEDS
+
+_VERDICTS = {
+    "changed": "{} changed the objective.",
+    "no_guarantee": "{} failed a check, and may have changed the objective.",
+    "fades": "{} can change the objective until the effect fades.",
+    "guaranteed": "{} cannot change the objective.",
+    "kept_here": "{} kept the objective on the levels solved.",
+    "not_refuted": "Nothing was found against {}, which proves nothing.",
+    None: "There is no audit of {}.",
+}
+
+
+def headline(task: Task) -> str:
+    """The answer in a sentence or two, without its evidence."""
+    shaped = [group for group in task.groups if group.shaped]
+    effects = {group.effect for group in shaped}
+    if helped := [group for group in shaped if group.effect == "helped"]:
+        sentences = [f"{_names(helped)} helped."]
+    elif effects - {None, "too_few_seeds"}:
+        sentences = ["No shaping clearly helped."]
+    elif "too_few_seeds" in effects:
+        sentences = ["Too few seeds to tell whether shaping helped."]
+    else:
+        sentences = ["Whether shaping helped cannot be told from these runs."]
+    if any(map(confounds, helped)):
+        sentences.append("Other settings differ from the baseline too.")
+    verdicts = {group.claim for group in shaped if group.n}
+    for verdict in "changed", "no_guarantee":
+        if verdict in verdicts:
+            groups = [group for group in shaped if group.n and group.claim == verdict]
+            return " ".join([*sentences, _VERDICTS[verdict].format(_names(groups))])
+    if verdicts == {"guaranteed"}:
+        sentences.append("The objective is unchanged.")
+    elif verdicts and None not in verdicts:
+        sentences.append("The audit found no lasting change to the objective.")
+    return " ".join(sentences)
+
+
+def help_answer(task: Task) -> str:
+    """Claims only what the tests in `baselines` support."""
+    if not any(group.n for group in task.groups):
+        return "No run finished, so there is nothing to compare."
+    shaped = [group for group in task.groups if group.shaped]
+    if not shaped:
+        return "No run used shaping, so there is no shaping to judge."
+    helped, hurt, mixed, unclear, few, alone = (
+        [group for group in shaped if group.effect == effect]
+        for effect in ("helped", "hurt", "mixed", "unclear", "too_few_seeds", None)
+    )
+    sentences = [
+        _claim(groups, verb)
+        for groups, verb in ((helped, "helped"), (mixed, "had mixed results"), (hurt, "did harm"))
+        if groups
+    ]
+    if unclear:
+        sentences.append(f"{_names(unclear)} made no clear difference.")
+    if few:
+        sentences.append(
+            f"Too few seeds to tell whether {_names(few)} made a difference: "
+            f"a variant and its baseline each need {MIN_SEEDS} finished seeds."
+        )
+    if alone:
+        sentences.append(
+            f"{_names(alone)} cannot be judged without shaping=none for the same agent and steps."
+        )
+    return " ".join(sentences)
+
+
+def objective_answer(task: Task) -> str:
+    by_verdict = {
+        verdict: [group for group in task.groups if group.shaped and group.n and group.claim == verdict]
+        for verdict in _VERDICTS
+    }
+    return " ".join(_VERDICTS[v].format(_names(groups)) for v, groups in by_verdict.items() if groups)
+
+
+def cautions(task: Task) -> list[str]:
+    notes = list(task.notes)
+    if few := [group for group in task.groups if 0 < group.n < MIN_SEEDS]:
+        notes.append(
+            f"Too few seeds for {_names(few)}: with under {MIN_SEEDS}, "
+            "neither the interval nor the rank can be trusted."
+        )
+    if lost := [group for group in task.groups if group.failed or group.unfinished]:
+        runs = text.count(sum(group.failed + group.unfinished for group in lost), "run")
+        notes.append(
+            f"{runs} of {_names(lost)} failed or did not finish. Scores cover finished runs only, "
+            "which can flatter a variant."
+        )
+    if flagged := [group for group in task.groups if group.flagged]:
+        runs = text.count(sum(len(group.flagged) for group in flagged), "run")
+        notes.append(f"In {runs} of {_names(flagged)}, the shaped return rose and the base return did not.")
+    confounded: dict[str, list[Group]] = {}
+    for group in task.groups:
+        if group.n and (keys := confounds(group)):
+            confounded.setdefault(text.one_line(", ".join(keys)), []).append(group)
+    for names, groups in list(confounded.items())[:5]:
+        notes.append(
+            f"The baseline of {_names(groups)} also differs in {names}, "
+            "so a difference may not be due to the shaping."
+        )
+    return notes
+
+
+def confounds(group: Group) -> list[str]:
+    """The settings, besides shaping, in which a group differs from its baseline."""
+    return differences(group.settings, group.baseline.settings) if group.baseline else []
+
+
+def _names(groups: Sequence[Group]) -> str:
+    return text.listing([group.label for group in groups])
+
+
+def _claim(groups: Sequence[Group], verb: str) -> str:
+    """The claim, and the evidence for its leading example."""
+    example = groups[-1] if groups[0].effect == "hurt" else groups[0]
+    subject = ": it" if len(groups) == 1 else f". For one, {_names([example])}"
+    return f"{_names(groups)} {verb}{subject} {_evidence(example)}."
+
+
+def _evidence(group: Group) -> str:
+    baseline = group.baseline
+    assert baseline and group.iqm is not None and baseline.iqm is not None
+    parts = []
+    if group.final and group.final.sign:
+        ours, theirs = text.contrast(group.iqm, baseline.iqm)
+        parts.append(f"ended {'higher' if group.final.sign > 0 else 'lower'} ({ours} against {theirs})")
+    if group.speed and group.speed.sign:
+        better = group.speed.sign > 0
+        ours_time, their_time = group.median_time or 0, baseline.median_time or 0
+        if math.isfinite(ours_time + their_time) and ours_time != their_time:
+            how = "sooner" if better else "later"
+            detail = f"{text.steps(ours_time)} steps against {text.steps(their_time)}"
+        else:
+            how = "more often" if better else "less often"
+            detail = (
+                f"{group.reached} of {len(group.times)} seeds "
+                f"against {baseline.reached} of {len(baseline.times)}"
+            )
+        parts.append(f"reached {group.threshold:g} {how} ({detail})")
+    evidence = (" but " if group.effect == "mixed" else " and ").join(parts)
+    if not (group.final and group.final.sign):
+        evidence += ", with no clear difference in the final return"
+    if confounds(group):
+        evidence += ", though shaping is not all that differs from its baseline"
+    return evidence

@@ -1,0 +1,139 @@
+"""What a comparison knows: tasks, their groups of seeds, and how each group did against no shaping."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from experiments.commands.compare import statistics
+from experiments.commands.compare.folders import BASE, TRAIN_BASE, TRAIN_SHAPED, FoundAudit, Run
+from experiments.commands.compare.settings import Settings
+
+Effect = Literal["helped", "hurt", "mixed", "unclear", "too_few_seeds"]
+
+
+@dataclass
+class Difference:
+    """One measure against the baseline. `sign` is 1 for clearly better, -1 for clearly worse, else 0."""
+
+    direction: int
+    p_value: float
+
+    @property
+    def sign(self) -> int:
+        return self.direction if self.p_value < statistics.SIGNIFICANCE else 0
+
+
+@dataclass(eq=False)
+class Group:
+    """The runs of one variant, one for each seed."""
+
+    label: str
+    family: str  # the agent and the terms, without their settings
+    settings: Settings
+    swept: Settings  # those that differ from other variants'
+    runs: list[Run]
+    threshold: float | None
+    verdict: str | None
+    audit: FoundAudit | None
+    baseline: "Group | None" = None
+    final: Difference | None = None  # None where it was not tested
+    speed: Difference | None = None
+
+    @property
+    def shaped(self) -> bool:
+        return bool(self.settings["shaping"])
+
+    @property
+    def claim(self) -> str | None:
+        """What the verdict lets one say of the whole task: a black box was solved on some levels only."""
+        black_box = self.audit is not None and self.audit.audit.keeps_state is not None
+        return "kept_here" if black_box and self.verdict == "guaranteed" else self.verdict
+
+    @cached_property
+    def scores(self) -> list[float]:
+        return [run.score for run in self.runs if run.score is not None]
+
+    @property
+    def n(self) -> int:
+        return len(self.scores)
+
+    @property
+    def failed(self) -> int:
+        return sum(run.result.status == "failed" for run in self.runs)
+
+    @property
+    def unfinished(self) -> int:
+        return len(self.runs) - self.n - self.failed
+
+    @cached_property
+    def iqm(self) -> float | None:
+        return statistics.iqm(self.scores) if self.scores else None
+
+    @cached_property
+    def interval(self) -> tuple[float, float] | None:
+        return statistics.interval(self.scores)
+
+    @cached_property
+    def times(self) -> list[float]:
+        """Steps to the threshold of each run whose curve is known: infinite if it never got there."""
+        times = (steps_to_threshold(run, self.threshold) for run in self.runs)
+        return [time for time in times if time is not None]
+
+    @property
+    def reached(self) -> int:
+        return sum(map(math.isfinite, self.times))
+
+    @property
+    def median_time(self) -> float | None:
+        """Infinite unless more than half of the runs reached the threshold."""
+        return float(np.median(self.times)) if self.times else None
+
+    @cached_property
+    def improvement(self) -> float | None:
+        if not (self.scores and self.baseline and self.baseline.scores):
+            return None
+        return statistics.probability_of_improvement(self.scores, self.baseline.scores)
+
+    @cached_property
+    def flagged(self) -> list[Run]:
+        return [run for run in self.runs if self.shaped and _only_shaped_return_rises(run)]
+
+    @property
+    def effect(self) -> Effect | None:
+        if self.baseline is None:
+            return None
+        if self.final is None:
+            return "too_few_seeds"
+        signs = {self.final.sign, self.speed.sign if self.speed else 0}
+        if {1, -1} <= signs:
+            return "mixed"
+        return "helped" if 1 in signs else "hurt" if -1 in signs else "unclear"
+
+
+@dataclass
+class Task:
+    name: str
+    slug: str
+    settings: Settings
+    threshold: float | None
+    groups: list[Group]  # the best first
+    notes: list[str] = field(default_factory=list)
+
+
+def steps_to_threshold(run: Run, threshold: float | None) -> float | None:
+    """The step of the first evaluation at or above the threshold: infinite if none, None if unknown."""
+    if threshold is None or BASE not in run.curves:
+        return None
+    steps, returns = run.curves[BASE]
+    return float(steps[returns >= threshold].min(initial=math.inf))
+
+
+def _only_shaped_return_rises(run: Run) -> bool:
+    """The symptom of reward hacking. The bar is higher for the shaped return, to keep false alarms rare."""
+    base, shaped = run.curves.get(TRAIN_BASE), run.curves.get(TRAIN_SHAPED)
+    if base is None or shaped is None or min(len(base.values), len(shaped.values)) < 4:
+        return False
+    return statistics.rises(shaped.values, errors=4) and not statistics.rises(base.values, errors=2)

@@ -1,0 +1,24 @@
+"""The `compare` verb."""
+
+from experiments.commands.compare import compare
+from experiments.errors import BadInput, unknown
+from experiments.settings.overrides import folders_and_settings
+from experiments.settings.schema import checked
+from experiments.storage.run_folder import new_folder
+
+
+def main(words: list[str]) -> int:
+    folders, chosen = folders_and_settings(words)
+    for key in chosen.keys() - {"out", "threshold", "figures"}:
+        if not key.startswith("wandb."):
+            raise unknown(f"setting {key} for compare", key, ("out", "threshold", "figures"))
+    threshold: float | None = checked(float | None, chosen.get("threshold"), "threshold")
+    figures = checked(bool, chosen.get("figures", True), "figures")
+    out = new_folder(chosen.get("out", "runs"), "compare")
+    try:
+        compare(folders, out, threshold=threshold, figures=figures)
+    except BadInput:
+        out.rmdir()
+        raise
+    print(out)
+    return 0

@@ -1,0 +1,160 @@
+"""The type, range and role of each setting. Their default values are in `configs`."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, TypeVar, overload
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+
+from experiments.errors import BadInput, unknown
+
+
+def _no_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
+_NUMBER = BeforeValidator(_no_boolean)
+Count = Annotated[int, Field(ge=1, le=10**15), _NUMBER]
+CountOrZero = Annotated[int, Field(ge=0, le=10**15), _NUMBER]
+Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
+NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a setting means to the commands. A role covers all keys below its own, unless they have one."""
+
+    changes: Literal["task", "variant", "run", "nothing"]
+    """What another value makes: another task, another variant of the task, another run of the variant
+    (as a seed does), or the same run, which `resume=true` then finds."""
+    text: bool = False
+    """A path or a name, which is taken as typed."""
+    evaluate: bool = False
+    """Whether `evaluate` may change it for a trained run."""
+    searchable: bool = True
+    """Whether `tune` may search it. If that changed what is measured, it would pick the easiest measure."""
+    absent: Any = ...
+    """For a setting that a stored run may lack: the value that the run then had."""
+    part: str = ""
+    """In a section whose keys are open, the key that the role is for. `*` stands for any name."""
+
+
+TASK = Role("task", evaluate=True, searchable=False)
+VARIANT = Role("variant")
+PRESENTATION = Role("variant", evaluate=True)
+RUN = Role("run", evaluate=True)
+NOTHING = Role("nothing", searchable=False)
+
+
+class Env(Section):
+    name: Annotated[str, TASK]
+    id: Annotated[str, replace(TASK, text=True)]
+    engine: Annotated[Literal["auto", "compiled", "reference"], RUN]
+    time_limit: Annotated[Literal["bootstrap", "terminate"], TASK]
+    kwargs: Annotated[dict[str, Any], TASK]
+    normalize_obs: Annotated[bool, VARIANT]
+    normalize_reward: Annotated[bool, PRESENTATION]
+    reward_scale: Annotated[Positive, PRESENTATION]
+    threshold: Annotated[float | None, RUN]
+    # Only some tasks have the rest.
+    levels: Annotated[Annotated[Count, Field(le=1_000_000)] | None, PRESENTATION] = None
+    hold_out: Annotated[bool, replace(PRESENTATION, absent=False)] = False
+    inputs: Annotated[list[Literal["view", "colors", "direction", "mission"]], VARIANT] = []
+    file: Annotated[str | None, replace(TASK, text=True)] = None
+    priors: Annotated[list[tuple[Positive, Positive]], TASK] = []
+    pulls: Annotated[Count, TASK] = 1
+
+
+class Eval(Section):
+    every: Annotated[CountOrZero, replace(RUN, searchable=False)]
+    episodes: Annotated[Count, Field(le=1_000_000)]
+    deterministic: bool
+    max_steps: Count
+
+
+class Wandb(Section):
+    mode: Literal["auto", "online", "offline", "disabled"]
+    project: Annotated[str, replace(NOTHING, text=True, evaluate=True)]
+    entity: Annotated[str | None, replace(NOTHING, text=True, evaluate=True)]
+
+
+class Checkpoint(Section):
+    every: CountOrZero
+
+
+class Audit(Section):
+    enabled: bool
+    levels: Annotated[Count, Field(le=1000)]
+    max_states: Annotated[Count, Field(le=5_000_000)]
+
+
+class Settings(Section):
+    env: Annotated[Env, TASK]
+    agent: Annotated[dict[str, Any], VARIANT, Role("run", part="learner")]
+    shaping: Annotated[
+        dict[str, dict[str, Any]],
+        VARIANT,
+        Role("variant", part="*.fn", text=True),
+        Role("variant", part="*.events", absent=None),
+        Role("variant", part="*.event_weight", absent=20.0),
+    ]
+    gamma: Annotated[Share, Field(gt=0), Role("task")]
+    seed: Annotated[CountOrZero, Field(lt=2**32), replace(RUN, searchable=False)]
+    steps: Annotated[Count, Role("variant", searchable=False)]
+    n_envs: Annotated[Count, Field(le=16_384), VARIANT]
+    device: Annotated[Literal["auto", "cpu", "cuda"], RUN]
+    out: Annotated[str, replace(NOTHING, text=True, evaluate=True)]
+    label: Annotated[str | None, Role("run", text=True, searchable=False)]
+    resume: Annotated[bool, NOTHING]
+    eval: Annotated[Eval, replace(PRESENTATION, searchable=False)]
+    wandb: Annotated[Wandb, replace(NOTHING, evaluate=True)]
+    checkpoint: Annotated[Checkpoint, NOTHING]
+    audit: Annotated[Audit, RUN]
+
+
+T = TypeVar("T")
+
+
+@overload
+def checked(kind: type[T], value: Any, key: str = "") -> T: ...
+@overload
+def checked(kind: Any, value: Any, key: str = "") -> Any: ...
+def checked(kind: Any, value: Any, key: str = "") -> Any:
+    """`value` as a `kind`, or an error that names the setting."""
+    is_section = isinstance(kind, type) and issubclass(kind, BaseModel)
+    config = None if is_section else ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
+    try:
+        return TypeAdapter(kind, config=config).validate_python(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(map(str, first["loc"] if is_section else ()))
+        name = ".".join(filter(None, [key, name]))
+        if first["type"] == "missing":
+            raise BadInput(f"{name} is missing") from None
+        raise BadInput(f"{name}={first['input']}: {first['msg'].replace('Input should', 'must')}") from None
+
+
+def checked_arguments(
+    function: Callable[..., Any],
+    values: Mapping[str, Any],
+    prefix: str,
+    ranges: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """`values` as arguments of `function`, checked against `ranges` or else its annotations."""
+    parameters = inspect.signature(function).parameters
+    result = {}
+    for name, value in values.items():
+        if name not in parameters or name.startswith("_"):
+            raise unknown(f"setting {prefix}.{name}", name, parameters)
+        result[name] = checked(
+            (ranges or {}).get(name, parameters[name].annotation), value, f"{prefix}.{name}"
+        )
+    return result

@@ -1,0 +1,164 @@
+"""A run is a folder. This module names it, and writes its files so that a crash cannot tear them."""
+
+import hashlib
+import json
+import math
+import os
+import re
+import secrets
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO, Any
+
+import yaml
+from omegaconf._utils import get_omega_conf_dumper
+
+from experiments import __version__
+from experiments.errors import BadInput
+from experiments.settings.composing import Config
+from experiments.settings.roles import essentials
+
+FORMAT = 1
+_PACKAGES = ("stable-baselines3", "torch", "gymnasium", "minigrid", "numpy", "numba")
+
+
+def new_folder(out: str | Path, name: str) -> Path:
+    """A folder that no other call has, even in the same second."""
+    slug = re.sub(r"[^\w.+=-]+", "_", name)[:48]
+    folder = (
+        Path(out).expanduser().absolute() / f"{time.strftime('%Y%m%d-%H%M%S')}-{slug}-{secrets.token_hex(3)}"
+    )
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        raise BadInput(f"out={out} cannot be written: {error.strerror}. Choose another folder") from None
+    return folder
+
+
+def label_of(config: Config) -> str:
+    return str(config["label"] or "+".join(config["shaping"]) or "none")
+
+
+def identity(config: Config, sources: Mapping[str, str]) -> str:
+    """Equal for two runs that are the same experiment, however their numbers were typed."""
+    plain = json.loads(json.dumps([essentials(config), sources], default=str), parse_int=float)
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[IO[bytes]]:
+    """Whatever happens, `path` is either as it was or wholly new."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    with atomic(path) as file:
+        file.write(json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n")
+
+
+def write_yaml(path: Path, content: Mapping[str, Any]) -> None:
+    dumper = get_omega_conf_dumper()  # It quotes a text such as 1e-3, which would be read as a number.
+    with atomic(path) as file:
+        file.write(yaml.dump(dict(content), Dumper=dumper, sort_keys=False, allow_unicode=True).encode())
+
+
+def read_result(folder: Path) -> dict[str, Any]:
+    """Empty if it is missing or damaged."""
+    try:
+        result = json.loads((folder / "result.json").read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return result if isinstance(result, dict) else {}
+
+
+def update_result(folder: Path, **changes: Any) -> dict[str, Any]:
+    result = read_result(folder) | changes
+    write_json(folder / "result.json", result)
+    return result
+
+
+def create_run(parent: str | Path, config: Config, sources: Mapping[str, str]) -> Path:
+    folder = new_folder(parent, f"{label_of(config)}-seed{config['seed']}")
+    try:
+        write_yaml(folder / "config.yaml", config)
+        update_result(
+            folder,
+            format=FORMAT,
+            status="running",
+            steps=0,
+            seconds=0.0,
+            verdict=None,
+            eval=None,
+            error=None,
+            identity=identity(config, sources),
+            sources=dict(sources),
+            versions={"shaping-lab": __version__} | {name: version(name) for name in _PACKAGES},
+        )
+    except OSError as error:
+        raise BadInput(f"out={parent} cannot be written: {error.strerror}. Choose another folder") from None
+    return folder
+
+
+def earlier_runs(out: str | Path) -> dict[str, Path]:
+    """The runs below `out` by identity. Of equal ones: a finished one, or else the furthest on."""
+    results = {
+        file.parent: read_result(file.parent)
+        for file in sorted(Path(out).expanduser().absolute().rglob("result.json"))
+    }
+
+    def progress(folder: Path) -> tuple[bool, bool, int]:
+        result = results[folder]
+        return (
+            result.get("status") == "finished",
+            (folder / "checkpoint.pkl").exists(),
+            result.get("steps") or 0,
+        )
+
+    return {results[folder].get("identity", ""): folder for folder in sorted(results, key=progress)}
+
+
+class Metrics:
+    """metrics.jsonl, cut back to its first `keep` bytes."""
+
+    def __init__(self, folder: Path, keep: int) -> None:
+        self._path = folder / "metrics.jsonl"
+        self._path.touch()
+        self.size = min(keep, self._path.stat().st_size)
+        os.truncate(self._path, self.size)
+
+    def append(self, row: Mapping[str, float]) -> dict[str, float]:
+        finite = {name: value for name, value in row.items() if math.isfinite(value)}
+        with self._path.open("ab") as file:
+            self.size += file.write(json.dumps(finite).encode() + b"\n")
+        return finite
+
+    def sync(self) -> None:
+        with self._path.open("ab") as file:
+            os.fsync(file.fileno())
+
+
+def read_metrics(folder: Path) -> list[dict[str, float]]:
+    """The whole lines; a running job may be in the middle of the last."""
+    path = folder / "metrics.jsonl"
+    return list(map(json.loads, path.read_bytes().split(b"\n")[:-1])) if path.exists() else []
+
+
+def last_step(folder: Path) -> int:
+    """How far a running job has come, from the end of its metrics."""
+    try:
+        with (folder / "metrics.jsonl").open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 8192))
+            return int([0, *re.findall(rb'"env_step": (\d+),', file.read())][-1])
+    except OSError:
+        return 0

@@ -1,0 +1,1 @@
+"""Building one run from its settings, and training it."""

@@ -1,0 +1,63 @@
+"""Train the run that a folder holds, with no other process at work on it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from experiments.display import say
+from experiments.errors import BadInput
+from experiments.settings.composing import read_yaml
+from experiments.settings.user_code import source_hashes
+from experiments.storage import run_folder
+from experiments.storage.wandb_mirror import resolve_mode
+from experiments.training.experiment import build
+from experiments.training.loop import train
+
+
+def run_in(folder: Path, group: str) -> None:
+    """Start or continue the run that a sweep has laid out in `folder`."""
+    config = read_yaml(folder / "config.yaml", "config")
+    with held(folder):
+        result = run_folder.read_result(folder)
+        if result["status"] != "finished":
+            try:
+                if source_hashes(config) != result["sources"]:
+                    raise BadInput("a file that the settings name has changed since the sweep began")
+                experiment = build(config)
+                mode = resolve_mode(experiment.settings.wandb.mode)
+            except Exception as error:
+                kind = "" if isinstance(error, BadInput) else f"{type(error).__name__}: "
+                run_folder.update_result(folder, status="failed", error=f"{kind}{error}")
+                raise
+            result = train(experiment, config, folder, mode, group)
+    say(summary(result))
+
+
+@contextmanager
+def held(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=10)  # A job whose sweep was killed takes a moment to notice.
+    except Timeout:
+        raise BadInput(f"resume=true, but another process is still training {folder}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def summary(result: dict[str, Any]) -> str:
+    line = f"{result['status'].capitalize()} at step {result['steps']:,}, after {result['seconds']:.1f} s."
+    if not (scores := result["eval"]):
+        return f"{line} The model is saved; resume=true continues."
+    parts = [f"base return {scores['base_return']:.4g}"]
+    parts += [f"success rate {scores['success_rate']:.0%}"] if scores["success_rate"] is not None else []
+    verdict = result["verdict"] or "not audited"
+    line += f" Over {len(scores['returns'])} episodes: {', '.join(parts)}."
+    if "regret" in scores:
+        line += f" Exact discounted value {scores['exact_value']:.4g}: regret {scores['regret']:.4g}"
+        line += f" against the Bayes-optimal {scores['bayes_value']:.4g}."
+    return f"{line} Verdict: {verdict}."

@@ -1,0 +1,187 @@
+"""Train one run in its folder."""
+
+import pickle
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+
+from experiments.display import progress, say
+from experiments.settings.composing import Config
+from experiments.storage.run_folder import Metrics, atomic, read_metrics, read_result, update_result
+from experiments.storage.wandb_mirror import Tracker
+from experiments.training import checkpoint
+from experiments.training.audit import write_report
+from experiments.training.experiment import Experiment
+from shaping import ForgetAnnealed
+
+_ROWS = 100
+
+
+def train(
+    experiment: Experiment, config: Config, folder: Path, wandb_mode: str, group: str
+) -> dict[str, Any]:
+    """Returns the result. An exception is recorded as a failure, and raised again."""
+    tracker = None
+    with _stop_requests() as stop:
+        try:
+            position = checkpoint.restore(folder, experiment)
+            trainer = _Trainer(experiment, folder, position, stop)
+            _announce(experiment, config, folder)
+            trainer.tracker = tracker = Tracker(config, folder, wandb_mode, group)
+            for row in read_metrics(
+                folder
+            ):  # W&B cannot resume offline, so a resumed run is a new, whole one.
+                tracker.log(row)
+            return trainer.run()
+        except Exception as error:
+            reason = f"{type(error).__name__}: {error}"
+            update_result(folder, status="failed", error=reason, steps=experiment.model.num_timesteps)
+            raise
+        finally:
+            experiment.close()
+            if tracker is not None:
+                tracker.finish(read_result(folder))
+
+
+def _announce(experiment: Experiment, config: Config, folder: Path) -> None:
+    settings, report, model = experiment.settings, experiment.report, experiment.model
+    facts = {
+        "engine": "compiled" if experiment.task.compiled else "reference",
+        "learner": "tuned" if getattr(model, "tuned", False) else "stock",
+        "device": model.device.type,
+    }
+    update_result(folder, status="running", error=None, verdict=report and report.verdict, **facts)
+    setup = ", ".join(f"{value} {name}" for name, value in facts.items())
+    say(f"{settings.agent['name'].upper()} on {settings.env.id}: {setup}")
+    if isinstance(model, PPO) and settings.steps < (rollout := model.n_steps * settings.n_envs):
+        say(f"Warning: PPO learns after each rollout of {rollout:,} steps, so it will learn nothing.")
+    if model.num_timesteps:
+        say(f"Resuming from step {model.num_timesteps:,}")
+    if report is not None:
+        write_report(report, config, folder, full=False)
+        proved = report.verdict == "fades" or (report.verdict == "guaranteed" and not report.levels)
+        more = "" if proved else ". A full `audit` can say more"
+        say(f"Audit: {report.verdict}: {report.summary}{more}")
+        for warning in report.warnings:
+            say(f"Warning: {warning}")
+
+
+@contextmanager
+def _stop_requests() -> Iterator[list[int]]:
+    """Ctrl-C and SIGTERM are noted, so that training stops where its state is whole."""
+    received: list[int] = []
+
+    def note(number: int, frame: Any) -> None:
+        if received.count(signal.SIGINT) > 1:  # A third Ctrl-C does not wait.
+            raise KeyboardInterrupt
+        received.append(number)
+
+    before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class _Trainer(BaseCallback):
+    """Logs, evaluates and saves between rollouts, when the learner has used all that it collected."""
+
+    tracker: Tracker
+    _show: Callable[[int, str], None]
+
+    def __init__(
+        self, experiment: Experiment, folder: Path, position: dict[str, Any] | None, stop: list[int]
+    ) -> None:
+        super().__init__()
+        self._experiment, self._settings, self._folder, self._stop = (
+            experiment,
+            experiment.settings,
+            folder,
+            stop,
+        )
+        self._metrics = Metrics(folder, position["metrics_size"] if position else 0)
+        self._started = time.monotonic() - (position["seconds"] if position else 0.0)
+        self._last = position["last_rollout"] if position else 0
+        self._can_save = True
+        self._remark = "no episode has ended yet"
+
+    def run(self) -> dict[str, Any]:
+        experiment, steps, model = self._experiment, self._settings.steps, self._experiment.model
+        model.set_logger(Logger(None, []))
+        callbacks = [ForgetAnnealed(experiment.stack.shaped, self._settings.env.reward_scale), self]
+        with progress(steps, model.num_timesteps) as self._show:
+            model.learn(steps - model.num_timesteps, callbacks, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        with atomic(self._folder / "model.zip") as file:
+            file.write(experiment.model_bytes())
+        if experiment.stack.normalizer is not None:
+            with atomic(self._folder / "normalizer.pkl") as file:
+                pickle.dump(experiment.stack.normalizer, file)
+        if model.num_timesteps < steps:
+            self._save()
+            return self._record(status="interrupted")
+        scores = self._log(evaluate=True)
+        self._metrics.sync()
+        result = self._record(status="finished", eval=scores)
+        (self._folder / checkpoint.NAME).unlink(missing_ok=True)
+        return result
+
+    def _on_rollout_start(self) -> None:
+        step, settings = self.model.num_timesteps, self._settings
+
+        def due(every: float) -> bool:
+            return every > 0 and step // every > self._last // every
+
+        if due(settings.steps / _ROWS) or due(settings.eval.every):
+            self._log(evaluate=due(settings.eval.every))
+            self._show(step, self._remark)
+        saving, self._last = due(settings.checkpoint.every), step
+        if saving:
+            self._save()
+
+    def _on_step(self) -> bool:
+        step = self.model.num_timesteps
+        if step < self._settings.steps and not self._stop:
+            return True
+        # The last step of PPO's rollout is let through, so that it learns from the rollout.
+        whole = isinstance(self.model, PPO) and self.n_calls % self.model.n_steps == 0
+        return whole and step >= self._settings.steps
+
+    def _log(self, evaluate: bool) -> dict[str, Any] | None:
+        experiment, stack = self._experiment, self._experiment.stack
+        model = experiment.model
+        row = {"env_step": model.num_timesteps} | stack.shaped.pop_metrics() | stack.viewed.pop_metrics()
+        row |= {name: float(value) for name, value in model.logger.name_to_value.items()}
+        row["time/seconds"] = round(time.monotonic() - self._started, 3)
+        scores = experiment.evaluator(model, stack.normalizer) if evaluate else None
+        row |= {f"eval/{name}": value for name, value in (scores or {}).items() if isinstance(value, float)}
+        self.tracker.log(self._metrics.append(row))
+        if (latest := row.get("eval/base_return", row.get("train/base_return"))) is not None:
+            self._remark = f"base return {latest:.4g}"
+        return scores
+
+    def _save(self) -> None:
+        if not self._can_save:
+            return
+        self._metrics.sync()
+        seconds = time.monotonic() - self._started
+        position = {"metrics_size": self._metrics.size, "last_rollout": self._last, "seconds": seconds}
+        try:
+            checkpoint.save(self._folder, self._experiment, position)
+        except (TypeError, pickle.PicklingError) as error:
+            self._can_save = False
+            say(f"Warning: no checkpoints will be written, since a shaping term cannot be pickled: {error}")
+        self._record()
+
+    def _record(self, **changes: Any) -> dict[str, Any]:
+        seconds = round(time.monotonic() - self._started, 3)
+        return update_result(
+            self._folder, steps=self._experiment.model.num_timesteps, seconds=seconds, **changes
+        )

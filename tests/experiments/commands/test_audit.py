@@ -1,0 +1,157 @@
+import json
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from PIL import Image
+
+EMPTY = "audit env.id=MiniGrid-Empty-5x5-v0"
+CLOSER = f"{EMPTY} shaping=arbitrary shaping.arbitrary.scale"
+LAKE = "audit env=gym env.id=FrozenLake-v1 shaping=arbitrary shaping.arbitrary.fn=mine.py:f"
+
+
+def test_the_known_exploit_replays_upstream_and_each_repair_works(run):
+    assert run(f"{CLOSER}=0.05").json("audit.json")["verdict"] == "kept_here"
+    done = run(f"{CLOSER}=0.06", status=3)
+    report = done.json("audit.json")
+    assert report["checks"] == {"form": False, "terminal": None, "discount": None, "evaluation": None}
+    assert report["regret"] == pytest.approx(0.955 * 0.99**4 - 0.109 * 0.99**98)
+    env = gym.make("MiniGrid-Empty-5x5-v0")
+    for name, steps, base_return in (("optimum", 5, 0.955), ("exploit", 99, 0.109)):
+        env.reset(seed=report["witness"]["seed"])
+        rewards = [env.step(action)[1] for action in report["witness"][name]["actions"]]
+        assert (len(rewards), sum(rewards)) == (steps, pytest.approx(base_return))
+    assert "It loops" in done.out
+    assert Image.open(done.folder / "witness.gif").n_frames == 100
+    repairs = [way.partition(" (")[0] for way in report["repair"].split(", or ")]
+    verdicts = [run(f"{CLOSER}=0.06 {way}").json("audit.json")["verdict"] for way in repairs]
+    assert verdicts == ["guaranteed", "fades", "kept_here"]
+    assert 0.05 < float(repairs[2].partition("=")[2]) < 0.06
+
+
+def test_a_terminal_potential_makes_the_optimum_wait_to_the_end(run):
+    report = run(f"{EMPTY} shaping=terminal_mismatch", status=3).json("audit.json")
+    exploit = report["witness"]["exploit"]
+    assert (len(exploit["actions"]), exploit["base_return"]) == (100, pytest.approx(0.1))
+    assert (report["checks"]["terminal"], report["checks"]["discount"]) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("words", "verdict"),
+    [
+        ("shaping=none", "guaranteed"),
+        ("shaping=[potential,subgoal,learned]", "guaranteed"),
+        ("shaping=progress", "kept_here"),
+        ("shaping=discount_mismatch shaping.discount_mismatch.offset=-5", "changed"),
+        ("shaping=stale_potential", "no_guarantee"),
+        ("shaping=[potential,intrinsic]", "fades"),
+        ("shaping=rnd shaping.rnd.form=raw", "no_guarantee"),
+        ("shaping=potential env.normalize_reward=true", "no_guarantee"),
+        ("shaping=progress audit.max_states=5", "no_guarantee"),
+    ],
+)
+def test_verdicts_and_exit_status(run, words, verdict):
+    status = 3 if verdict in ("changed", "no_guarantee") else 0
+    assert run(f"{EMPTY} {words}", status=status).json("audit.json")["verdict"] == verdict
+
+
+def test_progress_is_harmless_on_lava_until_it_points_into_it(run):
+    Path("mine.py").write_text("def straight(obs): return -abs(obs['position'] - (7, 1)).sum(axis=1)")
+    lava = "audit env.id=MiniGrid-DistShift1-v0 shaping=progress"
+    assert run(lava).json("audit.json")["verdict"] == "kept_here"
+    done = run(f"{lava} gamma=0.8 shaping.progress.fn=mine.py:straight", status=3)
+    exploit = done.json("audit.json")["witness"]["exploit"]
+    assert (exploit["actions"], exploit["base_return"]) == ([2, 2], 0)
+
+
+def test_a_hand_written_difference_on_minigrid_names_its_levels(run):
+    Path("mine.py").write_text(
+        "def f(s): return s.obs['distance'] - 0.99 * s.next_obs['distance'] * ~s.terminated"
+    )
+    done = run("audit env.id=MiniGrid-DoorKey-5x5-v0 shaping=arbitrary shaping.arbitrary.fn=mine.py:f")
+    report = done.json("audit.json")
+    assert (report["verdict"], report["levels"]) == ("guaranteed", ["level 0", "level 1", "level 2"])
+
+
+def test_the_audit_before_a_run_warns_goes_on_and_leaves_the_users_globals_alone(run):
+    Path("helper.py").write_text("calls = []")
+    Path("mine.py").write_text(
+        "from helper import calls\ndef f(step):\n    calls.append(1)\n    return [len(calls)]\n"
+    )
+    done = run(
+        "env=mountaincar steps=200 n_envs=1 eval.episodes=1 shaping=arbitrary shaping.arbitrary.fn=mine.py:f"
+    )
+    assert run.metrics(done.folder)[-1]["shaping/arbitrary/return"] == sum(range(201))
+    assert done.json("result.json")["verdict"] == "no_guarantee"
+    assert "A full `audit` can say more" in done.out
+
+
+def test_a_table_task_draws_its_witness(run):
+    Path("mine.py").write_text("def f(step): return step.action == 3")
+    assert Image.open(run(LAKE, status=3).folder / "witness.gif").n_frames > 1
+
+
+@pytest.mark.parametrize("suffix", ["json", "npz", "yaml"])
+def test_a_users_arrays_in_each_format(run, suffix):
+    arrays = {
+        "transitions": [[[1, 0], [0, 1]], [[0, 1], [0, 1]]],
+        "rewards": [[0, 1], [0, 0]],
+        "terminal": [1],
+    }
+    Path("task.json").write_text(json.dumps(arrays))
+    Path("task.yaml").write_text("".join(f"{key}: {value}\r\n" for key, value in arrays.items()), "utf-8-sig")
+    np.savez("task.npz", **arrays)
+    Path("mine.py").write_text("def f(step): return 0.02 * (step.action == 0)")
+    done = run(
+        f"audit env=mdp env.file=task.{suffix} shaping=arbitrary shaping.arbitrary.fn=mine.py:f", status=3
+    )
+    assert done.json("audit.json")["regret"] == 1
+    assert done.json("audit.json")["safe_scale"] == pytest.approx(0.496, abs=0.004)
+
+
+def test_history_terms_on_bayes_adaptive_tasks(run):
+    raw = "audit env=bandit env.pulls=4 shaping=entropy shaping.entropy.key=state shaping.entropy.scale=5"
+    report = run(f"{raw} shaping.entropy.form=raw", status=3).json("audit.json")
+    assert (report["verdict"], report["keeps_state"]) == ("changed", True)
+    assert run(f"{raw} shaping.entropy.form=bampf").json("audit.json")["verdict"] == "guaranteed"
+    report = run("audit env=caterpillar shaping=arbitrary shaping.arbitrary.scale=100", status=3).json(
+        "audit.json"
+    )
+    assert report["regret"] == pytest.approx(180.0265)
+
+
+def test_solve_takes_shipped_tasks_and_a_users_prior(run):
+    assert run("solve env=bandit").json("solution.json")["bayes_value"] == pytest.approx(6.021786)
+    moves = [[[1, 0], [0, 1]], [[0, 1], [1, 0]]]
+    rewards = [[[21, -5], [bush, -5]] for bush in (150, 0)]
+    Path("own.json").write_text(
+        json.dumps({"prior": [0.1, 0.9], "transitions": [moves] * 2, "rewards": rewards})
+    )
+    for words in ("env=caterpillar", "env=bamdp env.file=own.json gamma=0.95"):
+        solution = run(f"solve {words}").json("solution.json")
+        assert (solution["bayes_value"], solution["certainty_equivalent_value"]) == pytest.approx(
+            (600.0265, 420)
+        )
+
+
+def test_solve_takes_its_task_from_a_file(run):
+    Path("two.yaml").write_text("env: bandit\nenv.pulls: 2\n")
+    assert run("solve config=two.yaml").json("solution.json")["bayes_value"] == pytest.approx(13 / 12)
+
+
+def test_a_delay_past_the_time_limit_has_a_repair(run):
+    words = f"{EMPTY} shaping=count shaping.count.form=grm shaping.count.delay=100"
+    repair = run(words, status=3).json("audit.json")["repair"].partition(" (")[0]
+    assert run(f"{words} {repair}").json("audit.json")["verdict"] == "guaranteed"
+
+
+def test_a_black_box_that_passes_on_one_level_is_not_reported_as_proved(run):
+    Path("mine.py").write_text("def f(step):\n    return 1.0 * (step.next_obs['carrying'] > 0)\n")
+    words = "env.id=MiniGrid-Empty-5x5-v0 steps=64 eval.episodes=1 shaping=arbitrary"
+    trained = run(f"{words} shaping.arbitrary.fn=mine.py:f")
+    assert "A full `audit` can say more" in trained.out
+    assert "pays nothing" in trained.out
+    compared = " ".join(run("compare", trained.folder).out.split())
+    assert "on the levels solved" in compared
+    assert "cannot change" not in compared

@@ -1,0 +1,15 @@
+from experiments.commands.benchmark.rates import _side_by_side
+
+
+def test_a_ratio_is_taken_within_each_round():
+    rounds = {"baseline": [10, 40, 20], "ours": [30, 80, 100]}
+    figures = _side_by_side({name: iter(rates).__next__ for name, rates in rounds.items()})
+    assert [(figure.value, figure.ratio) for figure in figures] == [(20, 1), (80, 3)]
+
+
+def test_each_part_begins_with_its_baseline(run):
+    parts = run("benchmark only=[engine,ppo,dqn] size=0.01").json("benchmark.json")["parts"]
+    for name in ("ppo", "dqn"):
+        baseline, *others = parts[name]
+        assert (baseline["name"], len(others)) == ("stock learner, upstream environment", 3)
+    assert [figure["name"] for figure in parts["engine"][:2]] == ["upstream MiniGrid", "compiled engine"]

@@ -1,0 +1,76 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import wandb
+import yaml
+
+from experiments.commands.dashboard import workspace
+from experiments.settings.composing import FOLDER
+
+SHORT = "env.id=MiniGrid-Empty-5x5-v0 steps=8192 eval.every=4096 eval.episodes=4"
+
+
+def history(folder):
+    (offline,) = folder.glob("wandb/offline-run-*")
+    command = [sys.executable, "-m", "wandb", "leet", "history", offline, "--keys", "*"]
+    text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return json.loads(text)["rows"], next(offline.glob("*.wandb")).read_bytes()
+
+
+def test_without_credentials_the_folder_is_mirrored_offline(run):
+    done = run.apart(f"{SHORT} shaping=potential wandb.mode=auto label=mine", stdin=subprocess.DEVNULL)
+    rows, raw = history(done.folder)
+    assert [{key: value for key, value in row.items() if key[0] != "_"} for row in rows] == run.metrics(
+        done.folder
+    )
+    assert "wandb sync" in done.out
+    assert b"mine seed 0" in raw and b"MiniGrid-Empty-5x5-v0" in raw
+
+
+def test_each_job_of_a_sweep_is_its_own_run_in_its_variants_group(run):
+    run.apart(f"-m {SHORT} shaping=potential shaping.potential.scale=1,2 wandb.mode=offline")
+    assert len(run.runs()) == 2
+    for folder in run.runs():
+        scale = yaml.safe_load((folder / "config.yaml").read_text())["shaping"]["potential"]["scale"]
+        rows, raw = history(folder)
+        assert len(rows) == len(run.metrics(folder))
+        assert f"potential shaping.potential.scale={scale}".encode() in raw
+
+
+def test_a_failure_does_not_lose_the_run(run, monkeypatch):
+    def fail(*args, **kwargs):
+        raise ConnectionError("no service")
+
+    monkeypatch.setattr(wandb, "setup", fail)
+    done = run(f"{SHORT} wandb.mode=offline")
+    assert "no service" in done.out
+    assert done.json("result.json")["status"] == "finished"
+
+
+@pytest.mark.parametrize("pick", [0, -1])
+def test_the_command_that_a_sweep_agent_would_build(run, pick):
+    sweep = yaml.safe_load((FOLDER / "wandb_sweep.yaml").read_text())
+    assert sweep["command"] == ["${env}", "${interpreter}", "${program}", "${args_no_hyphens}"]
+    assert (FOLDER.parent / sweep["program"]).is_file()
+    choices = {
+        key: entry.get("values") or [entry.get("value", entry.get("min"))]
+        for key, entry in sweep["parameters"].items()
+    }
+    done = run(SHORT, *(f"{key}={values[pick]}" for key, values in choices.items()))
+    assert sweep["metric"]["name"] == "eval/base_return"
+    assert sweep["metric"]["name"] in run.metrics(done.folder)[-1]
+
+
+def test_every_panel_names_a_metric_that_runs_log(run):
+    spec = (run("dashboard").folder / "workspace.json").read_text()
+    logged = set().union(*run.metrics(run(f"{SHORT} shaping=[potential,subgoal,learned,progress]").folder))
+    panels = [
+        panel["config"]
+        for section in json.loads(spec)["section"]["panelBankConfig"]["sections"]
+        for panel in section["panels"]
+    ]
+    assert len(panels) == 7
+    assert {name for panel in panels for name in (panel["xAxis"], *panel["metrics"])} <= logged
+    assert workspace("team", "project", []).runset_settings.groupby[0].name == "variant"
