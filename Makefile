@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint
+.PHONY: run test test-quick lint
 
 run: .venv/.run
 	$(BIN)/python run.py shaping=potential env=minigrid
 
 test: lint
 	$(BIN)/pytest --numprocesses 2
+
+# The library, the learners and the stored formats, without the tests that train for long or start processes.
+test-quick: .venv/.test
+	$(BIN)/pytest --numprocesses 2 --exitfirst -m "not slow"
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -18,6 +18,7 @@ from experiments.settings.composing import compose, options
 # Each verb's module has a `main`, which takes the words after the verb and returns the exit status.
 _VERBS = {name: name for name in ("train", "evaluate", "audit", "solve", "dashboard")}
 _VERBS |= {name: f"{name}.verb" for name in ("compare", "tune", "benchmark")}
+_GROUPS = ("env", "agent", "shaping", "study", "search")
 
 _HELP = """\
 Does this reward shaping help, and did it change the objective?
@@ -104,12 +105,8 @@ def _dispatch(words: list[str]) -> int:
 
 
 def _help() -> int:
-    groups = (
-        f"{group + ':':9}{', '.join(options(group))}"
-        for group in ("env", "agent", "shaping", "study", "search")
-    )
+    groups = (f"{name + ':':9}{', '.join(options(name))}" for name in _GROUPS)
     wrapped = "\n".join(textwrap.fill(line, 105, subsequent_indent=" " * 9) for line in groups)
-    print(
-        _HELP.format(me="python run.py" if sys.argv[0].endswith("run.py") else "shaping-lab", groups=wrapped)
-    )
+    me = "python run.py" if sys.argv[0].endswith("run.py") else "shaping-lab"
+    print(_HELP.format(me=me, groups=wrapped))
     return 0

@@ -20,6 +20,7 @@ _NUMBER = BeforeValidator(_no_boolean)
 Count = Annotated[int, Field(ge=1, le=10**15), _NUMBER]
 CountOrZero = Annotated[int, Field(ge=0, le=10**15), _NUMBER]
 Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
+PositiveShare = Annotated[Share, Field(gt=0)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
 NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER]
 
@@ -106,7 +107,7 @@ class Settings(Section):
         Role("variant", part="*.events", absent=None),
         Role("variant", part="*.event_weight", absent=20.0),
     ]
-    gamma: Annotated[Share, Field(gt=0), Role("task")]
+    gamma: Annotated[PositiveShare, Role("task")]
     seed: Annotated[CountOrZero, Field(lt=2**32), replace(RUN, searchable=False)]
     steps: Annotated[Count, Role("variant", searchable=False)]
     n_envs: Annotated[Count, Field(le=16_384), VARIANT]

@@ -90,20 +90,13 @@ def update_result(folder: Path, **changes: Any) -> dict[str, Any]:
 
 def create_run(parent: str | Path, config: Config, sources: Mapping[str, str]) -> Path:
     folder = new_folder(parent, f"{label_of(config)}-seed{config['seed']}")
+    result = {"format": FORMAT, "status": "running", "steps": 0, "seconds": 0.0}
+    result |= dict.fromkeys(("verdict", "eval", "error"))
+    versions = {"shaping-lab": __version__} | {name: version(name) for name in _PACKAGES}
     try:
         write_yaml(folder / "config.yaml", config)
         update_result(
-            folder,
-            format=FORMAT,
-            status="running",
-            steps=0,
-            seconds=0.0,
-            verdict=None,
-            eval=None,
-            error=None,
-            identity=identity(config, sources),
-            sources=dict(sources),
-            versions={"shaping-lab": __version__} | {name: version(name) for name in _PACKAGES},
+            folder, **result, identity=identity(config, sources), sources=sources, versions=versions
         )
     except OSError as error:
         raise BadInput(f"out={parent} cannot be written: {error.strerror}. Choose another folder") from None
@@ -112,20 +105,12 @@ def create_run(parent: str | Path, config: Config, sources: Mapping[str, str]) -
 
 def earlier_runs(out: str | Path) -> dict[str, Path]:
     """The runs below `out` by identity. Of equal ones: a finished one, or else the furthest on."""
-    results = {
-        file.parent: read_result(file.parent)
-        for file in sorted(Path(out).expanduser().absolute().rglob("result.json"))
-    }
-
-    def progress(folder: Path) -> tuple[bool, bool, int]:
-        result = results[folder]
-        return (
-            result.get("status") == "finished",
-            (folder / "checkpoint.pkl").exists(),
-            result.get("steps") or 0,
-        )
-
-    return {results[folder].get("identity", ""): folder for folder in sorted(results, key=progress)}
+    found = []
+    for file in Path(out).expanduser().absolute().rglob("result.json"):
+        result, saved = read_result(file.parent), file.with_name("checkpoint.pkl").exists()
+        progress = result.get("status") == "finished", saved, result.get("steps") or 0
+        found.append((progress, file.parent, result.get("identity", "")))
+    return {name: folder for _, folder, name in sorted(found)}
 
 
 class Metrics:

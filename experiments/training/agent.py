@@ -4,7 +4,7 @@ import inspect
 import io
 import warnings
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import stable_baselines3 as sb3
 import torch
@@ -17,16 +17,8 @@ from stable_baselines3.common.vec_env import VecEnv
 
 import agents
 from experiments.errors import BadInput, unknown
-from experiments.settings.schema import (
-    Count,
-    CountOrZero,
-    NotNegative,
-    Positive,
-    Settings,
-    Share,
-    checked,
-    checked_arguments,
-)
+from experiments.settings import schema
+from experiments.settings.schema import Count, Positive, Settings, Share, checked, checked_arguments
 
 _SET_ELSEWHERE = ("seed", "device", "env")
 _OUR_OWN = ("learner", "decay_rate")
@@ -37,11 +29,11 @@ _RANGES: dict[str, Any] = {
         Count,
     ),
     **dict.fromkeys(("gae_lambda", "tau", "exploration_initial_eps", "exploration_final_eps"), Share),
-    **dict.fromkeys(("learning_rate", "ent_coef", "vf_coef"), NotNegative),
+    **dict.fromkeys(("learning_rate", "ent_coef", "vf_coef"), schema.NotNegative),
     **dict.fromkeys(("clip_range", "max_grad_norm"), Positive),
     **dict.fromkeys(("clip_range_vf", "target_kl"), Positive | None),
-    "exploration_fraction": Annotated[Share, Field(gt=0)],
-    "learning_starts": CountOrZero,
+    "exploration_fraction": schema.PositiveShare,
+    "learning_starts": schema.CountOrZero,
     "gradient_steps": Annotated[int, Field(ge=-1)],
     "train_freq": Count | tuple[Count, Literal["step", "episode"]],
     "policy": Literal["auto", "MlpPolicy", "CnnPolicy", "MultiInputPolicy"],
@@ -50,10 +42,8 @@ _RANGES: dict[str, Any] = {
 
 def _agent_class(settings: Settings) -> type[sb3.PPO | sb3.DQN]:
     learner: str = checked(Literal["tuned", "stock"], settings.agent["learner"], "agent.learner")
-    kind: type[sb3.PPO | sb3.DQN] = getattr(
-        agents if learner == "tuned" else sb3, settings.agent["name"].upper()
-    )
-    return kind
+    library = agents if learner == "tuned" else sb3
+    return cast(type[sb3.PPO | sb3.DQN], getattr(library, settings.agent["name"].upper()))
 
 
 def argument_names(agent: str) -> set[str]:

@@ -1,7 +1,6 @@
 """Evaluate a policy on the base reward: its own environments, seeds and random stream."""
 
 import itertools
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,17 +14,7 @@ from experiments.settings.schema import Settings
 from shaping.randomness import private_randomness
 from shaping.step import Array, Obs
 
-
-@dataclass
-class _Episodes:
-    """Sums per episode, for one batch of them."""
-
-    base_return: Array
-    discounted_base_return: Array
-    length: Array
-    gauges: dict[str, Array]
-    success: list[bool | None]
-    actions: list[Array] = field(default_factory=list)
+_SCORES = ("base_return", "discounted_base_return", "success_rate", "length")
 
 
 class Evaluator:
@@ -40,57 +29,45 @@ class Evaluator:
         self.first_actions: list[Any] = []
 
     def __call__(self, model: BaseAlgorithm, normalizer: VecNormalize | None) -> dict[str, Any]:
-        self._model, self._normalizer = model, normalizer
+        self._model, self._normalizer, self.first_actions = model, normalizer, []
         n, wanted = self.engine.num_envs, len(self.seeds)
         with private_randomness(self.seeds[0]):
             batches = [self._play(self.seeds[first : first + n]) for first in range(0, wanted, n)]
-        self.first_actions = [actions[0] for actions in batches[0].actions[: batches[0].length[0]]]
-
-        def joined(name: str) -> Array:
-            return np.concatenate([getattr(batch, name) for batch in batches])[:wanted]
-
-        if not np.isfinite(joined("base_return")).all():
+        sums = {name: np.concatenate([batch[name] for batch in batches])[:wanted] for name in batches[0]}
+        if not np.isfinite(sums["base_return"]).all():
             raise FloatingPointError("the environment gave a reward that is not finite during evaluation")
-        success = joined("success").tolist()
-        defined = any(outcome is not None for outcome in success)
-        result: dict[str, Any] = {
-            "base_return": float(joined("base_return").mean()),
-            "discounted_base_return": float(joined("discounted_base_return").mean()),
-            "success_rate": sum(map(bool, success)) / wanted if defined else None,
-            "length": float(joined("length").mean()),
-        }
-        for key in self._task.gauges:
-            total = np.concatenate([batch.gauges[key] for batch in batches])[:wanted].sum()
-            result[key] = float(total / joined("length").sum())
+        result: dict[str, Any] = {name: float(np.nan_to_num(each).mean()) for name, each in sums.items()}
+        result |= {"success_rate": None} if np.isnan(sums["success_rate"]).all() else {}
+        result |= {key: float(sums[key].sum() / sums["length"].sum()) for key in self._task.gauges}
         return (
-            result
-            | self._task.exact_scores(self._probabilities)
-            | {"returns": joined("base_return").tolist()}
+            result | self._task.exact_scores(self._probabilities) | {"returns": sums["base_return"].tolist()}
         )
 
-    def _play(self, seeds: list[int]) -> _Episodes:
+    def _play(self, seeds: list[int]) -> dict[str, Array]:
+        """One batch of episodes. Success is NaN where the task does not say."""
         engine, n = self.engine, self.engine.num_envs
         engine.seeds = itertools.cycle(seeds)
-        obs = engine.reset()
-        gauges = {key: np.zeros(n) for key in self._task.gauges}
-        episodes = _Episodes(np.zeros(n), np.zeros(n), np.zeros(n, dtype=int), gauges, [None] * n)
-        running = np.arange(n) < len(seeds)
+        obs, running = engine.reset(), np.arange(n) < len(seeds)
+        sums = {name: np.zeros(n) for name in (*_SCORES, *self._task.gauges)} | {
+            "success_rate": np.full(n, np.nan)
+        }
         cap = self._task.horizon or self._settings.eval.max_steps
         for step in itertools.count() if self._task.always_ends else range(cap):
-            episodes.actions.append(self._act(obs))
-            for key, total in gauges.items():
-                total += running * obs[key]
-            obs, rewards, dones, infos = engine.step(episodes.actions[-1])
+            actions = self._act(obs)
+            self.first_actions += [actions[0]] if running[0] and seeds[0] == self.seeds[0] else []
+            for key in self._task.gauges:
+                sums[key] += running * obs[key]
+            obs, rewards, dones, infos = engine.step(actions)
             rewards = np.where(running, rewards, 0.0)
-            episodes.base_return += rewards
-            episodes.discounted_base_return += self._settings.gamma**step * rewards
-            episodes.length += running
+            sums["base_return"] += rewards
+            sums["discounted_base_return"] += self._settings.gamma**step * rewards
+            sums["length"] += running
             for index in np.flatnonzero(running & dones):
-                episodes.success[index] = infos[index]["is_success"]
+                sums["success_rate"][index] = infos[index]["is_success"]
             running &= ~dones
             if not running.any():
                 break
-        return episodes
+        return sums
 
     def _seen(self, obs: Obs) -> Obs:
         obs = self._task.view.of(obs) if self._task.view else obs
@@ -98,12 +75,8 @@ class Evaluator:
 
     def _epsilon(self) -> float:
         """DQN has no distribution to sample, so it explores at its final rate, in each copy by itself."""
-        model = self._model
-        return (
-            model.exploration_final_eps
-            if isinstance(model, DQN) and not self._settings.eval.deterministic
-            else 0
-        )
+        explores = isinstance(self._model, DQN) and not self._settings.eval.deterministic
+        return getattr(self._model, "exploration_final_eps", 0) * explores
 
     def _act(self, obs: Obs) -> Array:
         greedy = self._settings.eval.deterministic or isinstance(self._model, DQN)

@@ -35,9 +35,7 @@ def train(
             trainer = _Trainer(experiment, folder, position, stop)
             _announce(experiment, config, folder)
             trainer.tracker = tracker = Tracker(config, folder, wandb_mode, group)
-            for row in read_metrics(
-                folder
-            ):  # W&B cannot resume offline, so a resumed run is a new, whole one.
+            for row in read_metrics(folder):  # W&B cannot resume offline, so it gets the whole run anew.
                 tracker.log(row)
             return trainer.run()
         except Exception as error:
@@ -101,12 +99,8 @@ class _Trainer(BaseCallback):
         self, experiment: Experiment, folder: Path, position: dict[str, Any] | None, stop: list[int]
     ) -> None:
         super().__init__()
-        self._experiment, self._settings, self._folder, self._stop = (
-            experiment,
-            experiment.settings,
-            folder,
-            stop,
-        )
+        self._experiment, self._settings = experiment, experiment.settings
+        self._folder, self._stop = folder, stop
         self._metrics = Metrics(folder, position["metrics_size"] if position else 0)
         self._started = time.monotonic() - (position["seconds"] if position else 0.0)
         self._last = position["last_rollout"] if position else 0

@@ -2,26 +2,21 @@
 
 import itertools
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from hydra.utils import get_class
-from pydantic import Field
 
 from experiments.envs.task import Task
 from experiments.errors import BadInput, unknown
-from experiments.settings.schema import Settings, Share, checked, checked_arguments
+from experiments.settings.schema import PositiveShare, Settings, checked, checked_arguments
 from experiments.settings.user_code import load_function
 from shaping import BestSoFar, FunctionTerm, ShapedVecEnv, ShapingError, Term, with_form
 from shaping.randomness import private_randomness
 from shaping.term import NotFinite
 
 _FORM_OPTIONS = ("form", "last", "bound", "delay", "center")
-_BONUSES = (
-    "closer",
-    "displaced",
-    "first_action",
-)  # The built-in functions of a Step; the others take observations.
+_BONUSES = ("closer", "displaced", "first_action")  # Built-in functions of a Step, not of observations.
 
 
 def build_terms(settings: Settings, task: Task) -> dict[str, Term]:
@@ -83,9 +78,7 @@ def _build(key: str, entry: dict[str, Any], steps: int, task: Task) -> Term:
     kind = get_class(entry.pop("_target_"))
     form = {}
     if "form" in entry:
-        share: float = checked(
-            Annotated[Share, Field(gt=0)], entry.pop("anneal_share"), f"{key}.anneal_share"
-        )
+        share: float = checked(PositiveShare, entry.pop("anneal_share"), f"{key}.anneal_share")
         form = checked_arguments(with_form, {option: entry.pop(option) for option in _FORM_OPTIONS}, key)
         form["until"] = max(1, int(share * steps))
     if "fn" in entry:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -66,16 +67,9 @@ def training_stack(settings: Settings, task: Task, terms: Mapping[str, Term]) ->
     seeds = task.training_seeds(settings)
     engine = task.engine(settings.n_envs, seeds, names_read(settings, task), training=True)
     device = choose_device(settings, task.view.space if task.view else engine.observation_space)
+    task_facts: dict[str, Any] = {"horizon": task.horizon, "view": task.view}
     try:
-        shaped = ShapedVecEnv(
-            engine,
-            terms,
-            settings.gamma,
-            seed=settings.seed,
-            device=device,
-            horizon=task.horizon,
-            view=task.view,
-        )
+        shaped = ShapedVecEnv(engine, terms, settings.gamma, seed=settings.seed, device=device, **task_facts)
     except ShapingError as error:
         raise BadInput(f"shaping={','.join(terms)}: {error}") from None
     viewed = PolicyView(shaped, task)
@@ -92,9 +86,5 @@ def normalizer_for(venv: VecEnv, settings: Settings) -> VecNormalize | None:
     if env.normalize_obs and not (keys or isinstance(space, spaces.Box)):
         raise BadInput(f"env.normalize_obs=true needs Box observations, and the agent sees {space}")
     return VecNormalize(
-        venv,
-        norm_obs=env.normalize_obs,
-        norm_reward=env.normalize_reward,
-        gamma=settings.gamma,
-        norm_obs_keys=keys,
+        venv, True, env.normalize_obs, env.normalize_reward, gamma=settings.gamma, norm_obs_keys=keys
     )

@@ -13,6 +13,7 @@ from stable_baselines3 import DQN, PPO
 from experiments.settings import overrides
 from experiments.settings.composing import compose, options
 from experiments.training.experiment import build
+from experiments.training.wrappers import PolicyView
 
 SHORT = "steps=256 n_envs=4 eval.episodes=2 eval.every=0 audit.enabled=false"
 PPO_SHORT = f"{SHORT} agent.n_steps=32 agent.batch_size=64"
@@ -48,7 +49,16 @@ def test_it_learns_and_leaves_a_whole_run_folder(run):
 
 @pytest.mark.parametrize("agent", [PPO_SHORT, DQN_SHORT], ids=["ppo", "dqn"])
 @pytest.mark.parametrize("task", TASKS)
-def test_every_shaping_on_every_task(run, task, agent):
+def test_every_shaping_on_every_task(run, task, agent, monkeypatch):
+    issued, received, step_wait = [], [], PolicyView.step_wait
+
+    def noting(self):
+        outcome = step_wait(self)
+        issued.append(self.venv.last_rewards.sum(axis=1) * self._reward_scale)
+        received.append(outcome[1].sum(dtype=float))
+        return outcome
+
+    monkeypatch.setattr(PolicyView, "step_wait", noting)
     Path("mine.py").write_text("def phi(obs): return obs / 16\ndef bonus(step): return step.action\n")
     names = [name for name in options("shaping") if name != "none"]
     words = []
@@ -65,6 +75,12 @@ def test_every_shaping_on_every_task(run, task, agent):
     for row in ended:
         paid = sum(row[f"shaping/{name}/return"] for name in names)
         assert row["train/shaped_return"] == pytest.approx(row["train/base_return"] + paid)
+    # That sum would hold if nothing were paid. Only a statistic that can stand still may pay nothing.
+    idle = {
+        name for name, paid in zip(sorted(names), np.transpose(issued)[1:], strict=True) if not paid.any()
+    }
+    assert idle <= {"subgoal", "best_so_far"}
+    assert received == pytest.approx(np.sum(issued, axis=1), rel=1e-4, abs=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["box", "discrete", "image", "small_image", "dict"])

@@ -29,6 +29,7 @@ def test_pays_finite_rewards_in_proportion_to_its_scale(term, kind, n):
         rewards_of(shaped(term(scale=scale), make=partial(Noise, kind), n=n), 12) for scale in (1, 3)
     )
     assert np.isfinite(one).all()
+    assert one.any() or term in TERMS[-2:]  # In 12 steps, no state need recur and no record fall.
     assert three == pytest.approx(3 * one)
 
 
@@ -60,7 +61,15 @@ def test_is_paid_for_the_true_last_observation_and_not_the_next_start(term):
                 obs, info = super().reset(seed=seed)
                 return (obs if seed is not None else np.full(3, start, np.float32)), info
 
-        return rewards_of(shaped(term(), make=partial(Restarting, limit=1)), 1)
+        seen, bonus = [], term()
+        signal = bonus.signal
+        bonus.signal = lambda step: seen.append(step.next_obs.copy()) or signal(step)
+        venv = shaped(bonus, make=partial(Restarting, limit=1))
+        venv.reset()
+        obs, _, _, (info,) = venv.step(np.zeros(1, int))
+        assert (obs == start).all()
+        assert np.array_equal(seen, [[info["terminal_observation"]]])
+        return venv.last_rewards[1]
 
     assert paid(0.0) == paid(50.0)
 
@@ -75,6 +84,7 @@ def test_dqn_with_one_copy_stores_the_bonus(term):
     )
     assert np.isfinite(buffer.rewards).all()
     assert (buffer.rewards != buffer.actions[..., 0]).any()
+    assert buffer.rewards[63] == pytest.approx(venv.last_rewards.sum(axis=0))
 
 
 @each(NEURAL)
