@@ -1,13 +1,12 @@
 """The self-contained page, and its charts as files for papers."""
 
-import base64
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import jinja2
 import vl_convert
 
+from experiments.commands import pages
 from experiments.commands.compare import charts, findings, table, text, verdicts
 from experiments.commands.compare.folders import FoundAudit, Problem
 from experiments.commands.compare.model import Task
@@ -17,14 +16,11 @@ Drawn = Mapping[str, Mapping[str, charts.Spec]]  # by the task's slug, then by t
 
 
 def write_page(tasks: Sequence[Task], problems: Sequence[Problem], drawn: Drawn, file: Path) -> None:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("experiments.commands.compare"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = templates.get_template("report.html").render(
+    pages.write_page(
+        file,
+        "experiments.commands.compare",
+        "report.html",
+        charts=True,
         tasks=tasks,
         problems=problems,
         drawn=drawn,
@@ -35,9 +31,7 @@ def write_page(tasks: Sequence[Task], problems: Sequence[Problem], drawn: Drawn,
         min_seeds=MIN_SEEDS,
         most_panels=charts.MOST_PANELS,
         witness_gif=_witness_gif,
-        vega=vl_convert.javascript_bundle(),  # type: ignore[call-arg]  # its stub omits the default
     )
-    file.write_text(page, encoding="utf-8", errors="replace")
 
 
 def write_figures(tasks: Sequence[Task], drawn: Drawn, out: Path) -> None:
@@ -61,8 +55,4 @@ def _witness_gif(found: FoundAudit) -> str | None:
     witness = found.audit.witness
     if witness is None or not witness.gif:
         return None
-    try:
-        data = (found.folder / Path(witness.gif).name).read_bytes()
-    except (OSError, ValueError):
-        return None
-    return f"data:image/gif;base64,{base64.b64encode(data).decode()}" if data.startswith(b"GIF8") else None
+    return pages.gif_address(found.folder / Path(witness.gif).name)

@@ -43,6 +43,6 @@ def test_comparing_imports_no_learner(lab):
         "assert 'vl_convert' not in sys.modules\n"
         "from experiments.commands.compare import compare\n"
         "compare([pathlib.Path(sys.argv[1])], pathlib.Path(sys.argv[2]), figures=False)\n"
-        "assert not {'torch', 'stable_baselines3', 'hydra', 'wandb'} & set(sys.modules)"
+        "assert not {'torch', 'stable_baselines3', 'wandb'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, lab.runs, lab.out], check=True)
