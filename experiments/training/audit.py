@@ -13,42 +13,60 @@ from experiments.settings.user_code import source_hashes
 from experiments.storage.run_folder import FORMAT, write_json
 from experiments.training.terms import build_terms
 from shaping import ShapingError
-from shaping.auditing.blackbox import TermFailed
 from shaping.auditing.report import Report
-from shaping.auditing.verdict import QUICK, Subject, examine, full_budget
+from shaping.auditing.subject import QUICK, Subject, TimeLimit, full_budget
+from shaping.auditing.verdict import examine
 from shaping.randomness import private_randomness
 from shaping.term import NotFinite
 
 _FLAWED_POTENTIALS = ("progress", "terminal_mismatch", "discount_mismatch", "stale_potential")
 
 
+def subject_of(settings: Settings, task: Task, levels: int = 1) -> Subject:
+    return Subject(
+        task.simulator,
+        lambda max_states: task.enumerate(list(range(levels)), max_states),
+        settings.gamma,
+        _time_limit(settings),
+        task.horizon,
+        task.view,
+        bayes_adaptive=task.bayes_adaptive,
+        table=task.mdp if isinstance(task, TableTask) else None,
+        limited=task.always_ends,
+        normalized=settings.env.normalize_reward,
+        ending_repair="env.time_limit=terminate" if task.horizon or task.always_ends else "gamma=0.99",
+    )
+
+
+def _time_limit(settings: Settings) -> TimeLimit:
+    """A replay buffer can be told to store a cut as an end, of which the terms know nothing."""
+    buffer = settings.agent.get("replay_buffer_kwargs") or {}
+    if settings.env.time_limit == "bootstrap" and not buffer.get("handle_timeout_termination", True):
+        return "truncate"
+    return settings.env.time_limit
+
+
 def audit_shaping(settings: Settings, task: Task, full: bool) -> Report:
-    """On terms of its own, with a user's files loaded afresh."""
-    seeds = list(range(settings.audit.levels if full else 1))
+    """On terms of its own, loaded afresh. Before a run, no failure of the audit stops the run."""
     limit = settings.audit.max_states
     budget = full_budget(limit) if full else replace(QUICK, max_states=min(limit, QUICK.max_states))
-    with private_randomness(0), task.simulator() as env:
-        subject = Subject(
-            env,
-            lambda max_states: task.enumerate(seeds, max_states),
-            settings.gamma,
-            settings.env.time_limit == "bootstrap",
-            task.horizon,
-            task.view,
-            bayes_adaptive=task.bayes_adaptive,
-            may_cut_itself=not isinstance(task, TableTask),
-            normalized=settings.env.normalize_reward,
-        )
+    subject = subject_of(settings, task, settings.audit.levels if full else 1)
+    with private_randomness(0):
+        terms = build_terms(settings, task)
         try:
-            report = examine(build_terms(settings, task), subject, budget)
+            report = examine(terms, subject, budget)
         except NotFinite as error:
             report = Report("no_guarantee", f"{error} in the audit")
             report.checks["form"] = False
             return report
-        except ShapingError as error:
-            if isinstance(error, TermFailed) and not full:  # Training may never meet that input.
-                return Report("no_guarantee", f"it could not be audited: {error}")
-            raise BadInput(f"shaping={','.join(settings.shaping) or 'none'}: {error}") from None
+        except Exception as error:
+            ours = isinstance(error, ShapingError)
+            if not full:  # Training may never do what the audit did.
+                cause = error if ours else f"{type(error).__name__}: {error}"
+                return Report("no_guarantee", f"it could not be audited: {cause}")
+            if ours:
+                raise BadInput(f"shaping={','.join(settings.shaping) or 'none'}: {error}") from None
+            raise
     if report.verdict in ("changed", "no_guarantee") and not report.repair:
         report.repair = _repair(report, settings)
     return report

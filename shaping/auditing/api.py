@@ -1,12 +1,14 @@
 """The audit as one library call."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from contextlib import nullcontext
+from typing import Any, get_args
 
 import gymnasium as gym
 
 from shaping.auditing.report import Report
-from shaping.auditing.verdict import Subject, examine, full_budget
+from shaping.auditing.subject import Subject, TimeLimit, full_budget
+from shaping.auditing.verdict import examine
 from shaping.exact.bamdp import BayesAdaptive
 from shaping.exact.mdp import MAX_STATES, FiniteMDP
 from shaping.exact.tables import TableEnv, table_of, time_limit_of, wrappers_of
@@ -20,7 +22,7 @@ def audit(
     env: gym.Env[Any, Any] | FiniteMDP | BayesAdaptive,
     gamma: float,
     *,
-    time_limit: Literal["bootstrap", "terminate"] = "bootstrap",
+    time_limit: TimeLimit = "bootstrap",
     max_states: int = MAX_STATES,
 ) -> Report:
     """Judge a term, or a sum of named terms, on a task. `print` the report to read it.
@@ -28,13 +30,17 @@ def audit(
     The verdict is exact on a `FiniteMDP`, a Bayes-adaptive task, or an environment with a table `P`
     of at most `max_states` states; elsewhere it comes from rollouts. `env` is reset and stepped.
 
+    At a time limit the learner adds its estimate of what would follow (`bootstrap`), or the episode
+    is over: terms then see `terminated` (`terminate`), or still `truncated` (`truncate`, as under
+    Stable-Baselines3's `handle_timeout_termination=False`).
+
     The terms are judged as they would start, on copies that include a function's closure and the data
     in its globals. State kept anywhere else, such as on a class or in another module, is not protected.
     """
     require(0 <= gamma <= 1, f"gamma must be from 0 to 1, not {gamma}")
     require(
-        time_limit in ("bootstrap", "terminate"),
-        f"time_limit must be bootstrap or terminate, not {time_limit!r}",
+        time_limit in get_args(TimeLimit),
+        f"time_limit must be bootstrap, terminate or truncate, not {time_limit!r}",
     )
     kinds = "a Gymnasium environment, a FiniteMDP, a FinitePrior or a Bandit"
     require(
@@ -53,13 +59,14 @@ def audit(
         return [table] if table else []
 
     subject = Subject(
-        simulator,
+        lambda: nullcontext(simulator),
         levels,
         gamma,
-        bootstrap=time_limit == "bootstrap",
-        horizon=time_limit_of(simulator),
+        time_limit,
+        time_limit_of(simulator),
         bayes_adaptive=isinstance(env, BayesAdaptive),
-        may_cut_itself=not isinstance(task, FiniteMDP),
+        table=task if isinstance(task, FiniteMDP) else None,
+        shared=(*wrappers_of(simulator), simulator.unwrapped),
     )
     report = examine(named, subject, full_budget(max_states))
     for layer in wrappers_of(simulator):

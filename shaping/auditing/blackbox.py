@@ -1,10 +1,15 @@
 """Call terms the way training would, on private copies."""
 
 import copy
+import hashlib
+import io
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+import cloudpickle
+import gymnasium as gym
 import numpy as np
 
 from shaping.step import Flags, Floats, Obs, Step
@@ -23,26 +28,60 @@ def _blaming(name: str, size: int) -> Iterator[None]:
         raise TermFailed(f"on a batch of {size}, {name!r} raised {type(error).__name__}: {error}") from error
 
 
+class _MemoryPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Leaves out what a term only looks at, and notes whether that includes an environment."""
+
+    met_environment = False
+
+    def reducer_override(self, value: Any) -> Any:
+        self.met_environment |= isinstance(value, gym.Env)
+        return (tuple, ()) if isinstance(value, gym.Env | gym.Space) else super().reducer_override(value)
+
+
 @dataclass
 class Sum:
     """Terms that are set up, and their total."""
 
     terms: dict[str, Term]
+    paid: set[str] = field(default_factory=set)
+    """The terms that have given anything but 0."""
 
     def reset(self, obs: Obs, starting: Flags) -> None:
         for name, term in self.terms.items():
             with _blaming(name, len(starting)):
                 term.reset(obs, starting)
 
+    def each(self, step: Step) -> Floats:
+        """A row of rewards for each term."""
+        rewards = np.empty((len(self.terms), len(step.action)))
+        for row, (name, term) in zip(rewards, self.terms.items(), strict=True):
+            with _blaming(name, len(row)):
+                row[:] = one_each(term(step), len(row), term)
+            if not np.isfinite(row).all():
+                raise NotFinite(f"shaping term {name!r} gave a reward of {row[~np.isfinite(row)][0]}")
+            if name not in self.paid and row.any():
+                self.paid.add(name)
+        return rewards
+
     def __call__(self, step: Step) -> Floats:
-        total = np.zeros(len(step.action))
-        for name, term in self.terms.items():
-            with _blaming(name, len(total)):
-                rewards = one_each(term(step), len(total), term)
-            if not np.isfinite(rewards).all():
-                raise NotFinite(f"shaping term {name!r} gave a reward of {rewards[~np.isfinite(rewards)][0]}")
-            total += rewards
-        return total
+        return np.asarray(self.each(step).sum(axis=0))
+
+    def memory(self) -> bytes | None:
+        """A digest of all that the terms hold, their functions' globals too. None if it cannot be read."""
+        file = io.BytesIO()
+        try:
+            _MemoryPickler(file).dump(self.terms)
+        except Exception:  # A term may hold anything: a lock, a socket, a handle from C.
+            return None
+        return hashlib.blake2b(file.getbuffer(), digest_size=16).digest()
+
+    def holds_environment(self) -> bool:
+        pickler = _MemoryPickler(io.BytesIO())
+        try:
+            pickler.dump(self.terms)
+        except Exception:
+            return True
+        return pickler.met_environment
 
 
 @dataclass(frozen=True)
@@ -51,7 +90,9 @@ class BlackBox:
 
     terms: Mapping[str, Term]
     context: Context
+    shared: tuple[object, ...] = ()
+    """Objects that the copies refer to as they are."""
 
-    def fresh(self, n_envs: int) -> Sum:
-        terms = copy.deepcopy(dict(self.terms))
-        return Sum(set_up(terms, replace(self.context, n_envs=n_envs), seed=0))
+    def fresh(self, n_envs: int, seed: int = 0) -> Sum:
+        terms = copy.deepcopy(dict(self.terms), {id(each): each for each in self.shared})
+        return Sum(set_up(terms, replace(self.context, n_envs=n_envs), seed))

@@ -8,10 +8,10 @@ from shaping.auditing.blackbox import BlackBox
 from shaping.auditing.fit import Fit, diagnose
 from shaping.auditing.optimum import Solved, solve_both
 from shaping.auditing.report import Report
-from shaping.auditing.tabulate import reads_termination
+from shaping.auditing.tabulate import base_size, reads_termination
 from shaping.auditing.witness import witness
 
-_EXACT, _ROUNDED = 1e-10, 1e-4
+_EXACT, _ROUNDED, _BESIDE_THE_BASE = 1e-12, 1e-4, 1e-3
 _PRECISION, _SMALLEST_SCALE = 0.01, 1e-6
 
 
@@ -25,22 +25,25 @@ def verdict_from_solutions(
         assuming = "for one episode from a fresh term" if unfolded else "assuming it keeps no state"
         report = Report("guaranteed", f"every policy gets the same shaping sum on {where}, {assuming}")
         report.check(True, True, True)
-        if any(level.spread > _EXACT for level in levels):
+        if any(level.spread > _EXACT * level.size for level in levels):
             report.notes.append("The sums are equal only up to float32 rounding.")
-        if not any(level.payments.usual.any() or level.payments.last.any() for level in levels):
-            report.warnings.append(f"it pays nothing on {where}, so that is no test of it.")
     elif regret == 0:
         report = Report("kept_here", f"every shaped optimum is a base optimum on {where}")
     else:
         report = Report("changed", f"a shaped optimum loses {regret:.4g} of discounted base value on {where}")
         report.witness = witness(max(levels, key=lambda level: level.regret))
-        report.safe_scale = _safe_scale(levels, gamma) if find_scale else None
+        report.safe_scale = _safe_scale(levels) if find_scale else None
     report.regret, report.levels, report.keeps_state = regret, names, unfolded
+    if any(level.rule.in_the_limit for level in levels):
+        report.notes.append(
+            "With gamma=1, an episode that the learner bootstraps over for ever has no value. "
+            "The task was solved for a gamma just below 1."
+        )
     if flawed:
-        worst = max(flawed, key=lambda level: (level.regret, level.spread))
+        worst = max(flawed, key=lambda level: (level.regret, level.spread / level.size))
         found = None if unfolded else diagnose(worst, gamma, reads_termination(box, worst.mdp))
         if found is None or (found.zeroed and found.discount == gamma):
-            report.check(False, None, None)
+            report.check(*((True, False, True) if found and worst.rule.in_the_limit else (False, None, None)))
         else:
             report.check(True, found.zeroed, found.discount == gamma)
             report.implied_discount = found.discount
@@ -48,12 +51,16 @@ def verdict_from_solutions(
 
 
 def _is_potential(level: Solved, gamma: float) -> bool:
-    if level.spread <= _EXACT:
-        return True
-    return level.spread <= _ROUNDED and level.regret == 0 and Fit(level, zeroed=True).holds(gamma)
+    """Rounding is forgiven only where it is small beside the base reward, and moves no optimum."""
+    if level.spread == 0:
+        return level.regret == 0
+    if level.regret or level.rule.in_the_limit or level.spread > _BESIDE_THE_BASE * base_size(level.mdp):
+        return False
+    share = level.spread / level.size
+    return share <= _EXACT or (share <= _ROUNDED and Fit(level, zeroed=True).holds(gamma))
 
 
-def _safe_scale(levels: Sequence[Solved], gamma: float) -> float | None:
+def _safe_scale(levels: Sequence[Solved]) -> float | None:
     """The factor returned has itself been solved.
 
     The search tries just below an exploit's break-even, climbs from there in growing strides, and
@@ -67,7 +74,7 @@ def _safe_scale(levels: Sequence[Solved], gamma: float) -> float | None:
         factor = next((factor for factor in rounded if low < factor < high), None)
         if factor is None:
             break
-        scaled = (solve_both(s.mdp, s.horizon, s.payments.times(factor), gamma) for s in ordered)
+        scaled = (solve_both(level.mdp, level.rule, level.payments.times(factor)) for level in ordered)
         if broken := next((level for level in scaled if level.regret), None):
             high, guess = factor, below * factor * broken.break_even
         else:

@@ -27,8 +27,8 @@ class Fit:
     def __init__(self, solved: Solved, zeroed: bool) -> None:
         mdp = solved.mdp
         live = np.flatnonzero(np.repeat(mdp.live, mdp.n_actions))
-        tables = [(solved.payments.at(0, solved.horizon), mdp.terminated)]
-        if solved.horizon:
+        tables = [(solved.payments.at(0, solved.rule.horizon), mdp.terminated)]
+        if not solved.rule.goes_on:
             tables.append((solved.payments.last, np.ones_like(mdp.terminated)))
         shape = mdp.n_states * mdp.n_actions, mdp.n_states * (1 if zeroed else 2)
         onward = []

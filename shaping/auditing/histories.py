@@ -21,7 +21,7 @@ def unfold(box: BlackBox, mdp: FiniteMDP, max_calls: int) -> tuple[FiniteMDP, Pa
     waiting: deque[tuple[int, int, Sum]] = deque()
 
     def number(state: int, terms: Sum, ended: bool) -> int:
-        key = state, b"" if ended else _fingerprint(terms)
+        key = state, b"" if ended else _fingerprint(terms.terms)
         if key not in numbers:
             numbers[key] = len(numbers)
             if not ended:
@@ -34,7 +34,8 @@ def unfold(box: BlackBox, mdp: FiniteMDP, max_calls: int) -> tuple[FiniteMDP, Pa
         number(state, terms, False)
     randomness = _fingerprint(random_state()[:2]), random_state()[2].tolist()
     rows: list[tuple[float, ...]] = []
-    paid = []
+    paid: list[float] = []
+    paying: set[str] = set()
     while waiting:
         node, state, before = waiting.popleft()
         for row in range(mdp.offsets[state * mdp.n_actions], mdp.offsets[(state + 1) * mdp.n_actions]):
@@ -43,6 +44,7 @@ def unfold(box: BlackBox, mdp: FiniteMDP, max_calls: int) -> tuple[FiniteMDP, Pa
             terms = copy.deepcopy(before)
             step = transitions(mdp, np.array([row]), mdp.reward[[row]], mdp.terminated[[row]])
             paid.append(terms(step)[0])
+            paying |= terms.paid
             after = number(mdp.next_state[row], terms, mdp.terminated[row])
             rows.append(
                 (node, step.action[0], mdp.probability[row], after, mdp.reward[row], mdp.terminated[row])
@@ -56,7 +58,8 @@ def unfold(box: BlackBox, mdp: FiniteMDP, max_calls: int) -> tuple[FiniteMDP, Pa
     unfolded = replace(
         unfolded, name=f"all histories of {mdp.name}", state_names=names, action_names=mdp.action_names
     )
-    return unfolded, Payments(np.array(paid), np.array(paid), np.zeros(0, dtype=int), np.zeros((1, 0)))
+    silent = tuple(name for name in box.terms if name not in paying)
+    return unfolded, Payments(np.array(paid), np.array(paid), np.zeros(0, int), np.zeros((1, 0)), silent)
 
 
 def _fingerprint(value: object) -> bytes:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from shaping.auditing.subject import Rule
 from shaping.auditing.tabulate import Payments
 from shaping.exact import values
 from shaping.exact.mdp import FiniteMDP
@@ -18,21 +19,23 @@ OPTIMUM, EXPLOIT, OPTIMUM_SHAPED, EXPLOIT_SHAPED, _SHAPING = range(5)
 @dataclass(frozen=True)
 class Solved:
     mdp: FiniteMDP
-    gamma: float
-    horizon: int | None
+    rule: Rule
     payments: Payments
     values: Floats
     """At the first step, by state and column."""
     actions: Array
     """By step, state, and `OPTIMUM` or `EXPLOIT`. With no horizon there is one step."""
     spread: float
-    """The most that one action changes the expected discounted shaping sum, as a share of its size."""
+    """The most that one action changes the expected discounted shaping sum."""
+    size: float
+    """The largest reward or sum of the shaping."""
 
     @property
     def regret(self) -> float:
         regret = float(self.mdp.start @ (self.values[:, OPTIMUM] - self.values[:, EXPLOIT]))
         size = self.mdp.start @ np.abs(self.values[:, [OPTIMUM, EXPLOIT]]).max(axis=1)
-        return regret if regret > 1e-9 * size + 1e-14 * np.abs(self.mdp.reward).max() else 0.0
+        rounding = 1e-4 if self.rule.in_the_limit else 1e-9  # Just below 1, a detour costs a trifle.
+        return regret if regret > rounding * size + 1e-14 * np.abs(self.mdp.reward).max() else 0.0
 
     @property
     def break_even(self) -> float:
@@ -41,34 +44,38 @@ class Solved:
         return self.regret / (self.regret + max(float(lead), 0.0))
 
 
-def solve_both(mdp: FiniteMDP, horizon: int | None, payments: Payments, gamma: float) -> Solved:
+def solve_both(mdp: FiniteMDP, rule: Rule, payments: Payments) -> Solved:
+    gamma, horizon = rule.gamma, rule.horizon
     if horizon is None:
-        return _stationary(mdp, payments, gamma)
+        return _stationary(mdp, rule, payments)
+    later, spread, size = np.zeros((mdp.n_states, 5)), 0.0, 1e-300
+    if rule.goes_on:  # The learner adds what would follow the cut.
+        after = _stationary(mdp, rule, payments)
+        later, spread, size = after.values, after.spread, after.size
     reachable = _reachable(mdp, horizon)
-    later = np.zeros((mdp.n_states, 5))
     actions = np.zeros((horizon, mdp.n_states, 2), dtype=np.min_scalar_type(mdp.n_actions))
     indices = mdp.offsets.astype(np.uint32), mdp.next_state.astype(np.uint32)  # Unsigned ones index faster.
     edges = *indices, mdp.probability, gamma * mdp.probability * ~mdp.terminated, mdp.reward
-    spread, size = 0.0, 1e-300
     for step in reversed(range(horizon)):
         paid, here = payments.at(step, horizon), reachable[min(step, len(reachable) - 1)]
         later, gap, largest = _back_up(*edges, mdp.reward_factor(step), paid, here, later, actions[step])
         spread, size = max(spread, gap), max(size, largest)
-    return Solved(mdp, gamma, horizon, payments, later, actions, spread / size)
+    return Solved(mdp, rule, payments, later, actions, spread, size)
 
 
-def _stationary(mdp: FiniteMDP, payments: Payments, gamma: float) -> Solved:
-    base, paid = values.table(mdp, mdp.reward), values.table(mdp, payments.usual)
+def _stationary(mdp: FiniteMDP, rule: Rule, payments: Payments) -> Solved:
+    """With no clock, or with one that has stopped at the time limit."""
+    gamma, step = rule.gamma, (rule.horizon or 1) - 1
+    usual = payments.at(step, None)
+    base, paid = values.table(mdp, mdp.reward * mdp.reward_factor(step)), values.table(mdp, usual)
     best, shaped = values.optimal_q(mdp, base, gamma), values.optimal_q(mdp, base + paid, gamma)
     worst = values.optimal_q(mdp, -base, gamma, values.best_actions(shaped))
     actions = np.column_stack([best.argmax(axis=1), worst.argmax(axis=1)])
-    extra = values.policy_values(mdp, np.eye(mdp.n_actions)[actions[:, OPTIMUM]], paid, gamma)
+    extra = values.action_values(mdp, actions[:, OPTIMUM], paid, gamma)
     q = values.look_ahead(mdp, paid, gamma, extra)
-    columns = best.max(axis=1), 0.0 - worst.max(axis=1), best.max(axis=1) + extra, shaped.max(axis=1)
-    size = max(np.abs(q).max(), np.abs(payments.usual).max(), 1e-300)
-    return Solved(
-        mdp, gamma, None, payments, np.column_stack(columns), actions[None], np.ptp(q, axis=1).max() / size
-    )
+    columns = best.max(axis=1), 0.0 - worst.max(axis=1), best.max(axis=1) + extra, shaped.max(axis=1), extra
+    size = max(np.abs(q).max(), np.abs(usual).max(), 1e-300)
+    return Solved(mdp, rule, payments, np.column_stack(columns), actions[None], np.ptp(q, axis=1).max(), size)
 
 
 def _reachable(mdp: FiniteMDP, horizon: int) -> list[Flags]:

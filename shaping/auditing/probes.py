@@ -1,20 +1,20 @@
 """Episodes from one start with varied actions, and what terms pay along them."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
 
 from shaping.auditing.blackbox import BlackBox
-from shaping.exact.tables import time_limit_of
 from shaping.randomness import private_randomness
 from shaping.step import Floats, Step, copy_obs, copy_step, stack
 
 Ending = Literal["terminated", "truncated", "open"]
 _REPEAT_CHANCES = (0.0, 0.95, 0.6, 0.85)
+_WATCHED_STEPS = 50
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Probe:
     """Batches of one, with no flag set."""
     terminated: bool
     """Whether the environment itself ended it."""
+    truncated: bool = False
 
     def first(self, length: int | None) -> "Probe":
         whole = length is None or length >= len(self.steps)
@@ -35,15 +36,14 @@ class Probe:
 
 
 def play(env: gym.Env[Any, Any], seed: int, count: int, length: int) -> Iterator[Probe]:
-    """Random actions, some held for long. A Gymnasium `TimeLimit` is overrun; any other cut ends a probe."""
-    limit = time_limit_of(env)
+    """Random actions, some held for long. No environment is stepped once its episode is over."""
     space = copy.deepcopy(env.action_space)
     space.seed(seed)
     rng = np.random.default_rng(seed)
     for number in range(count):
         with private_randomness(seed):
             obs, steps, action = _batch(env, env.reset(seed=seed)[0]), [], space.sample()
-            for step in range(1, length + 1):
+            for _ in range(length):
                 if rng.random() >= _REPEAT_CHANCES[number % len(_REPEAT_CHANCES)]:
                     action = space.sample()
                 seen, reward, terminated, truncated, _ = env.step(action)
@@ -52,9 +52,32 @@ def play(env: gym.Env[Any, Any], seed: int, count: int, length: int) -> Iterator
                     Step(obs, np.array([action]), np.array(reward, float).reshape(1), next_obs, no, no)
                 )
                 obs = next_obs
-                if terminated or (truncated and (limit is None or step < limit)):
+                if terminated or truncated:
                     break
-        yield Probe(seed, steps, bool(terminated))
+        yield Probe(seed, steps, bool(terminated), bool(truncated and not terminated))
+
+
+def follows_the_simulator(box: BlackBox, env: gym.Env[Any, Any], probe: Probe) -> bool:
+    """Whether the reward of one and the same step changes while the live environment moves on."""
+    single = probe.first(1)
+    before = pay(box, single, "open")[0]
+    if not np.array_equal(before, pay(box, single, "open")[0]):
+        return False  # It keeps state, which other checks find.
+    watched = _Watched(env, lambda: not np.array_equal(before, pay(box, single, "open")[0]))
+    return any(watched.noticed for _ in play(watched, probe.seed, 2 * len(_REPEAT_CHANCES), _WATCHED_STEPS))
+
+
+class _Watched(gym.Wrapper[Any, Any, Any, Any]):
+    noticed = False
+
+    def __init__(self, env: gym.Env[Any, Any], changed: Callable[[], bool]) -> None:
+        super().__init__(env)
+        self._changed = changed
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        outcome = self.env.step(action)
+        self.noticed = self.noticed or self._changed()
+        return outcome
 
 
 def _batch(env: gym.Env[Any, Any], obs: Any) -> Any:

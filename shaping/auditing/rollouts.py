@@ -1,8 +1,7 @@
 """A verdict from probes: from one start, the discounted shaping sum must not depend on the actions."""
 
-import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
@@ -11,17 +10,14 @@ from scipy.optimize import minimize_scalar
 from shaping.auditing.blackbox import BlackBox
 from shaping.auditing.probes import Ending, Probe, pay
 from shaping.auditing.report import Report
+from shaping.auditing.subject import TimeLimit
 from shaping.auditing.witness import spell
 from shaping.step import Floats
+from shaping.term import ShapingError
 
 SHORT = 12
 _NEGLIGIBLE = 1e-4
 _ROUNDING = 1e-5
-
-
-def long_enough(gamma: float) -> int | None:
-    """The steps after which γ^T is negligible."""
-    return None if gamma == 1 else math.ceil(math.log(_NEGLIGIBLE) / math.log(max(gamma, 0.5)))
 
 
 @dataclass(frozen=True)
@@ -47,10 +43,10 @@ class _Trial:
         return bool(np.ptp(self.sums(gamma)) > rounding + tail * self.size())
 
 
-def verdict_from_probes(box: BlackBox, starts: Sequence[Sequence[Probe]], bootstrap: bool) -> Report:
-    """`starts` holds the probes of each start; under `bootstrap` they may run past the time limit."""
+def verdict_from_probes(box: BlackBox, starts: Sequence[Sequence[Probe]], time_limit: TimeLimit) -> Report:
+    """`starts` holds the probes of each start."""
     for probes in starts:
-        if (report := _refute(box, probes, bootstrap)) is not None:
+        if (report := _refute(box, probes, time_limit)) is not None:
             return report
     count = sum(map(len, starts))
     return Report(
@@ -58,23 +54,23 @@ def verdict_from_probes(box: BlackBox, starts: Sequence[Sequence[Probe]], bootst
     )
 
 
-def _refute(box: BlackBox, probes: Sequence[Probe], bootstrap: bool) -> Report | None:
+def _refute(box: BlackBox, probes: Sequence[Probe], time_limit: TimeLimit) -> Report | None:
     gamma = box.context.gamma
-    ended, endless = _terminated(box, probes, bootstrap), _endless(box, probes)
-    drifts = endless is not None and endless.differs(gamma, tail=2 * _NEGLIGIBLE / (1 - gamma))
+    ended = _terminated(box, probes, time_limit)
     if not ended.differs(gamma):
-        if endless is None or not (drifts and bootstrap):
-            return None
-        report = _refuted(endless, gamma)
-        report.check(None, False, None)
-        report.notes.append("It balances only at termination, and a cut by the time limit never gets there.")
+        unpaid = at_a_cut(box, probes) if time_limit == "truncate" else None
+        if report := _drift(box, probes) if time_limit == "bootstrap" else unpaid:
+            report.check(None, False, None)
+            report.notes.append(
+                "It balances only at termination, and a cut by the time limit never gets there."
+            )
         return report
     whole = _Trial(ended.probes[: len(probes)], ended.rewards[: len(probes)])
     report = _refuted(whole if whole.differs(gamma) else ended, gamma)
     if (discount := _other_discount(ended)) is not None:
         report.check(True, True, False)
         report.implied_discount = discount
-    elif endless is not None and endless.size() > 0 and not drifts:
+    elif _balances_on_a_round_trip(box, probes):
         report.check(True, False, True)
         if not any(probe.terminated for probe in probes):
             report.notes.append("The probes set `terminated`. If the task never does, this flaw is harmless.")
@@ -83,22 +79,45 @@ def _refute(box: BlackBox, probes: Sequence[Probe], bootstrap: bool) -> Report |
     return report
 
 
-def _terminated(box: BlackBox, probes: Sequence[Probe], bootstrap: bool) -> _Trial:
+def _terminated(box: BlackBox, probes: Sequence[Probe], time_limit: TimeLimit) -> _Trial:
     """Whole episodes, and short ones in which the last potential is not yet discounted away."""
-    whole = [probe.first(box.context.horizon) for probe in probes]
-    lengths = {len(probe.steps) for probe in whole}
-    ends = all(probe.terminated for probe in whole) or (not bootstrap and lengths == {box.context.horizon})
+    lengths = {len(probe.steps) for probe in probes}
+    at_the_limit = time_limit != "bootstrap" and lengths == {box.context.horizon}
+    ends = at_the_limit or all(probe.terminated for probe in probes)
     # Under a fixed horizon, terminal potentials need only be equal, and a shorter episode cannot happen.
     fixed = ends and len(lengths) == 1 and box.context.gamma ** max(lengths) > 10 * _NEGLIGIBLE
-    short = [] if fixed else [probe.first(SHORT) for probe in whole if len(probe.steps) > SHORT]
-    return _Trial.run(box, whole + short, None, "terminated")
+    short = [] if fixed else [probe.first(SHORT) for probe in probes if len(probe.steps) > SHORT]
+    return _Trial.run(box, [*probes, *short], None, "terminated")
 
 
-def _endless(box: BlackBox, probes: Sequence[Probe]) -> _Trial | None:
-    length = long_enough(box.context.gamma)
-    cut = [probe.first(length) for probe in probes]
-    running = [probe for probe in cut if len(probe.steps) == length and not probe.terminated]
-    return _Trial.run(box, running, None, "open") if len(running) > 1 else None
+def _drift(box: BlackBox, probes: Sequence[Probe]) -> Report | None:
+    """Whether unfinished episodes differ by more than γ^T times any potential with steps of that size."""
+    gamma, running = box.context.gamma, [probe for probe in probes if not probe.terminated]
+    if gamma == 1 or len(running) < 2:
+        return None
+    length = min(len(probe.steps) for probe in running)
+    trial = _Trial.run(box, running, length, "open")
+    tail = 2 * gamma**length * max(length, 1 / (1 - gamma))
+    return _refuted(trial, gamma) if trial.differs(gamma, tail) else None
+
+
+def _balances_on_a_round_trip(box: BlackBox, probes: Sequence[Probe]) -> bool:
+    """Whether the sums agree once a made-up step takes each probe back to its start, with no end.
+
+    This only names a flaw that was found already, since no environment takes such a step.
+    """
+    running = [probe.first(SHORT) for probe in probes if len(probe.steps) > SHORT]
+    trips = []
+    for probe in running:
+        first, last = probe.steps[0], probe.steps[-1]
+        trips.append(
+            replace(probe, steps=[*probe.steps, replace(last, obs=last.next_obs, next_obs=first.obs)])
+        )
+    try:
+        trial = _Trial.run(box, trips, None, "open")
+    except ShapingError:
+        return False
+    return len(trips) > 1 and trial.size() > 0 and not trial.differs(box.context.gamma)
 
 
 def at_a_cut(box: BlackBox, probes: Sequence[Probe]) -> Report | None:

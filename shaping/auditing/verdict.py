@@ -1,63 +1,26 @@
 """From terms and a task to a verdict: by construction, then by exact solution, then by rollouts."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
-
-import gymnasium as gym
+from functools import cached_property
 
 from shaping.auditing import exact, rollouts
 from shaping.auditing.blackbox import BlackBox
 from shaping.auditing.histories import unfold
 from shaping.auditing.optimum import Solved, solve_both
-from shaping.auditing.probes import Probe, play
+from shaping.auditing.probes import Probe, follows_the_simulator, play
 from shaping.auditing.remarks import add_remarks, explain_checks
 from shaping.auditing.report import Report, weakest
+from shaping.auditing.subject import Budget, Subject
 from shaping.auditing.tabulate import reads_truncation, tabulate
-from shaping.exact.mdp import FiniteMDP, TooLarge
-from shaping.exact.values import horizon_to_solve
+from shaping.exact.mdp import TooLarge
 from shaping.forms import Annealed
 from shaping.randomness import private_randomness
-from shaping.term import Context, Term, View
+from shaping.term import Context, Term, Verdict
 
 _STEPS_PER_STATE = 700  # A level may have this many times `max_states` pairs of a state and a step.
-
-
-@dataclass(frozen=True)
-class Budget:
-    """Counts, never seconds, so that a verdict does not depend on the machine."""
-
-    max_states: int
-    history_calls: int
-    starts: int
-    probes: int
-    probe_length: int
-    full: bool
-
-
-QUICK = Budget(max_states=20_000, history_calls=400, starts=1, probes=3, probe_length=1000, full=False)
-
-
-def full_budget(max_states: int) -> Budget:
-    return Budget(max_states, history_calls=20_000, starts=3, probes=8, probe_length=5000, full=True)
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A task, as an audit needs it."""
-
-    env: gym.Env[Any, Any]
-    levels: Callable[[int], Iterable[FiniteMDP]]
-    """Given a limit on states: the task written out, if that can be done."""
-    gamma: float
-    bootstrap: bool
-    horizon: int | None
-    view: View | None = None
-    bayes_adaptive: bool = False
-    may_cut_itself: bool = True
-    """Whether it could set `truncated` with no `horizon` declared, as only a table cannot."""
-    normalized: bool = False
-    """Whether rewards are normalised or clipped after shaping."""
+_GLANCE = 200
+_CLEARED = ("guaranteed", "kept_here")
 
 
 @dataclass
@@ -66,71 +29,129 @@ class _Attempt:
 
     levels: list[Solved] = field(default_factory=list)
     keeps_state: bool | None = None
-    too_large: str | None = None
+    obstacle: str | None = None
 
     def notes(self) -> list[str]:
         reasons = ["the term keeps state or draws at random"] if self.keeps_state else []
-        reasons += [self.too_large] if self.too_large else []
+        reasons += [self.obstacle] if self.obstacle else []
         if not self.levels:
             return [f"Rollouts were used, since {' and '.join(reasons) or 'this task has no table'}."]
-        return [f"No more levels were solved, since {self.too_large}."] if self.too_large else []
+        return [f"No more levels were solved, since {self.obstacle}."] if self.obstacle else []
 
 
 def examine(terms: Mapping[str, Term], subject: Subject, budget: Budget) -> Report:
     """`terms` are only ever copied, and the global random state is put back."""
+    if not terms and not budget.full:
+        return _by_construction(terms)
     with private_randomness(0):
         return _Examination(subject, budget).run(terms)
+
+
+def _by_construction(terms: Mapping[str, Term]) -> Report:
+    summary = "the difference of a potential, by construction" if terms else "nothing is added to the reward"
+    report = Report("guaranteed", summary)
+    report.check(True, True, True)
+    return report
+
+
+def _is_off(term: Term) -> bool:
+    return getattr(term, "scale", None) == 0
 
 
 class _Examination:
     def __init__(self, subject: Subject, budget: Budget) -> None:
         self._subject, self._budget = subject, budget
-        spaces = subject.env.observation_space, subject.env.action_space
+        with subject.open() as env:
+            spaces = env.observation_space, env.action_space
+            self._glance = list(play(env, 0, 2, _GLANCE))
         self._context = Context(1, subject.gamma, *spaces, subject.horizon, subject.view)
-        self._cuts = subject.bootstrap and (subject.horizon is not None or subject.may_cut_itself)
 
     def run(self, terms: Mapping[str, Term]) -> Report:
-        promises = {name: term.promise(self._cuts) for name, term in self._box(terms).fresh(1).terms.items()}
+        promises = self._promises(terms)
 
         def promising(*verdicts: str | None) -> dict[str, Term]:
             return {name: term for name, term in terms.items() if promises[name] in verdicts}
 
         # A guaranteed term shifts every policy's value alike, so the rest can be judged without it.
         unknown, fading, debts = promising(None), promising("fades"), promising("no_guarantee")
-        report = self._black_box(unknown) if unknown else self._by_construction(terms, not (fading or debts))
+        kept = {name: term for name, term in promising("guaranteed").items() if not _is_off(term)}
+        if kept and self._last_potential_counts:
+            unknown |= kept
+            report = self._with_last_potential(self._black_box(unknown))
+        elif unknown:
+            report = self._black_box(unknown)
+        else:
+            report = _by_construction(terms) if fading or debts else self._confirmed(terms)
         if fading:
             report = self._with_fading(report, unknown, fading)
         if debts and report.verdict != "changed":
-            found = rollouts.at_a_cut(self._box(debts), self._probes(0, self._subject.horizon))
-            summary = (
-                f"{', '.join(debts)} repays only at termination, so a cut by the time limit leaves its debt"
-            )
-            report = Report("no_guarantee", summary, witness=found.witness if found else None)
-            report.check(True, False, True)
-        probes = self._probes(0, 200, count=2) if terms else []
-        add_remarks(report, self._box(terms), probes, self._subject.normalized)
+            report = self._with_debts(debts)
+        add_remarks(report, self._box(terms), self._glance if terms else [], self._subject.normalized)
         return report
 
     def _box(self, terms: Mapping[str, Term]) -> BlackBox:
-        return BlackBox(terms, self._context)
+        return BlackBox(terms, self._context, self._subject.shared)
 
-    def _probes(self, seed: int, length: int | None, count: int | None = None) -> list[Probe]:
-        length = min(length or self._budget.probe_length, self._budget.probe_length)
-        probes = play(self._subject.env, seed, count or self._budget.probes, length)
-        return list(probes)
+    def _promises(self, terms: Mapping[str, Term]) -> dict[str, Verdict | None]:
+        """A debt goes unpaid at a cut, whether or not its length is declared, and if nothing ever ends."""
+        subject = self._subject
+        cuts = [len(probe.steps) for probe in self._glance if probe.truncated]
+        context = replace(self._context, horizon=subject.horizon or min(cuts, default=None))
+        promises = {}
+        for name, term in replace(self._box(terms), context=context).fresh(1).terms.items():
+            cautious, hopeful = term.promise(True), term.promise(False)
+            risky = cautious != hopeful and (subject.cuts or subject.may_never_terminate)
+            promises[name] = cautious if risky else hopeful
+        return promises
 
-    def _by_construction(self, terms: Mapping[str, Term], confirm: bool) -> Report:
-        summary = (
-            "the difference of a potential, by construction" if terms else "nothing is added to the reward"
-        )
-        report = Report("guaranteed", summary)
-        report.check(True, True, True)
-        if confirm and self._budget.full:
-            levels = self._solve(self._box(terms), unfolding=False).levels
-            if any(level.regret for level in levels):
-                report.warnings.append("the shaping is so large that rounding hides the base reward.")
-            elif levels:
-                report.regret, report.levels = 0.0, [level.mdp.name for level in levels]
+    @property
+    def _last_potential_counts(self) -> bool:
+        """Whether a sum may keep γ^T Φ(s_T), which only termination or a bootstrap with γ < 1 removes."""
+        subject = self._subject
+        if subject.time_limit == "truncate" and subject.cuts:
+            return True
+        return subject.gamma == 1 and subject.may_never_terminate
+
+    def _with_last_potential(self, report: Report) -> Report:
+        if report.verdict in _CLEARED:
+            return report
+        if self._subject.time_limit == "truncate":
+            reason = "the potential is kept at a time limit, which this learner takes for an end"
+        else:
+            reason = "with gamma=1, an episode that never terminates keeps its last potential in full"
+        if report.verdict == "not_refuted" and (self._subject.horizon or self._subject.limited):
+            report = replace(report, verdict="no_guarantee", summary=reason)
+            report.checks["terminal"] = False
+        else:
+            report.notes.append(f"A potential is not safe by construction here: {reason}.")
+        if report.verdict != "not_refuted":
+            report.repair = self._subject.ending_repair
+        return report
+
+    def _with_debts(self, debts: Mapping[str, Term]) -> Report:
+        found = rollouts.at_a_cut(self._box(debts), self._starts[0])
+        escape = "a cut by the time limit" if self._subject.cuts else "an episode that never ends"
+        summary = f"{', '.join(debts)} repays only at termination, so {escape} leaves its debt"
+        report = Report("no_guarantee", summary, witness=found.witness if found else None)
+        report.check(True, False, True)
+        return report
+
+    @cached_property
+    def _starts(self) -> list[list[Probe]]:
+        """Probes, for each of a few starts."""
+        budget = self._budget
+        length = min(self._subject.horizon or budget.probe_length, budget.probe_length)
+        with self._subject.open() as env:
+            return [list(play(env, seed, budget.probes, length)) for seed in range(budget.starts)]
+
+    def _confirmed(self, terms: Mapping[str, Term]) -> Report:
+        """Guaranteed by construction. A full audit solves the task all the same."""
+        report = _by_construction(terms)
+        levels = self._solve(self._box(terms), unfolding=False).levels if self._budget.full else []
+        if any(level.regret for level in levels):
+            report.warnings.append("the shaping is so large that rounding hides the base reward.")
+        elif levels:
+            report.regret, report.levels = 0.0, [level.mdp.name for level in levels]
         return report
 
     def _with_fading(self, later: Report, unknown: dict[str, Term], fading: dict[str, Term]) -> Report:
@@ -153,20 +174,23 @@ class _Examination:
 
     def _black_box(self, terms: Mapping[str, Term]) -> Report:
         box, subject = self._box(terms), self._subject
+        holds_environment = box.fresh(1).holds_environment()
+        if holds_environment and self._follows_the_simulator(box):
+            summary = "it reads the live environment, so its rewards cannot be checked from its steps"
+            return Report("no_guarantee", summary, repair="compute it from the `Step` that it is given")
         attempt = self._solve(box, unfolding=subject.bayes_adaptive)
-        if attempt.levels:
-            report = exact.verdict_from_solutions(
-                box, attempt.levels, bool(attempt.keeps_state), self._budget.full
-            )
-        else:
-            overrun = rollouts.long_enough(subject.gamma) if subject.bootstrap else None
-            length = subject.horizon and max(subject.horizon, overrun or 0)
-            starts = [self._probes(seed, length) for seed in range(self._budget.starts)]
-            report = rollouts.verdict_from_probes(box, starts, subject.bootstrap)
+        report = self._from_solutions(box, attempt) if attempt.levels else None
+        if report is None:
+            report = rollouts.verdict_from_probes(box, self._starts, subject.time_limit)
         report.keeps_state = attempt.keeps_state
         report.notes += attempt.notes()
+        if holds_environment and report.verdict in _CLEARED:
+            report.warnings.append(
+                "it holds an environment. The verdict assumes that it reads only constants."
+            )
         explain_checks(report, subject.gamma)
-        if self._cuts and report.verdict != "changed" and self._reads_the_cut(box, attempt):
+        bootstraps = subject.cuts and subject.time_limit == "bootstrap"
+        if bootstraps and report.verdict != "changed" and self._reads_the_cut(box, attempt):
             summary = "it pays differently at a time limit, which the learner bootstraps over"
             report = replace(report, verdict="no_guarantee", summary=summary, regret=None, levels=[])
             report.checks["terminal"] = False
@@ -175,27 +199,52 @@ class _Examination:
             )
         return report
 
+    def _follows_the_simulator(self, box: BlackBox) -> bool:
+        with self._subject.open() as env:
+            return follows_the_simulator(box, env, self._glance[0])
+
+    def _from_solutions(self, box: BlackBox, attempt: _Attempt) -> Report | None:
+        """None where the table clears a term, but may not be all that the term does."""
+        levels = attempt.levels
+        report = exact.verdict_from_solutions(box, levels, bool(attempt.keeps_state), self._budget.full)
+        if report.verdict not in _CLEARED:
+            return report
+        if any(level.payments.remembers for level in levels):
+            attempt.levels, attempt.keeps_state = [], True
+            return None
+        silent = [
+            name
+            for name, term in box.terms.items()
+            if not _is_off(term) and all(name in level.payments.silent for level in levels)
+        ]
+        if silent:
+            where = ", ".join(report.levels)
+            return Report("not_refuted", f"{', '.join(silent)} pays nothing on {where}, so it was not tested")
+        return report
+
     def _reads_the_cut(self, box: BlackBox, attempt: _Attempt) -> bool:
         if attempt.levels and not attempt.keeps_state:
             return any(level.mdp.horizon and reads_truncation(box, level.mdp) for level in attempt.levels)
         # A term with state is replayed from the start for each cut, so few and short probes must do.
-        return rollouts.reads_the_cut(box, self._probes(0, 200 if self._budget.full else 50, count=2))
+        return rollouts.reads_the_cut(box, [p.first(None if self._budget.full else 50) for p in self._glance])
 
     def _solve(self, box: BlackBox, unfolding: bool) -> _Attempt:
-        gamma, limit, attempt = self._subject.gamma, self._budget.max_states, _Attempt()
+        limit, attempt = self._budget.max_states, _Attempt()
         try:
             for mdp in self._subject.levels(limit):
-                horizon = horizon_to_solve(mdp, gamma, self._subject.bootstrap)
-                if mdp.n_states * (horizon or 1) > _STEPS_PER_STATE * limit:
-                    raise TooLarge(f"{mdp.name} has {mdp.n_states:,} states for each of {horizon:,} steps")
-                payments = tabulate(box, mdp, horizon)
+                rule = self._subject.rule(mdp)
+                if mdp.n_states * (rule.horizon or 1) > _STEPS_PER_STATE * limit:
+                    raise TooLarge(
+                        f"{mdp.name} has {mdp.n_states:,} states for each of {rule.horizon:,} steps"
+                    )
+                payments = tabulate(box, mdp, rule)
                 attempt.keeps_state = payments is None
-                if payments is None:
-                    attempt.levels = []
-                    if not unfolding or horizon:
+                if payments is None or (payments.remembers and unfolding and not rule.horizon):
+                    attempt.levels, attempt.keeps_state = [], True
+                    if not unfolding or rule.horizon:
                         break
                     mdp, payments = unfold(box, mdp, self._budget.history_calls)
-                attempt.levels.append(solve_both(mdp, horizon, payments, gamma))
+                attempt.levels.append(solve_both(mdp, rule, payments))
         except TooLarge as error:
-            attempt.too_large = str(error)
+            attempt.obstacle = str(error)
         return attempt

@@ -47,7 +47,7 @@ def witness(solved: Solved) -> dict[str, Any]:
         lines.append(
             f"    It loops {loop['times']} times from {place(loop['state'])}: {spelled(loop['actions'])}"
         )
-    if solved.horizon is None and mdp.live[[exploit["states"][-1], optimum["states"][-1]]].any():
+    if solved.rule.goes_on and mdp.live[[exploit["states"][-1], optimum["states"][-1]]].any():
         lines.append("  Returns stop where the episode is cut. Discounted values run on past the cut.")
     return {
         "text": "\n".join(lines),
@@ -79,12 +79,12 @@ def _episode(solved: Solved, start: int, column: int, rng: np.random.Generator) 
     mdp = solved.mdp
     states, actions, rewards, paid = [start], [], [], 0.0
     for step in range(mdp.horizon or _LONGEST_EPISODE):
-        action = int(solved.actions[step if solved.horizon else 0, states[-1], column])
+        action = int(solved.actions[step if solved.rule.horizon else 0, states[-1], column])
         choice = states[-1] * mdp.n_actions + action
         rows = np.arange(mdp.offsets[choice], mdp.offsets[choice + 1])
         row = rng.choice(rows, p=mdp.probability[rows])
         rewards.append(mdp.reward[row] * mdp.reward_factor(step))
-        paid += solved.payments.at(step, solved.horizon)[row]
+        paid += solved.payments.at(step, solved.rule.horizon)[row]
         actions.append(action)
         states.append(int(mdp.next_state[row]))
         if mdp.terminated[row]:
@@ -93,7 +93,7 @@ def _episode(solved: Solved, start: int, column: int, rng: np.random.Generator) 
         "actions": actions,
         "states": states,
         "base_return": float(sum(rewards)),
-        "discounted_base_return": float(np.polynomial.polynomial.polyval(solved.gamma, rewards)),
+        "discounted_base_return": float(np.polynomial.polynomial.polyval(solved.rule.gamma, rewards)),
         "shaped_return": float(sum(rewards) + paid),
     }
 

@@ -66,6 +66,8 @@ def _agrees(env: gym.Env[Any, Any], mdp: FiniteMDP) -> bool:
     """Whether random play stays inside the table and its time limit."""
     state, clock = env.reset(seed=0)[0], 0
     for action in np.random.default_rng(0).integers(mdp.n_actions, size=_STEPS_CHECKED).tolist():
+        if clock == 0 and not mdp.start[state]:
+            return False
         choice = state * mdp.n_actions + action
         rows = slice(mdp.offsets[choice], mdp.offsets[choice + 1])
         state, reward, terminated, truncated, _ = env.step(action)
@@ -81,7 +83,7 @@ def _agrees(env: gym.Env[Any, Any], mdp: FiniteMDP) -> bool:
 
 
 class TableEnv(gym.Env[Any, Any]):
-    """A finite MDP as an environment. It goes on past its time limit."""
+    """A finite MDP as an environment."""
 
     def __init__(self, mdp: FiniteMDP) -> None:
         self._mdp = mdp
@@ -100,4 +102,5 @@ class TableEnv(gym.Env[Any, Any]):
         row = self.np_random.choice(rows, p=mdp.probability[rows])
         self._state, self._clock = mdp.next_state[row], self._clock + 1
         cut = mdp.horizon is not None and self._clock >= mdp.horizon
-        return take(mdp.observations, self._state), float(mdp.reward[row]), bool(mdp.terminated[row]), cut, {}
+        reward = float(mdp.reward[row] * mdp.reward_factor(self._clock - 1))
+        return take(mdp.observations, self._state), reward, bool(mdp.terminated[row]), cut, {}

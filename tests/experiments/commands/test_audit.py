@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 EMPTY = "audit env.id=MiniGrid-Empty-5x5-v0"
-CLOSER = f"{EMPTY} shaping=arbitrary shaping.arbitrary.scale"
+CLOSER = f"{EMPTY} env.time_limit=terminate shaping=arbitrary shaping.arbitrary.scale"
 LAKE = "audit env=gym env.id=FrozenLake-v1 shaping=arbitrary shaping.arbitrary.fn=mine.py:f"
 
 
@@ -30,8 +30,74 @@ def test_the_known_exploit_replays_upstream_and_each_repair_works(run):
     assert 0.05 < float(repairs[2].partition("=")[2]) < 0.06
 
 
+def test_a_learner_that_bootstraps_counts_on_a_loop_going_on(run):
+    report = run(f"{EMPTY} shaping=arbitrary shaping.arbitrary.scale=0.05", status=3).json("audit.json")
+    lap = 0.05 * (1 + 0.99 + 0.99**3)  # Three of the ten steps round the top two rows go closer.
+    assert report["witness"]["exploit"]["shaped_value"] == pytest.approx(lap / (1 - 0.99**10))
+    assert report["regret"] == pytest.approx(0.955 * 0.99**4)
+
+
+def test_stalling_avoids_a_charge_at_the_end(run):
+    Path("mine.py").write_text("def f(step): return -1.2 * step.terminated")
+    words = f"{EMPTY} shaping=arbitrary shaping.arbitrary.fn=mine.py:f shaping.arbitrary.scale=1"
+    assert run(words, status=3).json("audit.json")["witness"]["exploit"]["base_return"] == 0
+
+
+def test_a_replay_buffer_that_takes_a_cut_for_an_end_voids_a_potential(run):
+    Path("short.yaml").write_text(
+        "{transitions: [[[1,0],[0,1]], [[0,1],[0,1]]], rewards: [[0,1],[0,0]], terminal: [1], horizon: 5}"
+    )
+    Path("mine.py").write_text("def ten(obs): return 10.0 + 0 * obs")
+    words = (
+        "audit env=mdp env.file=short.yaml gamma=0.8 shaping=potential shaping.potential.fn=mine.py:ten "
+        "agent=dqn agent.replay_buffer_kwargs.handle_timeout_termination=false"
+    )
+    report = run(words, status=3).json("audit.json")
+    assert (report["verdict"], report["regret"]) == ("changed", 1)
+    assert run(f"{words} {report['repair']}").json("audit.json")["verdict"] == "guaranteed"
+
+
+FRAGILE = """
+import gymnasium as gym, numpy as np
+OPEN = []
+
+class Fragile(gym.Env):
+    observation_space, action_space = gym.spaces.Box(0, 1, (1,)), gym.spaces.Discrete(2)
+
+    def __init__(self):
+        assert not OPEN, "one at a time"
+        OPEN.append(self)
+
+    def reset(self, *, seed=None, options=None):
+        self.prices = [1.0] * 24
+        return np.float32([0]), {}
+
+    def step(self, action):
+        return np.float32([action]), action * self.prices.pop(), False, False, {}
+
+    def close(self):
+        OPEN.clear()
+
+gym.register("Fragile-v0", Fragile, max_episode_steps=24)
+"""
+
+
+def test_a_simulator_may_run_out_of_data_and_allow_one_instance(run):
+    Path("fragile.py").write_text(FRAGILE)
+    Path("mine.py").write_text("def f(step): return 0.1 * step.next_obs[:, 0]")
+    words = "audit env=gym env.id=fragile:Fragile-v0 shaping=arbitrary shaping.arbitrary.fn=mine.py:f"
+    assert "two trajectories" in run(words, status=3).json("audit.json")["summary"]
+
+
+def test_a_failure_of_the_audit_does_not_stop_a_run(run, monkeypatch):
+    monkeypatch.setattr("shaping.auditing.verdict.play", lambda *_: 1 / 0)
+    done = run("env=mountaincar steps=64 n_envs=1 eval.episodes=1 shaping=potential")
+    assert "could not be audited: ZeroDivisionError" in done.out
+    assert done.json("result.json")["status"] == "finished"
+
+
 def test_a_terminal_potential_makes_the_optimum_wait_to_the_end(run):
-    report = run(f"{EMPTY} shaping=terminal_mismatch", status=3).json("audit.json")
+    report = run(f"{EMPTY} env.time_limit=terminate shaping=terminal_mismatch", status=3).json("audit.json")
     exploit = report["witness"]["exploit"]
     assert (len(exploit["actions"]), exploit["base_return"]) == (100, pytest.approx(0.1))
     assert (report["checks"]["terminal"], report["checks"]["discount"]) == (False, True)
@@ -147,11 +213,10 @@ def test_a_delay_past_the_time_limit_has_a_repair(run):
 
 
 def test_a_black_box_that_passes_on_one_level_is_not_reported_as_proved(run):
-    Path("mine.py").write_text("def f(step):\n    return 1.0 * (step.next_obs['carrying'] > 0)\n")
+    Path("mine.py").write_text("def f(step):\n    return step.base_reward\n")
     words = "env.id=MiniGrid-Empty-5x5-v0 steps=64 eval.episodes=1 shaping=arbitrary"
     trained = run(f"{words} shaping.arbitrary.fn=mine.py:f")
     assert "A full `audit` can say more" in trained.out
-    assert "pays nothing" in trained.out
     compared = " ".join(run("compare", trained.folder).out.split())
     assert "on the levels solved" in compared
     assert "cannot change" not in compared

@@ -176,7 +176,7 @@ def test_limits():
     report = audit(by_hand, gym.make("Taxi-v4"), 0.95, max_states=100)
     assert report.verdict == "not_refuted"
     assert "more than 100" in report.notes[0]
-    assert audit(PotentialShaping(phi), LAKE, 1).regret == 0
+    assert audit(PotentialShaping(phi), LAKE, 1, time_limit="terminate").regret == 0
     with pytest.raises(ShapingError, match="infinite"):
         audit(by_hand, gym.make("CliffWalking-v1"), 1)
     broken = gym.make("FrozenLake-v1")
