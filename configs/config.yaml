@@ -13,6 +13,12 @@ env:
   normalize_reward: false
   reward_scale: 1.0
   threshold: null
+  objective: null
+  success: info.is_success
+  privileged: null
+  wrappers: []
+  frame_stack: 1
+  processes: 0
 
 shaping: {}
 
@@ -24,6 +30,8 @@ device: auto
 out: runs
 label: null
 resume: false
+tensorboard: false
+notes: {}
 
 eval:
   every: 10_000
@@ -43,3 +51,5 @@ audit:
   enabled: true
   levels: 3
   max_states: 200_000
+  search_steps: null
+  fail_on: verdict

@@ -1,19 +1,23 @@
 """The command line. Heavy libraries are imported by the verb that needs them, so `--help` is quick."""
 
 import os
+import re
 import sys
 import textwrap
 import traceback
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 import yaml
 
 from experiments import __version__
+from experiments.display import warn
 from experiments.errors import BadInput, unknown
 from experiments.settings import overrides
-from experiments.settings.composing import compose, options
+from experiments.settings.composing import FOLDER, compose, options, presets
+from experiments.settings.flags import take_flags
 
 # Each verb's module has a `main`, which takes the words after the verb and returns the exit status.
 _VERBS = {name: name for name in ("train", "evaluate", "audit", "solve", "dashboard")}
@@ -56,12 +60,13 @@ def main() -> None:
     for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
         os.environ.setdefault(name, "dummy")
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    warnings.showwarning = lambda message, *_, **__: warn(re.sub(r"\x1b\[\d*m|WARN: ", "", str(message)))
     sys.exit(run(sys.argv[1:]))
 
 
 def run(words: Sequence[str]) -> int:
     """The exit status."""
+    warn.cache_clear()
     try:
         return _dispatch(list(words))
     except BadInput as error:
@@ -69,7 +74,7 @@ def run(words: Sequence[str]) -> int:
         return 2
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # A user's code may call sys.exit(0).
         if isinstance(error, OSError | FloatingPointError | import_module("shaping").ShapingError):
             print(f"Failed: {error}", file=sys.stderr)
         else:
@@ -78,30 +83,46 @@ def run(words: Sequence[str]) -> int:
 
 
 def _dispatch(words: list[str]) -> int:
-    if {"--help", "-h"} & set(words):
+    flags, words = take_flags(words)
+    if flags.help:
         return _help()
-    if "--version" in words:
+    if flags.version:
         print(__version__)
         return 0
     if len({word for word in words if word.startswith("shaping=")}) > 1:
-        advice = "write shaping=[a,b] for a sum, or -m shaping=a,b for a sweep"
-        print(f"Warning: only the last shaping= counts; {advice}.", file=sys.stderr)
-    if "--cfg" in words:
-        config = compose(overrides.single(word for word in words if word not in ("--cfg", "job")))
-        print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
-        return 0
-    if {"-m", "--multirun"} & set(words):
-        words = [word for word in words if word not in ("-m", "--multirun")]
+        warn("only the last shaping= counts; write shaping=[a,b] for a sum, or -m shaping=a,b for a sweep.")
+    if flags.cfg or flags.info:
+        return _print_settings(words, flags.package, flags.info)
+    if flags.multirun:
         if words and words[0] in _VERBS:
             raise BadInput(f"-m sweeps training runs only; run `{words[0]}` once for each setting")
         from experiments.commands.sweep.verb import sweep
 
         return sweep(words)
-    named = words and "=" not in words[0] and not words[0].endswith((".yaml", ".yml"))
+    named = words and not (re.search("^~|=", words[0]) or overrides.is_config_file(words[0]))
     verb = words.pop(0) if named else "train"
     if verb not in _VERBS:
         raise unknown(f"verb {verb}", verb, _VERBS)
     return int(import_module(f"experiments.commands.{_VERBS[verb]}").main(words))
+
+
+def _print_settings(words: list[str], part: str | None, with_sources: bool) -> int:
+    config = compose(overrides.single(words))
+    if with_sources:
+        names = [
+            preset["name"]
+            for preset in presets(config["env"]["name"], config["env"]["id"].rpartition(":")[2])
+        ]
+        print(
+            f"# The defaults and presets are in {FOLDER}. Presets for this task: {', '.join(names) or 'none'}"
+        )
+    shown: Any = config
+    for name in part.split(".") if part else ():
+        if not isinstance(shown, dict) or name not in shown:
+            raise unknown(f"part --package {part}", name, shown if isinstance(shown, dict) else ())
+        shown = shown[name]
+    print(yaml.safe_dump(shown, sort_keys=False, allow_unicode=True), end="")
+    return 0
 
 
 def _help() -> int:

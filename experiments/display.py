@@ -1,7 +1,9 @@
 """What the terminal shows: messages, and a progress bar that becomes plain lines when piped."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -12,6 +14,12 @@ _PLAIN_LINES = 10
 
 def say(text: str) -> None:
     _console.print(text)
+
+
+@cache
+def warn(text: str) -> None:
+    """Each warning is given once, however many jobs or copies draw it."""
+    print(f"Warning: {text}", file=sys.stderr)
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 """What a term sees: one batch of transitions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from shaping.info import Infos as Infos
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
@@ -18,7 +20,10 @@ class Step:
     """One transition of each copy of the environment.
 
     `next_obs` is the observation that the action led to, before any reset. `truncated` marks a cut
-    by a time limit, and is never set together with `terminated`.
+    by a time limit, and is never set together with `terminated`. `info["KEY"]` has a row per copy.
+
+    `resetting` is None, except under Gymnasium's next-step autoreset. There it marks the copies that spend
+    this step on their reset. Their rows repeat another copy's, and what a term pays for them is dropped.
     """
 
     obs: Obs
@@ -27,6 +32,8 @@ class Step:
     next_obs: Obs
     terminated: Flags
     truncated: Flags
+    info: Infos = field(default_factory=Infos)
+    resetting: Flags | None = None
 
 
 def take(obs: Obs, index: Any) -> Obs:
@@ -50,7 +57,15 @@ def copy_obs(obs: Obs) -> Obs:
 
 
 def copy_step(step: Step) -> Step:
-    return Step(*(copy_obs(getattr(step, name)) for name in Step.__slots__))
+    arrays = step.obs, step.action, step.base_reward, step.next_obs, step.terminated, step.truncated
+    return Step(*map(copy_obs, arrays), info=step.info, resetting=step.resetting)  # type: ignore[misc]
+
+
+def take_step(step: Step, rows: Array) -> Step:
+    """The transitions of the copies numbered `rows`."""
+    arrays = step.obs, step.action, step.base_reward, step.next_obs, step.terminated, step.truncated
+    info = Infos([step.info.rows[row] for row in rows] if step.info.rows else ())
+    return Step(*(take(array, rows) for array in arrays), info=info)  # type: ignore[misc]
 
 
 def batch_size(obs: Obs) -> int:

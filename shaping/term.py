@@ -10,18 +10,13 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import ArrayLike
 
+from shaping.errors import NotFinite as NotFinite
+from shaping.errors import ShapingError as ShapingError
+from shaping.info import InfoKey
 from shaping.private_copy import private_copy
 from shaping.step import Flags, Floats, Obs, Step, copy_step
 
 Verdict: TypeAlias = Literal["guaranteed", "kept_here", "fades", "not_refuted", "no_guarantee", "changed"]
-
-
-class ShapingError(ValueError):
-    """A term was set up wrongly, or returned something that cannot be a reward."""
-
-
-class NotFinite(ShapingError):
-    """A reward is NaN or infinite."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +86,8 @@ class FunctionTerm(Term):
         self.scale = scale
 
     def __call__(self, step: Step) -> Floats:
+        if isinstance(self.fn, InfoKey):  # It alters nothing, and checks its own result.
+            return self.scale * self.fn(step)
         return self.scale * one_each(self.fn(copy_step(step)), len(step.action), self.fn)
 
 

@@ -10,10 +10,11 @@ from experiments.commands import pictures
 from experiments.display import say
 from experiments.envs.catalog import build_task
 from experiments.errors import BadInput
-from experiments.settings.composing import assign, read_yaml
+from experiments.settings.composing import read_yaml
 from experiments.settings.overrides import folders_and_settings
 from experiments.settings.roles import role_of
 from experiments.settings.schema import Settings, checked
+from experiments.settings.tree import assign
 from experiments.settings.user_code import source_hashes
 from experiments.storage.run_folder import FORMAT, new_folder, read_result, write_json
 from experiments.training.agent import choose_device, load_agent

@@ -10,7 +10,7 @@ from experiments.envs.tables import BayesTask, TableTask
 from experiments.envs.task import Task
 from experiments.errors import BadInput
 from experiments.settings.schema import Settings
-from experiments.settings.user_code import allow_local_imports
+from experiments.settings.sources import allow_local_imports
 
 _TASKS: dict[str, type[Task]] = {
     "minigrid": MiniGridTask,

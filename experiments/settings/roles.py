@@ -36,5 +36,6 @@ def essentials(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for name, value in config.items():
         role = role_of(f"{prefix}{name}")
         if role.changes != "nothing" and value != role.absent:
-            kept[name] = essentials(value, f"{prefix}{name}.") if isinstance(value, dict) else value
+            key = name if isinstance(name, str) else f"<{name}>"  # In env.kwargs, 0 is not "0".
+            kept[key] = essentials(value, f"{prefix}{name}.") if isinstance(value, dict) else value
     return kept

@@ -17,6 +17,8 @@ def _no_boolean(value: Any) -> Any:
 
 
 _NUMBER = BeforeValidator(_no_boolean)
+_LISTED = BeforeValidator(lambda value: value if isinstance(value, list) else [value] * (value is not None))
+SUCCESS = "info.is_success"
 Count = Annotated[int, Field(ge=1, le=10**15), _NUMBER]
 CountOrZero = Annotated[int, Field(ge=0, le=10**15), _NUMBER]
 Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
@@ -65,6 +67,12 @@ class Env(Section):
     normalize_reward: Annotated[bool, PRESENTATION]
     reward_scale: Annotated[Positive, PRESENTATION]
     threshold: Annotated[float | None, RUN]
+    objective: Annotated[str | None, replace(TASK, text=True, absent=None)] = None
+    success: Annotated[str, Field(pattern=r"^info\..+"), replace(TASK, text=True, absent=SUCCESS)] = SUCCESS
+    privileged: Annotated[str | None, replace(PRESENTATION, text=True, absent=None)] = None
+    wrappers: Annotated[list[str | dict[str, dict[str, Any] | None]], _LISTED, replace(TASK, absent=[])] = []
+    frame_stack: Annotated[Count, Field(le=256), Role("variant", absent=1)] = 1
+    processes: Annotated[CountOrZero, Field(le=1024), replace(NOTHING, evaluate=True, absent=0)] = 0
     # Only some tasks have the rest.
     levels: Annotated[Annotated[Count, Field(le=1_000_000)] | None, PRESENTATION] = None
     hold_out: Annotated[bool, replace(PRESENTATION, absent=False)] = False
@@ -95,6 +103,8 @@ class Audit(Section):
     enabled: bool
     levels: Annotated[Count, Field(le=1000)]
     max_states: Annotated[Count, Field(le=5_000_000)]
+    search_steps: Annotated[CountOrZero | None, replace(NOTHING, evaluate=True, absent=None)] = None
+    fail_on: Annotated[Literal["verdict", "exploit"], replace(NOTHING, absent="verdict")] = "verdict"
 
 
 class Settings(Section):
@@ -104,6 +114,8 @@ class Settings(Section):
         dict[str, dict[str, Any]],
         VARIANT,
         Role("variant", part="*.fn", text=True),
+        Role("variant", part="*.potential", text=True),
+        Role("variant", part="*.new_share", absent=None),
         Role("variant", part="*.events", absent=None),
         Role("variant", part="*.event_weight", absent=20.0),
     ]
@@ -119,6 +131,8 @@ class Settings(Section):
     wandb: Annotated[Wandb, replace(NOTHING, evaluate=True)]
     checkpoint: Annotated[Checkpoint, NOTHING]
     audit: Annotated[Audit, RUN]
+    tensorboard: Annotated[bool, replace(NOTHING, absent=False)] = False
+    notes: Annotated[dict[str, Any], Role("variant", absent={})] = {}
 
 
 T = TypeVar("T")
@@ -140,7 +154,10 @@ def checked(kind: Any, value: Any, key: str = "") -> Any:
         name = ".".join(filter(None, [key, name]))
         if first["type"] == "missing":
             raise BadInput(f"{name} is missing") from None
-        raise BadInput(f"{name}={first['input']}: {first['msg'].replace('Input should', 'must')}") from None
+        advice = first["msg"].replace("Input should", "must")
+        if str(first["input"]).startswith("lin_"):
+            advice += ". Give a number: agent.decay_rate=true is RL Zoo's lin_ for the learning rate"
+        raise BadInput(f"{name}={str(first['input'])[:200]}: {advice}") from None
 
 
 def checked_arguments(

@@ -1,92 +1,127 @@
-"""Load a user's function, and tell when a user's files have changed."""
+"""Load a user's functions, classes and environments."""
 
 import hashlib
+import importlib
 import importlib.util
 import sys
+import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from experiments.errors import BadInput, unknown
-from experiments.settings.composing import Config
+from experiments.settings.sources import OUR_PACKAGES, allow_local_imports, is_users, locate, note_modules
+from experiments.settings.sources import source_hashes as source_hashes
 
 
-def allow_local_imports(folder: Path) -> None:
-    """Last on the path, since a user's project may have an `agents` or `configs` of its own."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
+@contextmanager
+def blamed_on(setting: str, doing: str) -> Iterator[None]:
+    """An error in a user's code becomes one line that names the setting, and where it was raised."""
+    try:
+        yield
+    except BadInput:
+        raise
+    except (Exception, SystemExit) as error:
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        place = f" ({Path(last.filename).name}, line {last.lineno})" * is_users(Path(last.filename))
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        raise BadInput(f"{setting}: {doing} raised {cause}{place}{clash(cause)}") from error
+
+
+def clash(message: str) -> str:
+    """The remedy, if the message speaks of a package of the user's that one of ours hides."""
+    for name in OUR_PACKAGES:
+        local = [
+            path for path in (Path(name), Path(f"{name}.py")) if path.exists() and is_users(path.resolve())
+        ]
+        if local and (f"'{name}" in message or f"module {name}" in message):
+            return f"\nShaping Lab's own package {name} hides yours: rename yours, as in my_{name}"
+    return ""
 
 
 def load_function(reference: str, key: str) -> Callable[..., Any]:
     """`file.py:name` or `module:name`, from a fresh run of the file, so no two loads share its globals."""
     location, _, name = reference.rpartition(":")
-    path = _locate(location)
-    if path is None:
-        raise BadInput(f"{key}={reference}: there is no file or module {location}")
-    if location.endswith(".py"):
-        allow_local_imports(path.resolve().parent)
+    path = _found(location, f"{key}={reference}")
     module = ModuleType(f"user_code_{path.stem}")
-    module.__file__ = str(path)
     if not location.endswith(".py"):
         module.__package__ = location if path.stem == "__init__" else location.rpartition(".")[0]
     before = set(sys.modules)
-    sys.modules[module.__name__] = module  # Dataclasses look their module up while it runs.
     try:
-        # Compiled from the source: cached bytecode misses an edit made within the same second.
-        code = SourceFileLoader(name, str(path)).source_to_code(path.read_bytes(), str(path))
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*Overriding environment")  # The file may register one too.
-            exec(code, vars(module))
-    except Exception as error:
-        raise BadInput(f"{key}={reference}: loading it raised {type(error).__name__}: {error}") from error
+        with blamed_on(f"{key}={reference}", "loading it"):
+            _run(module, path)
     finally:
+        note_modules()
         _forget(set(sys.modules) - before, [path.resolve().parent, Path.cwd()])
-    function: Callable[..., Any] | None = getattr(module, name, None)
-    if not callable(function):
-        own = [n for n, item in vars(module).items() if getattr(item, "__module__", "") == module.__name__]
-        raise unknown(f"function in {key}={reference}", name, own)
-    return function
+    return _member(module, name, f"function in {key}={reference}")
+
+
+def load_class(reference: str, key: str) -> Any:
+    """`module.Class`, `module:Class` or `file.py:Class`."""
+    location, _, name = reference.rpartition(":" if ":" in reference else ".")
+    if not location:
+        raise BadInput(f"{key}={reference}: write module.Class or file.py:Class")
+    return _member(load_module(location, f"{key}={reference}"), name, f"class in {key}={reference}")
+
+
+def load_module(location: str, setting: str) -> ModuleType:
+    """A module by its name or its file, run once."""
+    allow_local_imports(Path.cwd())
+    with blamed_on(setting, "loading it"):
+        if not location.endswith(".py"):
+            return importlib.import_module(location)
+        path = _found(location, setting).resolve()
+        return _module_of(path, path.read_bytes())
+
+
+@cache
+def _module_of(path: Path, content: bytes) -> ModuleType:
+    """The content is an argument so that an edited file is run again."""
+    module = ModuleType(f"user_file_{hashlib.sha256(bytes(path) + content).hexdigest()[:8]}")
+    _run(module, path)
+    import cloudpickle
+
+    cloudpickle.register_pickle_by_value(module)  # A saved model must open where no module has this name.
+    return module
+
+
+def _found(location: str, setting: str) -> Path:
+    if (path := locate(location)) is None:
+        cause = f"there is no file or module {location}" if location else "write file.py:name"
+        raise BadInput(f"{setting}: {cause}{clash(cause)}")
+    return path
+
+
+def _run(module: ModuleType, path: Path) -> None:
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # Dataclasses look their module up while it runs.
+    # Compiled from the source: cached bytecode misses an edit made within the same second.
+    code = SourceFileLoader(module.__name__, str(path)).source_to_code(path.read_bytes(), str(path))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*Overriding environment")  # The file may register one too.
+        exec(code, vars(module))
+
+
+def _member(module: ModuleType, name: str, what: str) -> Callable[..., Any]:
+    if not callable(member := getattr(module, name, None)):
+        names = (
+            n
+            for n, item in vars(module).items()
+            if str(getattr(item, "__module__", "")).startswith(module.__name__)
+        )
+        raise unknown(what, name, names)
+    return cast(Callable[..., Any], member)
 
 
 def _forget(imported: set[str], folders: list[Path]) -> None:
     """Drop the user's own modules, so that the next load gets fresh globals in them too."""
     for name in imported:
         file = Path(getattr(sys.modules[name], "__file__", None) or "").resolve()
-        ours = name.partition(".")[0] in ("shaping", "agents", "experiments")
-        installed = ours or any(
-            file.is_relative_to(Path(root).resolve()) for root in (sys.prefix, sys.base_prefix)
-        )
-        own = file.suffix == ".py" and any(map(file.is_relative_to, folders)) and not installed
+        own = file.suffix == ".py" and any(map(file.is_relative_to, folders)) and is_users(file)
         if own or name.startswith("user_code_"):
             del sys.modules[name]
-
-
-def source_hashes(config: Config) -> dict[str, str]:
-    """The SHA-256 of each file of the user's that a setting names."""
-    references = {f"shaping.{name}.fn": term.get("fn") for name, term in config["shaping"].items()}
-    references["env.id"] = config["env"]["id"]
-    paths = {
-        key: _locate(str(text).rpartition(":")[0]) for key, text in references.items() if ":" in str(text)
-    }
-    if config["env"].get("file"):
-        paths["env.file"] = Path(config["env"]["file"]).expanduser()
-    return {
-        key: hashlib.sha256(path.read_bytes()).hexdigest()
-        for key, path in paths.items()
-        if path and path.is_file()
-    }
-
-
-def _locate(location: str) -> Path | None:
-    if location.endswith(".py"):
-        path = Path(location).expanduser()
-        return path if path.is_file() else None
-    allow_local_imports(Path.cwd())
-    try:
-        spec = importlib.util.find_spec(location)
-    except (ImportError, ValueError):
-        return None
-    return Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None

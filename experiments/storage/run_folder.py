@@ -7,6 +7,7 @@ import os
 import re
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -14,12 +15,14 @@ from pathlib import Path
 from typing import IO, Any
 
 import yaml
+from filelock import FileLock
 from omegaconf._utils import get_omega_conf_dumper
 
 from experiments import __version__
 from experiments.errors import BadInput
 from experiments.settings.composing import Config
 from experiments.settings.roles import essentials
+from experiments.settings.sources import changed_modules
 
 FORMAT = 1
 _PACKAGES = ("stable-baselines3", "torch", "gymnasium", "minigrid", "numpy", "numba")
@@ -49,11 +52,20 @@ def identity(config: Config, sources: Mapping[str, str]) -> str:
 
 
 @contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """The system's error for a write that fails does not say to which file."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+
+
+@contextmanager
 def atomic(path: Path) -> Iterator[IO[bytes]]:
     """Whatever happens, `path` is either as it was or wholly new."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
+        with _naming(path), partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -99,18 +111,49 @@ def create_run(parent: str | Path, config: Config, sources: Mapping[str, str]) -
             folder, **result, identity=identity(config, sources), sources=sources, versions=versions
         )
     except OSError as error:
-        raise BadInput(f"out={parent} cannot be written: {error.strerror}. Choose another folder") from None
+        raise BadInput(f"out={parent} cannot be written: {error}. Choose another folder") from None
     return folder
 
 
+class EarlierRuns:
+    """The runs below `out`, as they stand when this is made."""
+
+    def __init__(self, out: str | Path) -> None:
+        self._by_identity = defaultdict(list)
+        for file in Path(out).expanduser().absolute().rglob("result.json"):
+            result, saved = read_result(file.parent), file.with_name("checkpoint.pkl").exists()
+            progress = result.get("status") == "finished", saved, result.get("steps") or 0
+            self._by_identity[result.get("identity")].append(
+                (progress, file.parent, result.get("modules", {}))
+            )
+
+    def find(self, config: Config, sources: Mapping[str, str]) -> Path | None:
+        """The same experiment, with its modules unchanged. Of several: a finished one, or the furthest."""
+        same = self._by_identity[identity(config, sources)]
+        return max((run[:2] for run in same if not changed_modules(run[2])), default=(None, None))[1]
+
+
+def lock(folder: Path) -> FileLock:
+    """Held by the process that trains the run in `folder`."""
+    return FileLock(folder / ".lock")
+
+
+@contextmanager
+def laying_out(out: str | Path) -> Iterator[None]:
+    """Held from looking for a run until its folder exists, so that two processes make one run."""
+    layout = FileLock(Path(out).expanduser() / ".layout.lock")
+    try:
+        layout.acquire()
+    except OSError as error:
+        raise BadInput(f"out={out} cannot be written: {error.strerror}. Choose another folder") from None
+    try:
+        yield
+    finally:
+        layout.release()
+
+
 def earlier_runs(out: str | Path) -> dict[str, Path]:
-    """The runs below `out` by identity. Of equal ones: a finished one, or else the furthest on."""
-    found = []
-    for file in Path(out).expanduser().absolute().rglob("result.json"):
-        result, saved = read_result(file.parent), file.with_name("checkpoint.pkl").exists()
-        progress = result.get("status") == "finished", saved, result.get("steps") or 0
-        found.append((progress, file.parent, result.get("identity", "")))
-    return {name: folder for _, folder, name in sorted(found)}
+    return {name: max(runs)[1] for name, runs in EarlierRuns(out)._by_identity.items()}
 
 
 class Metrics:
@@ -124,12 +167,12 @@ class Metrics:
 
     def append(self, row: Mapping[str, float]) -> dict[str, float]:
         finite = {name: value for name, value in row.items() if math.isfinite(value)}
-        with self._path.open("ab") as file:
+        with _naming(self._path), self._path.open("ab") as file:
             self.size += file.write(json.dumps(finite).encode() + b"\n")
         return finite
 
     def sync(self) -> None:
-        with self._path.open("ab") as file:
+        with _naming(self._path), self._path.open("ab") as file:
             os.fsync(file.fileno())
 
 

@@ -52,7 +52,7 @@ def one_thread() -> None:
     threadpool_limits(1)
 
 
-def build(config: Config) -> Experiment:
+def build(config: Config, resuming: bool = False) -> Experiment:
     one_thread()
     settings = checked(Settings, config)
     checked_agent(settings)

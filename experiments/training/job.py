@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from experiments.display import say
 from experiments.errors import BadInput
@@ -38,7 +38,7 @@ def run_in(folder: Path, group: str) -> None:
 
 @contextmanager
 def held(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / ".lock")
+    lock = run_folder.lock(folder)
     try:
         lock.acquire(timeout=10)  # A job whose sweep was killed takes a moment to notice.
     except Timeout:

@@ -1,0 +1,80 @@
+"""The `info` that the environment returned with a step, as one row for each copy."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaping.errors import ShapingError
+
+_ABSENT = object()
+
+
+class MissingInfo(ShapingError, KeyError):
+    """A key is not in `info`."""
+
+    __str__ = ShapingError.__str__  # KeyError's would put quotes round the message.
+
+
+class Infos(Mapping[str, Any]):
+    """`info["KEY"]` is a new array with a row for each copy, or another `Infos` where the values are dicts.
+
+    `info["a.b"]` reaches a nested key. `info.get("KEY", 0)` fills in the copies whose step lacks the key.
+    """
+
+    def __init__(self, rows: Sequence[Mapping[str, Any]] = ()) -> None:
+        self.rows = rows
+
+    def __getitem__(self, key: str) -> Any:
+        return self.get(key, _ABSENT)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        values = self.values_of(key, default)
+        return Infos(values) if isinstance(values[0], Mapping) else np.array(values)
+
+    def values_of(self, key: str, default: Any = _ABSENT) -> list[Any]:
+        values = [row[key] if key in row else _nested(row, key, default) for row in self.rows]
+        if not values or (default is _ABSENT and any(value is _ABSENT for value in values)):
+            known = ", ".join(map(str, self)) or "nothing"
+            raise MissingInfo(
+                f"info has no key {key!r} on this step, where it holds {known}. For a key that only some "
+                f"steps have, write a function that reads step.info.get({key!r}, 0)"
+            )
+        return values
+
+    def __iter__(self) -> Iterator[str]:
+        """The keys that all copies have."""
+        return (key for first in self.rows[:1] for key in first if all(key in row for row in self.rows))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def _nested(row: Any, key: str, default: Any) -> Any:
+    for name in str(key).split("."):
+        if not isinstance(row, Mapping) or name not in row:
+            return default
+        row = row[name]
+    return row
+
+
+@dataclass(frozen=True)
+class InfoKey:
+    """`info.KEY` as a function of a `Step`. A flag counts as 0 or 1, and an absent `optional` key as 0."""
+
+    key: str
+    optional: bool = False
+
+    def __call__(self, step: Any) -> NDArray[np.float64]:
+        rows, key = step.info.rows, self.key
+        try:  # Most keys hold a plain number on every step.
+            return np.array([row[key] + 0.0 for row in rows], dtype=float).reshape(len(step.action))
+        except (KeyError, TypeError, ValueError):
+            values = step.info.values_of(key, 0.0 if self.optional else _ABSENT)
+        numbers = [np.asarray(value) for value in values]
+        for value, number in zip(values, numbers, strict=True):
+            if number.size != 1 or number.dtype.kind not in "biuf":
+                raise ShapingError(f"info.{key} must be one number or a flag, and is {value!r:.80}")
+        return np.array([number.item() for number in numbers], dtype=float)
