@@ -11,26 +11,36 @@ from experiments.settings.composing import compose, flatten, options
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITH_OUTPUT = [ROOT / "README.md", ROOT / "docs" / "tutorial.md"]
+
+
+def words_of(line):
+    return shlex.split(re.sub("^(python run.py|shaping-lab) ", "", line), comments=True)
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if blocks(page, "(?:sh|python)") and page not in WITH_OUTPUT],
+    ids=lambda page: page.name,
+)
 def test_commands_and_code(run, page):
     for code in blocks(page, "python"):
         Path("walk.py").write_text(code) if "class Walk" in code else exec(code, {"__name__": "example"})
     for line in "".join(blocks(page, "sh")).splitlines():
-        first, *rest = shlex.split(re.sub("^(python run.py|shaping-lab) ", "", line), comments=True)
-        assert run(first, *rest, status=3 if line.endswith("# exit 3") else 0).folder.is_dir()
+        assert run(*words_of(line), status=3 if line.endswith("# exit 3") else 0).folder.is_dir()
 
 
-def test_the_readme_shows_what_the_audit_prints(run):
-    printed = run(
-        "audit env.id=MiniGrid-Empty-5x5-v0 shaping=arbitrary shaping.arbitrary.scale=0.06", status=3
-    ).out
-    (shown,) = [block for block in blocks(PAGES[0], "text") if block.startswith("changed")]
+@pytest.mark.slow
+@pytest.mark.parametrize("page", WITH_OUTPUT, ids=lambda page: page.name)
+def test_the_page_shows_what_its_audit_prints(run, page):
+    (command,) = blocks(page, "sh")
+    printed = run(*words_of(command), status=3).out
+    (shown,) = [block for block in blocks(page, "text") if block.startswith("changed")]
     assert set(shown.splitlines()) <= set(printed.splitlines())
 
 
@@ -47,7 +57,7 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             assert anchor in re.findall(
-                "^#+-(.*)", target.read_text().lower().replace(" ", "-"), re.MULTILINE
+                "^#+-(.*)", target.read_text().lower().replace(" ", "-").replace("&", ""), re.MULTILINE
             )
 
 
