@@ -1,6 +1,7 @@
-"""Stable-Baselines3's PPO and DQN, with the same mathematics done faster."""
+"""Stable-Baselines3's PPO, DQN and SAC, with the same mathematics done faster."""
 
 from agents.dqn import DQN
 from agents.ppo import PPO
+from agents.sac import SAC
 
-__all__ = ["DQN", "PPO"]
+__all__ = ["DQN", "PPO", "SAC"]

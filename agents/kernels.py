@@ -1,5 +1,6 @@
 """Compiled inner loops of the multilayer perceptrons. All arrays are float32 and C-contiguous."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,12 +9,21 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 F = np.float32
+HALF_LOG_TAU = 0.5 * math.log(math.tau)
 
 kernel = njit(cache=True, error_model="numpy")
 # Sums may be reordered, but NaN and infinity keep their meaning so that divergence is noticed.
 # Only for arithmetic within one array: between two, the compiled code picks its loop by their
 # addresses, so the rounding, and with it a seed's result, would vary from one process to the next.
 _reordering = njit(cache=True, fastmath={"reassoc", "contract", "arcp", "nsz"}, error_model="numpy")
+
+
+@kernel
+def is_binary(numbers: Array) -> bool:
+    flat, other = numbers.ravel(), False
+    for index in range(len(flat)):
+        other |= (flat[index] != 0) & (flat[index] != 1)
+    return not other
 
 
 @kernel
@@ -91,8 +101,8 @@ def _tanh(x: Any) -> Any:
 
 
 @kernel
-def back_activate(delta: Array, output: Array, tanh: bool, bias_grad: Array) -> None:
-    """Take `delta` back through the activation that gave `output`, and sum it into the bias gradient."""
+def back_activate(delta: Array, output: Array, tanh: bool) -> None:
+    """Take `delta` back through the activation that gave `output`, in place."""
     flat, y = delta.ravel(), output.ravel()
     if tanh:
         for index in range(len(flat)):
@@ -100,7 +110,6 @@ def back_activate(delta: Array, output: Array, tanh: bool, bias_grad: Array) -> 
     else:
         for index in range(len(flat)):
             flat[index] = flat[index] if y[index] > 0 else F(0)
-    column_sums(delta, bias_grad)
 
 
 @kernel
@@ -109,6 +118,12 @@ def column_sums(x: Array, out: Array) -> None:
     for row in range(len(x)):
         for unit in range(x.shape[1]):
             out[unit] += x[row, unit]
+
+
+@kernel
+def blend(target: Array, source: Array, keep: Any, take: Any) -> None:
+    for index in range(len(target)):
+        target[index] = target[index] * keep + source[index] * take
 
 
 @_reordering

@@ -4,98 +4,83 @@ from typing import Any
 
 import numpy as np
 import stable_baselines3 as sb3
-import torch
 from gymnasium import spaces
-from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.policies import ActorCriticCnnPolicy, ActorCriticPolicy
+from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 
+from agents.inputs import is_batch
 from agents.kernels import Array
-from agents.mlp import is_batch, is_plain_mlp
+from agents.plain import is_untouched
 from agents.ppo_cpu import CpuPath
 from agents.ppo_cuda import CudaPath
+from agents.rollout import Rollout, Steps, WithStockLocals
+from agents.tunable import Tunable
 
 _LOSSES = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction")
 
 
-class PPO(sb3.PPO):
+class PPO(Tunable[CpuPath | CudaPath], sb3.PPO):
     """A drop-in `stable_baselines3.PPO`. `tuned` tells whether a faster path is in use.
 
-    On that path, values are computed once the rollout is over, so a callback finds no `values`
-    or `log_probs` among its `locals`.
+    On the CPU's, the buffer's values and bootstrapped rewards are filled in when the rollout ends.
     """
 
-    _path: CpuPath | CudaPath | None = None
+    def _parts(self) -> list[Any]:
+        return [self.policy, getattr(self.policy, "action_dist", None)]
 
-    def _setup_model(self) -> None:
-        super()._setup_model()
-        self._path = None
-        if is_plain_mlp(self.policy, ActorCriticPolicy):
-            self._path = CpuPath(self)
-        elif (
-            self.device.type == "cuda"
-            and type(self.policy) in (ActorCriticPolicy, ActorCriticCnnPolicy)
-            and isinstance(self.action_space, spaces.Discrete)
-            and self.policy.share_features_extractor
-        ):
-            self._path = CudaPath(self)
+    def _new_path(self) -> CpuPath | CudaPath | None:
+        return CudaPath.of(self.policy) if self.device.type == "cuda" else CpuPath.of(self.policy)
 
-    @property
-    def tuned(self) -> bool:
-        plain_buffer = type(self.rollout_buffer) is RolloutBuffer
-        return (
-            self._path is not None and plain_buffer and self.clip_range_vf is None and self.target_kl is None
-        )
+    def _can_train(self, path: CpuPath | CudaPath) -> bool:
+        plain_buffer = is_untouched(self.rollout_buffer, RolloutBuffer, DictRolloutBuffer)
+        return plain_buffer and self.clip_range_vf is None and self.target_kl is None and path.can_train()
 
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_path"]
+    def _init_callback(self, callback: MaybeCallback, progress_bar: bool = False) -> BaseCallback:
+        outermost = WithStockLocals([])
+        outermost.init_callback(self)
+        outermost.callbacks.append(super()._init_callback(callback, progress_bar))
+        return outermost
 
     def collect_rollouts(
         self, env: VecEnv, callback: BaseCallback, rollout_buffer: RolloutBuffer, n_rollout_steps: int
     ) -> bool:
-        if self._path is None or not self.tuned:
+        if not (self.tuned and rollout_buffer is self.rollout_buffer):
             return super().collect_rollouts(env, callback, rollout_buffer, n_rollout_steps)
         self.policy.set_training_mode(False)
         rollout_buffer.reset()
         callback.on_rollout_start()
-        new_obs: Any = self._last_obs
-        cuts: list[tuple[int, int, Array]] = []
-        for step in range(n_rollout_steps):
-            actions = self._path.act(step, new_obs)
-            new_obs, rewards, dones, infos = env.step(actions)
+        rollout = Rollout(rollout_buffer, self._acting_path() or Steps(self.policy), self.gamma)
+        box = self.action_space if isinstance(self.action_space, spaces.Box) else None
+        for n_steps in range(n_rollout_steps):  # noqa: B007  (Callbacks know stock's names for these.)
+            actions = clipped_actions = rollout.act(self._last_obs)
+            if box is not None:
+                actions = actions.reshape(-1, *box.shape)
+                clipped_actions = np.minimum(np.maximum(actions, box.low), box.high)
+            new_obs, rewards, dones, infos = env.step(clipped_actions)
             self.num_timesteps += env.num_envs
             callback.update_locals(locals())
             if not callback.on_step():
                 return False
-            ended = np.flatnonzero(dones).tolist()
-            self._update_info_buffer([infos[index] for index in ended], dones[ended])
-            for index in ended:
-                last = infos[index].get("terminal_observation")
-                if last is not None and infos[index].get("TimeLimit.truncated", False):
-                    cuts.append((step, index, np.array(last)))
-            rollout_buffer.rewards[step] = rewards
-            rollout_buffer.episode_starts[step] = self._last_episode_starts
-            self._last_obs, self._last_episode_starts = new_obs, dones
-
-        if cuts:
-            steps, copies, last_obs = zip(*cuts, strict=True)
-            rollout_buffer.rewards[steps, copies] += self.gamma * self._path.values(np.stack(last_obs))
-        rollout_buffer.values[:] = self._path.rollout_values().reshape(rollout_buffer.values.shape)
-        rollout_buffer.pos, rollout_buffer.full = n_rollout_steps, True
-        rollout_buffer.compute_returns_and_advantage(torch.from_numpy(self._path.values(new_obs)), dones)
+            self._update_info_buffer(infos, dones)
+            rollout.go_on_with(self._acting_path() or Steps(self.policy))
+            rollout.add(rewards, self._last_episode_starts, dones, infos)
+            self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
+        values = rollout_buffer.to_torch(rollout.finish(new_obs, dones)[:, None])
+        n_steps = n_rollout_steps
         callback.update_locals(locals())
         callback.on_rollout_end()
         return True
 
     def train(self) -> None:
-        if self._path is None or not self.tuned:
+        if (path := self._training_path()) is None:
             return super().train()
         self.policy.set_training_mode(True)
         self._update_learning_rate(self.policy.optimizer)
         clip_range = float(self.clip_range(self._current_progress_remaining))  # type: ignore[operator]
-        losses = self._path.update(clip_range)
+        losses = path.update(self, clip_range)
         self._n_updates += self.n_epochs
 
         figures = dict(zip(_LOSSES, losses.mean(axis=0), strict=True))
@@ -103,12 +88,19 @@ class PPO(sb3.PPO):
         figures["loss"] = losses[-1, :3] @ [1, self.vf_coef, self.ent_coef]
         buffer = self.rollout_buffer
         figures["explained_variance"] = explained_variance(buffer.values.ravel(), buffer.returns.ravel())
-        for name, value in {**figures, "n_updates": self._n_updates, "clip_range": clip_range}.items():
+        if hasattr(self.policy, "log_std"):
+            figures["std"] = self.policy.log_std.exp().mean().item()
+        for name, value in {**figures, "clip_range": clip_range}.items():
             self.logger.record(f"train/{name}", value)
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
     ) -> tuple[Array, Any]:
-        if isinstance(self._path, CpuPath) and is_batch(observation, self.observation_space):
-            return self._path.choose(observation, deterministic), state
+        # Continuous actions stay stock's to the last bit: a simulator with contacts magnifies rounding,
+        # and a saved agent should score the same whichever class opens it.
+        if isinstance(self.action_space, spaces.Discrete) and is_batch(observation, self.observation_space):
+            path = self._acting_path()
+            if isinstance(path, CpuPath):
+                return path.choose(observation, deterministic), state
         return super().predict(observation, state, episode_start, deterministic)
