@@ -14,7 +14,7 @@ import yaml
 
 from experiments import __version__
 from experiments.display import warn
-from experiments.errors import BadInput, unknown
+from experiments.errors import BadInput, SimulatorFailed, unknown
 from experiments.settings import overrides
 from experiments.settings.composing import FOLDER, compose, options, presets
 from experiments.settings.flags import take_flags
@@ -75,7 +75,9 @@ def run(words: Sequence[str]) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
     except (Exception, SystemExit) as error:  # A user's code may call sys.exit(0).
-        if isinstance(error, OSError | FloatingPointError | import_module("shaping").ShapingError):
+        if isinstance(
+            error, OSError | FloatingPointError | SimulatorFailed | import_module("shaping").ShapingError
+        ):
             print(f"Failed: {error}", file=sys.stderr)
         else:
             traceback.print_exc()

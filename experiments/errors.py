@@ -1,4 +1,4 @@
-"""The error that the command line reports in a line or two, with exit status 2."""
+"""The errors that the command line reports without a traceback of its own."""
 
 import difflib
 from collections.abc import Iterable
@@ -15,6 +15,10 @@ _RL_ZOO = {
 
 class BadInput(ValueError):
     """Something the user typed or supplied cannot work. The message names the key and the way out."""
+
+
+class SimulatorFailed(RuntimeError):
+    """A worker crashed, or an environment tried to end the process."""
 
 
 def unknown(what: str, name: str, choices: Iterable[str], advice: str = "") -> BadInput:

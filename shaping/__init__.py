@@ -1,4 +1,4 @@
-"""Reward shaping for Stable-Baselines3. The names in `__all__` are the public library."""
+"""Reward shaping for Stable-Baselines3 and Gymnasium. The names in `__all__` are the public library."""
 
 from shaping.auditing.api import audit
 from shaping.auditing.report import Report
@@ -17,6 +17,7 @@ from shaping.potential import Potential, PotentialShaping
 from shaping.replay import ForgetAnnealed
 from shaping.step import Step
 from shaping.term import Context, FunctionTerm, ShapingError, Term, View
+from shaping.vector import ShapedVectorEnv
 from shaping.wrapper import ShapedVecEnv
 
 __all__ = [
@@ -45,6 +46,7 @@ __all__ = [
     "Progress",
     "Report",
     "ShapedVecEnv",
+    "ShapedVectorEnv",
     "ShapingError",
     "StalePotential",
     "Step",

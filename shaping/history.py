@@ -1,11 +1,13 @@
 """Potentials over history, whose differences are BAMPFs (Lidayan, Dennis and Russell, arXiv 2409.05358)."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
 
 from shaping.potential import Potential
-from shaping.step import Flags, Floats, Obs, Step
+from shaping.step import Flags, Floats, Obs, Step, take_step
 from shaping.term import Context, Term
 
 
@@ -24,6 +26,22 @@ class Bonus(Term):
     def history(self, lifetime: bool) -> Potential | None:
         """The natural potential, if there is one. With `lifetime` it should span all training."""
         return None
+
+
+def of_real_steps(signal: Callable[[Any, Step], Floats]) -> Callable[[Any, Step], Floats]:
+    """For a signal whose memory all copies share: a copy that is only resetting leaves no trace in it."""
+
+    @wraps(signal)
+    def without_resets(bonus: Any, step: Step) -> Floats:
+        if step.resetting is None:
+            return signal(bonus, step)
+        real, (values, change) = np.flatnonzero(~step.resetting), np.zeros((2, len(step.action)))
+        values[real] = signal(bonus, take_step(step, real))
+        if isinstance(bonus, Tally):
+            change[real], bonus.change = bonus.change, change
+        return np.asarray(values)
+
+    return without_resets
 
 
 class Tally(Bonus):

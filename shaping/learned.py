@@ -1,6 +1,7 @@
 """A potential that changes during training: the agent's own value estimate."""
 
 import copy
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from shaping.step import Flags, Floats, Obs, Step, batch_size
 class _ValueEstimate(Potential):
     model: Any = None
     reward_scale = 1.0
+    stacked: Callable[[Obs], Obs] | None = None
 
     def first(self, obs: Obs, starting: Flags) -> Floats:
         return self._value(obs)
@@ -26,16 +28,15 @@ class _ValueEstimate(Potential):
             return np.zeros(batch_size(obs))
         if self.context.view is not None:
             obs = self.context.view.of(obs)
-        if (normalizer := self.model.get_vec_normalize_env()) is not None:
-            obs = normalizer.normalize_obs(obs)
-        policy = self.model.policy
+        policy, normalizer = self.model.policy, self.model.get_vec_normalize_env()
+        obs = self.stacked(obs) if self.stacked else obs
         with torch.no_grad():
-            tensor, _ = policy.obs_to_tensor(obs)
-            values = policy.q_net(tensor) if hasattr(policy, "q_net") else policy.predict_values(tensor)
-        return np.asarray(values.amax(dim=1).cpu().numpy(), dtype=np.float64) / self.reward_scale
+            tensor, _ = policy.obs_to_tensor(normalizer.normalize_obs(obs) if normalizer else obs)
+            values = _values(policy, tensor, batch_size(obs))
+        return np.asarray(values.cpu().numpy(), dtype=np.float64) / self.reward_scale
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "model": None}  # The agent is saved on its own.
+        return {**vars(self), "model": None, "stacked": None}  # The agent is saved on its own.
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         clone = copy.copy(self)
@@ -43,8 +44,23 @@ class _ValueEstimate(Potential):
         return clone
 
 
+def _values(policy: Any, obs: Any, n: int) -> torch.Tensor:
+    """The agent's estimate of each state's value. A recurrent one is asked with an empty memory."""
+    if hasattr(policy, "q_net"):
+        values = policy.q_net(obs).amax(dim=1)
+    elif hasattr(policy, "critic_target"):
+        values = torch.cat(policy.critic(obs, policy.actor(obs, deterministic=True)), dim=1).amin(dim=1)
+    elif hasattr(policy, "lstm_actor"):
+        layers, _, width = policy.lstm_hidden_state_shape
+        memory = torch.zeros(layers, n, width, device=policy.device)
+        values = policy.predict_values(obs, (memory, memory), torch.ones(n, device=policy.device))
+    else:
+        values = policy.predict_values(obs)
+    return torch.flatten(values)
+
+
 class LearnedPotential(PotentialShaping):
-    """Φ = scale · V(s) for PPO, or scale · max Q(s, ·) for DQN. It is 0 until `follow` is called.
+    """Φ = scale · V(s), where V is PPO's critic, DQN's max Q or SAC's Q(s, π(s)). It is 0 until `follow`.
 
     The critic learns the shaped value, V* − Φ, so it settles at V* / (1 + scale). At a scale of 1
     or more that feedback can oscillate.
@@ -54,9 +70,13 @@ class LearnedPotential(PotentialShaping):
         self._estimate = _ValueEstimate()
         super().__init__(self._estimate, scale)
 
-    def follow(self, model: BaseAlgorithm, reward_scale: float = 1.0) -> None:
+    def follow(
+        self, model: BaseAlgorithm, reward_scale: float = 1.0, stacked: Callable[[Obs], Obs] | None = None
+    ) -> None:
         """Read values from `model` from now on. Call it again after restoring a saved term.
 
         `reward_scale` is any factor by which rewards are multiplied between the shaping and the agent.
+        If the agent sees several frames, `stacked` makes its input from one.
         """
         self._estimate.model, self._estimate.reward_scale = model, reward_scale
+        self._estimate.stacked = stacked

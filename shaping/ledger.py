@@ -6,12 +6,15 @@ from shaping.step import Flags, Floats
 
 
 class Ledger:
-    """Sums rewards along each episode, and averages the finished episodes for logging."""
+    """Sums rewards along each episode, and averages the finished episodes for logging.
 
-    def __init__(self, names: list[str], n_envs: int, gamma: float) -> None:
-        self._names = names
+    The rows of a step's rewards are the base reward, each term's, and what each unpaid term would have paid.
+    """
+
+    def __init__(self, names: list[str], unpaid: list[str], n_envs: int, gamma: float) -> None:
+        self._names, self._unpaid = names, unpaid
         self._gamma = gamma
-        self._sums = np.zeros((2, 1 + len(names), n_envs))  # Undiscounted, then discounted.
+        self._sums = np.zeros((2, 1 + len(names) + len(unpaid), n_envs))  # Plain, then discounted.
         self._weights = np.ones((2, 1, n_envs))
         self._lengths = np.zeros(n_envs, dtype=int)
         self._clear()
@@ -39,7 +42,7 @@ class Ledger:
         return {"r": float(self._sums[0, 0, index]), "l": int(self._lengths[index])}
 
     def close(self, dones: Flags) -> None:
-        self._totals += self._sums @ dones
+        self._totals += self._sums[..., dones].sum(axis=2)
         self._episodes += int(np.count_nonzero(dones))
         self._length += int(self._lengths @ dones)
 
@@ -52,10 +55,12 @@ class Ledger:
         if self._episodes:
             plain, discounted = (self._totals / self._episodes).tolist()
             metrics["train/base_return"] = plain[0]
-            metrics["train/shaped_return"] = sum(plain)
+            metrics["train/shaped_return"] = sum(plain[: 1 + len(self._names)])
             metrics["train/length"] = self._length / self._episodes
             for row, name in enumerate(self._names, start=1):
                 metrics[f"shaping/{name}/return"] = plain[row]
                 metrics[f"shaping/{name}/discounted_return"] = discounted[row]
+            for row, name in enumerate(self._unpaid, start=1 + len(self._names)):
+                metrics[f"shaping/{name}/unscaled_return"] = plain[row]
         self._clear()
         return metrics

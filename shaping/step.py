@@ -43,6 +43,15 @@ def take(obs: Obs, index: Any) -> Obs:
     return obs[index]
 
 
+def put(obs: Obs, index: Any, row: Obs) -> None:
+    """Overwrite part of a batch of observations."""
+    if isinstance(obs, dict):
+        for key, values in obs.items():
+            values[index] = row[key]
+    else:
+        obs[index] = row
+
+
 def stack(observations: list[Obs]) -> Obs:
     """Join single observations into a batch."""
     if isinstance(observations[0], dict):

@@ -124,3 +124,15 @@ def stop_at(monkeypatch):
         monkeypatch.setattr(_Trainer, "_on_step", stopping)
 
     return arrange
+
+
+@pytest.fixture(autouse=True)
+def forget_users_modules(tmp_path):
+    """Tests give their own files the same names."""
+    yield
+    for name, module in list(sys.modules.items()):
+        if (
+            str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path))
+            and "user_file" not in name
+        ):
+            del sys.modules[name]

@@ -1,6 +1,7 @@
 for: [bandit]
 all:
   gamma: 1.0
+  shaping.intrinsic.new_share: null
   eval: {every: 25_000, episodes: 100}
 ppo:
   steps: 300_000

@@ -9,7 +9,7 @@ all:
     discount_mismatch.offset: -2.0
     stale_potential.offset: 5.0
     count.key: image
-    intrinsic: {key: image, events: sights, scale: 0.003}
+    intrinsic: {key: image, events: sights, scale: 0.003, new_share: null}
     episodic_count.key: image
     information_gain.key: image
     entropy.key: image

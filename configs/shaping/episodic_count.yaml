@@ -11,3 +11,4 @@ episodic_count:
   first_visit: false
   events: null
   event_weight: 20.0
+  new_share: null

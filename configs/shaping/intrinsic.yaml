@@ -11,3 +11,4 @@ intrinsic:
   first_visit: true
   events: null
   event_weight: 20.0
+  new_share: 0.25

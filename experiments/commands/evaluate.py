@@ -1,76 +1,61 @@
-"""The `evaluate` verb: play a saved run's evaluation again."""
+"""The `evaluate` verb: play a saved run's evaluation again, and film its first episode."""
 
-import pickle
+from contextlib import closing
 from pathlib import Path
 
-import torch
-from gymnasium.spaces import flatdim
+import numpy as np
 
 from experiments.commands import pictures
-from experiments.display import say
-from experiments.envs.catalog import build_task
+from experiments.display import say, warn
 from experiments.errors import BadInput
-from experiments.settings.composing import read_yaml
 from experiments.settings.overrides import folders_and_settings
-from experiments.settings.roles import role_of
-from experiments.settings.schema import Settings, checked
-from experiments.settings.tree import assign
-from experiments.settings.user_code import source_hashes
-from experiments.storage.run_folder import FORMAT, new_folder, read_result, write_json
-from experiments.training.agent import choose_device, load_agent
+from experiments.storage.run_folder import new_folder, write_json
 from experiments.training.evaluator import Evaluator
 from experiments.training.experiment import one_thread
+from experiments.training.saved import SavedRun
+from experiments.training.terms import logged_terms, unpaid_names
+from shaping.randomness import private_randomness
+from shaping.term import set_up
 
 
 def main(words: list[str]) -> int:
-    folders, overrides = folders_and_settings(words)
+    folders, changes = folders_and_settings(words)
     if len(folders) != 1:
         raise BadInput("evaluate takes one run folder: evaluate RUN [KEY=VALUE ...]")
-    (run,) = folders
-    for name in ("config.yaml", "model.zip"):
-        if not (run / name).is_file():
-            raise BadInput(f"{run} has no {name}. Name one run's folder, as printed at the end of the run")
-    result = read_result(run)
-    if result.get("format", FORMAT) != FORMAT:
-        raise BadInput(f"{run} has format {result['format']}, and this version reads format {FORMAT}")
-    config = read_yaml(run / "config.yaml", "RUN") | {"out": "runs", "device": "auto"}
-    for key, value in overrides.items():
-        if not role_of(key).evaluate:
-            raise BadInput(
-                f"{key} cannot change for a trained run. Choices: eval.*, env.*, seed, device, out"
-            )
-        assign(config, key, value)
-    settings = checked(Settings, config)
-    if Path(settings.out).expanduser().resolve().is_relative_to(run.resolve()):
-        raise BadInput(f"out={settings.out} is inside the run, which is never altered: choose another folder")
-
     one_thread()
-    task = build_task(settings)
-    evaluator = Evaluator(settings, task)
-    observed = task.view.space if task.view else evaluator.engine.observation_space
-    # The device that trained, if it is here: another would round, and so play, differently.
-    trained_on = result.get("device", "cpu") if torch.cuda.is_available() else "cpu"
-    device = trained_on if settings.device == "auto" else choose_device(settings, observed)
-    try:
-        model = load_agent(settings, run / "model.zip", None, device)
-        normalizer = (
-            pickle.loads((run / "normalizer.pkl").read_bytes()) if settings.env.normalize_obs else None
-        )
-    except (OSError, ValueError, EOFError, pickle.UnpicklingError) as error:
-        raise BadInput(f"{run} cannot be loaded: {error}") from None
-    trained, given = (model.observation_space, model.action_space), (observed, evaluator.engine.action_space)
-    if list(map(flatdim, trained)) != list(map(flatdim, given)) or type(trained[1]) is not type(given[1]):
-        raise BadInput(f"the agent observes and acts in {trained}, and these settings give {given}")
-    for key, digest in source_hashes(config).items():
-        if key.startswith("env.") and key not in overrides and digest != result.get("sources", {}).get(key):
-            say(f"Warning: the file that {key} names has changed since training, so this is another task.")
-
-    scores = evaluator(model, normalizer)
+    run = SavedRun(folders[0], changes)
+    settings, task = run.settings, run.task
+    if Path(settings.out).expanduser().resolve().is_relative_to(run.folder.resolve()):
+        raise BadInput(f"out={settings.out} is inside the run, which is never altered: choose another folder")
+    # As many episodes at once as in training's own evaluation, whose draws and rounding then repeat.
+    same = not {"eval.episodes", "env.processes"} & changes.keys()
+    copies = run.result.get("eval_copies", task.evaluation_copies) if same else None
+    agent = run.agent
+    with closing(Evaluator(settings, task, copies, filming=True)) as evaluator:
+        scores = evaluator(*agent)
     folder = new_folder(settings.out, "evaluate")
     write_json(folder / "evaluation.json", scores)
-    pictures.write_episode(task, evaluator.seeds[0], evaluator.first_actions, folder / "policy.gif")
-    say(
-        ", ".join(f"{name} {value:.6g}" for name, value in scores.items() if isinstance(value, float))
-        + f"\n{folder}"
-    )
+    episode = {
+        "actions": [step.action[0] for step in evaluator.first_episode],
+        "rewards": _rewards(run, evaluator),
+    }
+    seed = evaluator.seeds[0]
+    pictures.write_side_by_side(task, [(f"Seed {seed}", episode)], seed, folder / "policy.gif")
+    say(", ".join(f"{name} {value:.6g}" for name, value in scores.items() if isinstance(value, int | float)))
+    say(str(folder))
     return 0
+
+
+def _rewards(run: SavedRun, evaluator: Evaluator) -> dict[str, list[float]]:
+    """The base reward along the filmed episode, and what each term would pay at the start of training."""
+    steps, unpaid = evaluator.first_episode, unpaid_names(run.settings)
+    rewards = {"base reward": [float(step.base_reward[0]) for step in steps]}
+    try:
+        with private_randomness(0):
+            terms = set_up(logged_terms(run.settings, run.task), evaluator.context(1), run.settings.seed)
+            for name, term in terms.items():
+                term.reset(steps[0].obs, np.ones(1, bool))
+                rewards[name + " (not paid)" * (name in unpaid)] = [float(term(step)[0]) for step in steps]
+    except Exception as error:  # The evaluation itself needs none of the terms.
+        warn(f"the film leaves terms out: {error}")
+    return rewards

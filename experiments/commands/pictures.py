@@ -2,25 +2,24 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from experiments.commands.reward_plots import RewardPlots
 from experiments.display import say
 from experiments.envs.task import Task
+from experiments.errors import SimulatorFailed
+from experiments.storage.run_folder import atomic
 from shaping.randomness import private_randomness
 from shaping.step import Array
 
 _FIRST_FRAMES, _LAST_FRAMES = 160, 40
 _WIDTH, _CAPTION = 320, 46
 _FONT = ImageFont.load_default(15)
-
-
-def write_episode(task: Task, seed: int, actions: Sequence[Any], path: Path) -> bool:
-    return _write(task, [(f"Seed {seed}", {"actions": actions})], seed, path)
 
 
 def write_witness(task: Task, witness: Mapping[str, Any], path: Path) -> bool:
@@ -36,34 +35,45 @@ def write_witness(task: Task, witness: Mapping[str, Any], path: Path) -> bool:
         episodes = [
             (f"{title}: {name} {witness[key][field]:.4g}", witness[key]) for key, title in titles.items()
         ]
-    return _write(task, episodes, witness["seed"], path)
+    return write_side_by_side(task, episodes, witness["seed"], path)
 
 
-def _write(
+def write_side_by_side(
     task: Task, episodes: Sequence[tuple[str, Mapping[str, Any]]], seed: int | None, path: Path
 ) -> bool:
-    """Side by side. A long episode shows its first and last steps, since skipping would hide a loop."""
+    """Each episode has a title, its `actions`, and perhaps named `rewards` to plot under the picture.
+
+    A long one shows its first and last steps, since skipping would hide a loop. False if it failed.
+    """
     longest = max(len(episode["actions"]) for _, episode in episodes)
     steps = [step for step in range(longest + 1) if step <= _FIRST_FRAMES or step > longest - _LAST_FRAMES]
     try:
         columns = [_panels(task, title, episode, seed, steps) for title, episode in episodes]
-    except gym.error.DependencyNotInstalled as error:
-        say(f"No GIF: {error}")
+    except Exception as error:
+        cause = str(error).strip().rpartition("\n")[2]
+        say(f"No film, since drawing failed: {type(error).__name__}: {cause}")
+        if isinstance(error, SimulatorFailed):
+            say(
+                "With no display, install OSMesa (apt install libosmesa6), set MUJOCO_GL=egl, or use xvfb-run."
+            )
         return False
     joined = (Image.fromarray(np.hstack(panels)) for panels in zip(*columns, strict=True))
     frames = [frame.quantize(method=Image.Quantize.FASTOCTREE) for frame in joined]
     durations = [max(40, min(400, 12_000 // len(frames)))] * (len(frames) - 1) + [2000]
-    frames[0].save(path, save_all=True, append_images=frames[1:], duration=durations, loop=0, optimize=False)
+    with atomic(path) as file:
+        frames[0].save(
+            file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0, optimize=False
+        )
     return True
 
 
 def _panels(
     task: Task, title: str, episode: Mapping[str, Any], seed: int | None, steps: list[int]
 ) -> list[Array]:
-    engine, actions = task.drawing_engine(), episode["actions"]
+    actions, plots = episode["actions"], RewardPlots(episode.get("rewards", {}), _WIDTH)
     shown = {min(step, len(actions)) for step in steps}
     panels = {}
-    with private_randomness(seed or 0):
+    with private_randomness(seed or 0), closing(task.drawing_engine()) as engine:
         engine.start(0, seed or 0)
         for step in range(len(actions) + 1):
             if step and seed is not None:
@@ -74,8 +84,8 @@ def _panels(
             picture = task.picture_of(engine, episode["states"][step]) if seed is None else engine.picture(0)
             if picture is None and "places" in episode:
                 picture = episode["places"][step]
-            panels[step] = _panel(picture, f"{title}\nstep {step} of {len(actions)}")
-    engine.close()
+            panel = _panel(picture, f"{title}\nstep {step} of {len(actions)}")
+            panels[step] = np.vstack([panel, plots.at(step)])
     return [panels[min(step, len(actions))] for step in steps]
 
 

@@ -1,6 +1,6 @@
 """The base of every batched environment: auto-resets, seeds and the time-limit rule."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -9,7 +9,11 @@ from gymnasium.envs.registration import EnvSpec
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
+from experiments.envs.copies import Copies, Make
 from shaping.step import Array, Flags, Floats, Obs, take
+
+SUCCEEDED = "episode_succeeded"
+"""The key of `info` that holds the result of `Engine.succeeded`."""
 
 Outcome = tuple[Floats, Flags, Flags]
 """Rewards, `terminated` and `truncated`, with Gymnasium's meaning."""
@@ -25,6 +29,7 @@ class Engine(VecEnv):
     render_mode = None
     seeds: Iterator[int]
     bootstrap = True
+    steps = 0
 
     def start(self, index: int, seed: int) -> None:
         raise NotImplementedError
@@ -34,6 +39,10 @@ class Engine(VecEnv):
 
     def observe(self) -> Obs:
         raise NotImplementedError
+
+    def infos(self) -> list[dict[str, Any]]:
+        """Each copy's `info` from the last `advance`."""
+        return [{} for _ in range(self.num_envs)]
 
     def succeeded(self, index: int, reward: float, terminated: bool) -> bool | None:
         """Whether the episode that just ended was a success; None if the task has no such notion."""
@@ -52,15 +61,15 @@ class Engine(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
+        self.steps += self.num_envs
         rewards, terminated, truncated = self.advance(self._actions)
         obs, dones = self.observe(), terminated | truncated
-        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        ended = dones.nonzero()[0].tolist()
+        infos, ended = self.infos(), dones.nonzero()[0].tolist()
         for index in ended:
-            infos[index] = {
+            infos[index] |= {
                 "terminal_observation": take(obs, index),
                 "TimeLimit.truncated": self.bootstrap and not terminated[index],
-                "is_success": self.succeeded(index, rewards[index], bool(terminated[index])),
+                SUCCEEDED: self.succeeded(index, rewards[index], bool(terminated[index])),
             }
             self.start(index, next(self.seeds))
         return self.observe() if ended else obs, rewards, dones, infos
@@ -84,51 +93,49 @@ class Engine(VecEnv):
 
 
 class GymEngine(Engine):
-    """Gymnasium environments, stepped one after another: the reference for every other engine."""
+    """Gymnasium environments: the reference for every other engine."""
 
-    def __init__(self, make: Callable[[], gym.Env[Any, Any]], n: int, reseed: bool = True) -> None:
-        self.envs = [make() for _ in range(n)]
-        super().__init__(n, self.envs[0].observation_space, self.envs[0].action_space)
+    def __init__(self, make: Make | Copies, n: int, reseed: bool = True) -> None:
+        self.copies = make if isinstance(make, Copies) else Copies(make, n)
+        super().__init__(n, *self.copies.spaces())
         self._reseed = reseed
         self._obs: list[Any] = [None] * n
-        self._infos: list[dict[str, Any]] = [{}] * n
+
+    @property
+    def envs(self) -> list[gym.Env[Any, Any]]:
+        return self.copies.envs
 
     def start(self, index: int, seed: int) -> None:
         # Seeding can be costly (Atari reloads its ROM), so training may seed each copy only once.
         fresh = self._reseed or self._obs[index] is None
-        self._obs[index], _ = self.envs[index].reset(seed=seed if fresh else None)
+        self._obs[index] = self.copies.reset(index, seed if fresh else None)
 
     def advance(self, actions: Array) -> Outcome:
-        results = [env.step(action) for env, action in zip(self.envs, actions, strict=True)]
-        obs, rewards, terminated, truncated, infos = zip(*results, strict=True)
-        self._obs, self._infos = list(obs), list(infos)
-        rewards_array = np.array(rewards, dtype=float).reshape(self.num_envs)
-        return rewards_array, np.array(terminated, dtype=bool), np.array(truncated, dtype=bool)
+        obs, rewards, terminated, truncated, self._infos = zip(*self.copies.step(actions), strict=True)  # type: ignore[arg-type]
+        self._obs = list(obs)
+        # A reward may be an array of one number, on some steps or on all.
+        numbers = [each if isinstance(each, float) else np.asarray(each, float).item() for each in rewards]
+        return np.array(numbers), np.array(list(map(bool, terminated))), np.array(list(map(bool, truncated)))
 
     def observe(self) -> Obs:
         return _batch(self.observation_space, self._obs)
 
-    def succeeded(self, index: int, reward: float, terminated: bool) -> bool | None:
-        success = self._infos[index].get("is_success")
-        return None if success is None else bool(success)
-
     def picture(self, index: int) -> Array | None:
-        env = self.envs[index]
-        return np.asarray(env.render()) if env.render_mode == "rgb_array" else None
+        frame = self.copies.render(index)
+        return None if frame is None else np.asarray(frame)
 
     def close(self) -> None:
-        for env in self.envs:
-            env.close()
+        self.copies.close()
 
 
 def _batch(space: gym.Space[Any], observations: Sequence[Any]) -> Obs:
     if isinstance(space, gym.spaces.Dict):
         return {key: _batch(part, [obs[key] for obs in observations]) for key, part in space.items()}
-    return np.array(observations, dtype=space.dtype)
+    return np.array(observations, dtype=space.dtype).reshape(len(observations), *(space.shape or ()))
 
 
 class OneCopy(gym.Env[Any, Any]):
-    """An engine of one copy as a Gymnasium environment. `time_limit` is one that may be overrun."""
+    """An engine of one copy as a Gymnasium environment."""
 
     def __init__(self, engine: Engine, time_limit: int | None = None) -> None:
         self.engine = engine
@@ -142,7 +149,8 @@ class OneCopy(gym.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         reward, terminated, truncated = self.engine.advance(np.array([action]))
-        return take(self.engine.observe(), 0), float(reward[0]), bool(terminated[0]), bool(truncated[0]), {}
+        obs, (info,) = take(self.engine.observe(), 0), self.engine.infos()
+        return obs, float(reward[0]), bool(terminated[0]), bool(truncated[0]), info
 
     def close(self) -> None:
         self.engine.close()

@@ -1,8 +1,12 @@
 """Any Gymnasium environment."""
 
-import warnings
-from collections.abc import Collection, Iterator
-from functools import partial
+import ctypes.util
+import os
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing
+from functools import cached_property, partial
+from itertools import islice
 from typing import Any
 
 import gymnasium as gym
@@ -10,61 +14,120 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 
-from experiments.envs.engine import Engine, GymEngine
+from experiments.envs import contract
+from experiments.envs.copies import Copies, Workers
+from experiments.envs.engine import Engine
+from experiments.envs.making import Maker, privileged_space
+from experiments.envs.making import make as make
+from experiments.envs.simulator import SimulatorEngine
 from experiments.envs.task import Task
-from experiments.errors import BadInput
-from experiments.settings.schema import Env, Settings
+from experiments.errors import BadInput, unknown
+from experiments.settings.schema import SUCCESS, Settings
+from experiments.settings.user_code import blamed_on, load_function
 from shaping.exact.mdp import FiniteMDP
 from shaping.exact.tables import table_of, time_limit_of
-from shaping.step import Array, Obs
+from shaping.info import InfoKey, Infos
+from shaping.randomness import private_randomness
+from shaping.step import Array, Obs, Step
 from shaping.term import View
 
 _SMALLEST_CNN_INPUT = 36  # Stable-Baselines3's convolutions do not fit anything smaller.
-
-
-def make(settings: Env, **more: Any) -> gym.Env[Any, Any]:
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*is out of date")  # Published figures use the old versions.
-            return gym.make(settings.id, disable_env_checker=True, **{**settings.kwargs, **more})
-    except (gym.error.Error, ImportError) as error:
-        raise BadInput(f"env.id={settings.id}: {error}") from error
-    except (TypeError, ValueError, KeyError, AssertionError) as error:
-        raise BadInput(f"env.id={settings.id} with env.kwargs={settings.kwargs}: {error}") from error
+_PYGAME_FAMILIES = tuple(f"gymnasium.envs.{name}" for name in ("classic_control", "box2d", "toy_text"))
+_FIRST_STEPS, _STEPS_SEARCHED = 5, 2000
 
 
 class GymTask(Task):
     evaluation_copies = 10  # A simulator can be heavy.
     has_compiled = False
+    is_simulator = True
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.choose_engine(self.has_compiled and set(self.settings.kwargs) <= {"max_episode_steps"})
-        with self._make() as env:
+        own = self.settings
+        plain = (
+            not (own.objective or own.privileged or own.wrappers or own.processes) and own.success == SUCCESS
+        )
+        self.choose_engine(self.has_compiled and plain and set(own.kwargs) <= {"max_episode_steps"})
+        with private_randomness(0), closing(Maker(own).plain()) as env:
+            contract.check_contract(env, own.id)
             self.horizon = time_limit_of(env)
             self._draws = "rgb_array" in env.metadata.get("render_modes", ())
+            self._module = type(env.unwrapped).__module__
             space = env.observation_space
-            for part in (*_parts(space), env.action_space):
-                _check_space(part, self.settings.id)
-        if any(map(_is_small_image, _parts(space))):
+            self._space = privileged_space(env, own.privileged) if own.privileged else None
+        visible = space.keys() if isinstance(space, spaces.Dict) else {"observation"}
+        self._hidden = (self._space or {}).keys() - visible
+        if own.privileged or any(map(_is_small_image, contract.parts_of(space))):
             self.view = View(_visible_space(space), partial(_visible, space))
+        self._info_keys: dict[str, InfoKey] = {}
 
-    def _make(self, **more: Any) -> gym.Env[Any, Any]:
-        env = make(self.settings, **more)
-        space = env.observation_space
-        if isinstance(space, spaces.Tuple) and all(isinstance(part, spaces.Discrete) for part in space):
-            flat = spaces.MultiDiscrete([part.n for part in space], start=[part.start for part in space])
-            return gym.wrappers.TransformObservation(env, np.array, flat)
-        return env
+    def _maker(self, **more: Any) -> Maker:
+        return Maker(self.settings, self._space, **more)
 
     def make_engine(self, n: int, reads: Collection[str] | None, training: bool) -> Engine:
-        return GymEngine(self._make, n, reseed=not training)
+        return self._engine(Copies(self._maker(), n), n, training)
+
+    def spread_engine(self, n: int, reads: Collection[str] | None, training: bool) -> Engine:
+        if not self.settings.processes:
+            return self.make_engine(n, reads, training)
+        return self._engine(Workers(self._maker(), n, self.settings.processes), n, training)
+
+    def trial_engine(self) -> Engine:
+        return SimulatorEngine(Copies(self._maker(), 1), 1, True, None, None, self._hidden)
+
+    def _engine(self, copies: Copies, n: int, training: bool = False) -> Engine:
+        return SimulatorEngine(copies, n, not training, self.objective(), self._success_key(), self._hidden)
+
+    def _success_key(self) -> str | None:
+        return self.settings.success.removeprefix("info.")
+
+    def objective(self) -> Callable[[Step], Any] | None:
+        reference = self.settings.objective
+        if reference is None or ":" in reference:
+            return None if reference is None else load_function(reference, "env.objective")
+        if not reference.startswith("info."):
+            raise BadInput(f"env.objective={reference}: write info.KEY or file.py:name")
+        return self.info_key(reference, "env.objective")
+
+    def info_key(self, reference: str, setting: str) -> InfoKey:
+        """A key that the first steps all have must stay. One that comes only now and then is 0 meanwhile."""
+        key, seen = reference.removeprefix("info."), set[str]()
+        if key in self._info_keys:
+            return self._info_keys[key]
+        present = []
+        with (
+            private_randomness(0),
+            closing(self._maker()()) as env,
+            blamed_on(f"env.id={self.settings.id}", "step"),
+        ):
+            for *_, info in islice(contract.random_steps(env), _STEPS_SEARCHED):
+                seen.update(_dotted_keys(info))
+                present.append(Infos([info]).values_of(key, None)[0] is not None)
+                if any(present) and len(present) >= _FIRST_STEPS:
+                    return self._info_keys.setdefault(key, InfoKey(key, optional=not all(present)))
+        advice = f" If it is too rare for that, write a function that returns step.info.get({key!r}, 0)"
+        raise unknown(
+            f"key in {setting}={reference}: {_STEPS_SEARCHED:,} random steps never had it", key, seen, advice
+        )
+
+    @cached_property
+    def takes_large_seeds(self) -> bool:
+        return self._module.startswith("gymnasium") or contract.takes_large_seeds(self._maker())
+
+    @cached_property
+    def instances_interfere(self) -> bool:
+        return not self._module.startswith(("gymnasium", "highway_env")) and contract.instances_interfere(
+            self._maker()
+        )
 
     def drawing_engine(self) -> Engine:
-        return GymEngine(partial(self._make, render_mode="rgb_array") if self._draws else self._make, 1)
+        """A renderer that may crash, as OpenGL does with no display, gets a process of its own."""
+        make = self._maker(render_mode="rgb_array") if self._draws else self._maker()
+        apart = self._draws and not self._module.startswith(_PYGAME_FAMILIES)
+        return self._engine(Workers(make, 1, 1, _headless()) if apart else Copies(make, 1), 1)
 
     def picture_of(self, engine: Any, state: int) -> Array | None:
-        world = engine.envs[0].unwrapped
+        world: Any = engine.envs[0].unwrapped if self._module.startswith(_PYGAME_FAMILIES) else None
         if not hasattr(world, "s"):  # Where Gymnasium's table environments keep their state.
             return None
         world.s = state
@@ -72,23 +135,26 @@ class GymTask(Task):
         return picture
 
     def enumerate(self, seeds: list[int], max_states: int) -> Iterator[FiniteMDP]:
-        with self._make() as env:
+        if self.settings.objective or self.settings.privileged:  # A table holds neither.
+            return iter(())
+        with closing(self._maker()()) as env:
             table = table_of(env, max_states)
         return iter([table] if table else [])
 
 
-def _parts(space: gym.Space[Any]) -> list[gym.Space[Any]]:
-    return list(space.values()) if isinstance(space, spaces.Dict) else [space]
+def _dotted_keys(info: dict[str, Any]) -> Iterator[str]:
+    for key, value in info.items():
+        yield from (
+            (f"{key}.{inner}" for inner in _dotted_keys(value)) if isinstance(value, dict) else [str(key)]
+        )
 
 
-def _check_space(space: gym.Space[Any], env_id: str) -> None:
-    if type(space).__name__ == "MissionSpace":
-        raise BadInput(f"{env_id} is a MiniGrid task: use env=minigrid")
-    if not isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
-        choices = "Box, Discrete, MultiDiscrete, MultiBinary, or a flat Dict of those to observe"
-        raise BadInput(f"env.id={env_id} has a {type(space).__name__} space; the agents take {choices}")
-    if np.any(getattr(space, "start", 0)):
-        raise BadInput(f"env.id={env_id} has the space {space}; the agents need one that starts at 0")
+def _headless() -> dict[str, str]:
+    """The OpenGL library with which MuJoCo can draw where there is no display."""
+    if sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "MUJOCO_GL"}:
+        return {}
+    library = next(filter(ctypes.util.find_library, ("OSMesa", "EGL")), None)
+    return {"MUJOCO_GL": library.lower()} if library else {}
 
 
 def _is_small_image(space: gym.Space[Any]) -> bool:
@@ -102,7 +168,8 @@ def _visible_space(space: gym.Space[Any]) -> gym.Space[Any]:
 
 
 def _visible(space: gym.Space[Any], obs: Obs) -> Array | dict[str, Any]:
-    """Images too small for convolutions become vectors."""
+    """Only the keys of `space`. Images too small for convolutions become vectors."""
     if isinstance(space, spaces.Dict):
         return {key: _visible(part, obs[key]) for key, part in space.items()}
+    obs = obs["observation"] if isinstance(obs, dict) else obs
     return np.asarray(obs.reshape(len(obs), -1) / np.float32(255) if _is_small_image(space) else obs)

@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium import spaces
 from numba import njit
 
-from experiments.envs.engine import Engine, GymEngine, Outcome
+from experiments.envs.engine import Engine, Outcome
 from experiments.envs.gym import GymTask
 from experiments.errors import BadInput
-from experiments.settings.schema import Settings
+from experiments.settings.schema import SUCCESS, Settings
 from shaping.step import Array, Floats, Obs, Step
 
 _GRAVITY, _FORCE, _TOP_SPEED = 0.0025, 0.001, 0.07
@@ -49,18 +49,22 @@ class MountainCarTask(GymTask):
         super().__init__(settings)
 
     def make_engine(self, n: int, reads: Collection[str] | None, training: bool) -> Engine:
-        return _Compiled(n, self.horizon) if self.compiled else _Reference(self._make, n)
+        return _Compiled(n, self.horizon) if self.compiled else super().make_engine(n, reads, False)
+
+    def spread_engine(self, n: int, reads: Collection[str] | None, training: bool) -> Engine:
+        return super().spread_engine(n, reads, False)  # Each episode is seeded, as on the compiled engine.
+
+    def _success_key(self) -> str | None:
+        return None if self.settings.success == SUCCESS else super()._success_key()
 
     def functions(self) -> dict[str, Callable[[Any], Array]]:
+        if self.settings.privileged or self.settings.wrappers:  # These may change what is observed.
+            return {}
         return {"energy": energy, "displacement": displacement, "subgoals": subgoals, "displaced": displaced}
 
     def default_function(self, role: str) -> str | None:
-        return {"potential": "energy", "bonus": "displaced", "statistic": "displacement"}[role]
-
-
-class _Reference(GymEngine):
-    def succeeded(self, index: int, reward: float, terminated: bool) -> bool:
-        return terminated
+        names = {"potential": "energy", "bonus": "displaced", "statistic": "displacement"}
+        return names[role] if self.functions() else None
 
 
 class _Compiled(Engine):

@@ -1,15 +1,18 @@
 """What the runner needs to know about a task."""
 
 from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from experiments.envs.engine import Engine, OneCopy
 from experiments.errors import BadInput
+from experiments.settings.roles import role_of
 from experiments.settings.schema import Settings
 from shaping.exact.mdp import FiniteMDP
-from shaping.step import Array
+from shaping.info import InfoKey
+from shaping.step import Array, Step
 from shaping.term import View
 
 
@@ -25,14 +28,28 @@ class Task:
     gauges: tuple[str, ...] = ()
     """Observation keys whose mean over time is logged."""
     bayes_adaptive = False
-    overruns = True
-    """Whether the task goes on unchanged past its time limit."""
+    is_simulator = False
+    """Whether it takes an objective, wrappers and privileged state of the user's."""
     always_ends = False
     """Whether each episode has a time limit, even where there is no one `horizon`."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings.env
         self.gamma = settings.gamma
+        for key in ("objective", "success", "privileged", "wrappers"):
+            if not self.is_simulator and getattr(settings.env, key) != role_of(f"env.{key}").absent:
+                raise BadInput(
+                    f"env.{key} is for a Gymnasium environment under env=gym, not env={settings.env.name}"
+                )
+
+    @cached_property
+    def takes_large_seeds(self) -> bool:
+        return True
+
+    @cached_property
+    def instances_interfere(self) -> bool:
+        """Whether two instances in one process were seen to disturb each other."""
+        return False
 
     def training_seeds(self, settings: Settings, from_step: int = 0) -> Iterator[int]:
         return training_seeds(settings.seed, settings.env.levels, from_step)
@@ -45,17 +62,25 @@ class Task:
     def make_engine(self, n: int, reads: Collection[str] | None, training: bool) -> Engine:
         raise NotImplementedError
 
+    def spread_engine(self, n: int, reads: Collection[str] | None, training: bool) -> Engine:
+        """The same, over `env.processes` where the task can use them."""
+        return self.make_engine(n, reads, training)
+
     def engine(
         self, n: int, seeds: Iterator[int], reads: Collection[str] | None = None, training: bool = False
     ) -> Engine:
         """`reads` names what the shaping reads, so that costly keys can be left out; None is all."""
-        engine = self.make_engine(n, reads, training)
+        engine = self.spread_engine(n, reads, training)
         engine.seeds = seeds
         engine.bootstrap = self.settings.time_limit == "bootstrap"
         return engine
 
     def simulator(self) -> OneCopy:
-        return OneCopy(self.make_engine(1, None, False), self.horizon if self.overruns else None)
+        return OneCopy(self.make_engine(1, None, False), self.horizon)
+
+    def trial_engine(self) -> Engine:
+        """One copy, on the environment's own reward."""
+        return self.make_engine(1, None, False)
 
     def drawing_engine(self) -> Engine:
         """One copy that can be asked for its `picture`."""
@@ -68,6 +93,14 @@ class Task:
     def functions(self) -> dict[str, Callable[[Any], Array]]:
         """The functions that `fn` may name."""
         return {}
+
+    def info_key(self, reference: str, setting: str) -> InfoKey:
+        """`info.KEY` as a function of a `Step`."""
+        raise BadInput(f"{setting}={reference}: the steps of env={self.settings.name} have no info")
+
+    def objective(self) -> Callable[[Step], Any] | None:
+        """What counts as the base reward, loaded afresh; None for the environment's own."""
+        return None
 
     def default_function(self, role: str) -> str | None:
         """The name among `functions` for the role of `potential`, `bonus` or `statistic`."""
@@ -96,7 +129,7 @@ def training_seeds(seed: int, pool: int | None, from_step: int = 0) -> Iterator[
         ).tolist()
 
 
-def evaluation_seeds(seed: int, episodes: int) -> list[int]:
-    """Distinct seeds from 2³¹ up, which training never uses."""
+def evaluation_seeds(seed: int, episodes: int, large: bool = True) -> list[int]:
+    """Distinct seeds from 2³¹ up, which training never uses. Unless `large`, the same less 2³¹."""
     first = int(np.random.default_rng([seed, _EVALUATION]).integers(_SEED_RANGE))
-    return [_SEED_RANGE + (first + episode) % _SEED_RANGE for episode in range(episodes)]
+    return [_SEED_RANGE * large + (first + episode) % _SEED_RANGE for episode in range(episodes)]

@@ -52,6 +52,7 @@ def with_file(overrides: Mapping[str, Any]) -> Config:
     if (file := typed.pop("config", None)) is None:
         return typed
     saved = _as_overrides(read_mapping(Path(file), "config"))
+    saved = {key: _beside(Path(file).expanduser().parent, key, value) for key, value in saved.items()}
     # A group or a function chosen anew on the command line leaves the file's settings for it behind.
     changed = {key: value for key, value in typed.items() if value != saved.get(key)}
     stale = [
@@ -133,6 +134,20 @@ def _defaults(overrides: Config) -> Config:
     return config
 
 
+def _beside(folder: Path, key: str, value: Any) -> Any:
+    """A file of code that is not in the working folder is looked for beside the settings that name it."""
+    if isinstance(value, list) and key == "env.wrappers":
+        return [_beside(folder, key, entry) for entry in value]
+    if isinstance(value, dict) and key == "env.wrappers":
+        return {_beside(folder, key, name): arguments for name, arguments in value.items()}
+    named = isinstance(value, str) and not key.startswith(KWARGS) and re.fullmatch(r"(.+\.py):[^:]+", value)
+    return (
+        str(folder / value)
+        if named and not Path(named[1]).exists() and (folder / named[1]).exists()
+        else value
+    )
+
+
 def _names(choice: Any) -> tuple[str, ...]:
     names = choice if isinstance(choice, list) else [choice]
     return tuple("none" if name in (None, REMOVED) else str(name) for name in names)
@@ -154,7 +169,7 @@ def _is_for_replaced(key: str, preset: Config, overrides: Config) -> bool:
 
 def _as_overrides(content: Config) -> Config:
     """A file holds overrides, flat or nested. A run's `config.yaml` also names its groups inside them."""
-    overrides = {}
+    overrides: Config = {}
     for entry in content.pop("defaults", None) or ():  # As Hydra's users write the choice of groups.
         if isinstance(entry, dict):
             overrides |= {re.sub("^(override )?/?", "", group): name for group, name in entry.items()}

@@ -90,7 +90,7 @@ def _values(key: str, text: str, sweep: bool) -> list[Any]:
         if not re.match(r"""[\[{'"]|\w+\(""", text):  # A path, with a sign that Hydra would want quoted.
             return _texts(key, text, sweep)
         if key == "env.wrappers":  # Hydra's grammar has no file.py:Class as the key of a dict.
-            return [parse_text(re.sub(r"(?<!py):(?=[{\[\w.-])", ": ", text), key)]
+            return [parse_text(re.sub(r"(?<!\.py):(?=True|False|[^A-Z ])", ": ", text), key)]
         raise BadInput(f"cannot read {key}={text}: {str(error).splitlines()[0]}") from None
     return [_plain(value) for value in values]
 

@@ -75,8 +75,10 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    """Strict JSON has no infinity or NaN, which a setting may be. They become text."""
+    strict = json.loads(json.dumps(content), parse_constant=lambda name: str(float(name)))
     with atomic(path) as file:
-        file.write(json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n")
+        file.write(json.dumps(strict, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n")
 
 
 def write_yaml(path: Path, content: Mapping[str, Any]) -> None:
@@ -153,7 +155,7 @@ def laying_out(out: str | Path) -> Iterator[None]:
 
 
 def earlier_runs(out: str | Path) -> dict[str, Path]:
-    return {name: max(runs)[1] for name, runs in EarlierRuns(out)._by_identity.items()}
+    return {str(name): max(runs)[1] for name, runs in EarlierRuns(out)._by_identity.items()}
 
 
 class Metrics:

@@ -10,6 +10,7 @@ import cloudpickle
 from experiments.storage.run_folder import atomic
 from experiments.training.agent import load_agent
 from experiments.training.experiment import Experiment
+from experiments.training.terms import unpaid_names
 from shaping import state as term_state
 from shaping.randomness import random_state, restore_random_state
 
@@ -52,8 +53,12 @@ def restore(folder: Path, experiment: Experiment) -> dict[str, Any] | None:
     settings, stack = experiment.settings, experiment.stack
     if state["format"] == 1:  # It held the terms themselves.
         state["terms"] = _state_of(pickle.loads(state["terms"])["terms"])
-    for name, term in stack.shaped.terms.items():
-        stack.shaped.terms[name] = term_state.restore(term, state["terms"][name])
+        # Those at scale 0 are now built at scale 1, to be logged. They start afresh.
+        state["terms"] = {
+            name: each for name, each in state["terms"].items() if name not in unpaid_names(settings)
+        }
+    for name, saved in state["terms"].items():
+        stack.shaped.terms[name] = term_state.restore(stack.shaped.terms[name], saved)
     for name, statistics in (state["normalizer"] or {}).items():
         setattr(stack.normalizer, name, statistics)
     model: Any = load_agent(settings, io.BytesIO(state["model"]), stack.outermost, stack.device)
@@ -63,7 +68,8 @@ def restore(folder: Path, experiment: Experiment) -> dict[str, Any] | None:
         if buffer.handle_timeout_termination:
             buffer.dones[buffer.pos - 1, running] = buffer.timeouts[buffer.pos - 1, running] = 1
         model.replay_buffer, buffer.device = buffer, model.device
-    experiment.model, stack.shaped.steps = model, model.num_timesteps
+    experiment.model = model
+    stack.shaped.steps = stack.engine.steps = model.num_timesteps
     experiment.connect()
     stack.engine.seeds = experiment.task.training_seeds(settings, model.num_timesteps)
     restore_random_state(state["random"])

@@ -1,100 +1,167 @@
 """Evaluate a policy on the base reward: its own environments, seeds and random stream."""
 
 import itertools
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
-from stable_baselines3 import DQN
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
+from experiments.display import warn
+from experiments.envs.engine import SUCCEEDED, Engine
 from experiments.envs.task import Task, evaluation_seeds
-from experiments.settings.schema import Settings
+from experiments.settings.schema import SUCCESS, Settings
+from experiments.training.player import Player
+from experiments.training.terms import names_read, unscaled_terms
+from shaping import Context, Step, Term
 from shaping.randomness import private_randomness
-from shaping.step import Array, Obs
+from shaping.step import Array, Flags, take_step
+from shaping.wrapper import transition
 
 _SCORES = ("base_return", "discounted_base_return", "success_rate", "length")
+_STEPS_HELD = 128
 
 
 class Evaluator:
-    """Plays the same episodes every time. No shaping is built, so none can leak into the result."""
+    """Plays the same episodes every time. Terms only look on, so none can leak into the base return."""
 
-    def __init__(self, settings: Settings, task: Task) -> None:
-        self._settings = settings
-        self._task = task
-        self.seeds = evaluation_seeds(settings.seed, settings.eval.episodes)
+    def __init__(
+        self, settings: Settings, task: Task, copies: int | None = None, filming: bool = False
+    ) -> None:
+        """`copies` episodes are played at once. With `filming`, the steps of the first are kept."""
+        self._settings, self._task, self._filming = settings, task, filming
+        self.seeds = evaluation_seeds(settings.seed, settings.eval.episodes, task.takes_large_seeds)
+        # A simulator that trains with one instance a process may not bear a second.
+        sparing = settings.env.name == "gym"
+        if copies is None:
+            alone = sparing and (settings.n_envs == 1 or settings.env.processes > 0)
+            copies = settings.n_envs if alone else task.evaluation_copies
+        interfering = not settings.env.processes and task.instances_interfere
+        self.copies = 1 if interfering else min(copies, len(self.seeds))
+        self.first_episode: list[Step] = []
+        self._terms: dict[str, Term] | None = None
+
+    @cached_property
+    def engine(self) -> Engine:
         with private_randomness(self.seeds[0]):
-            self.engine = task.engine(min(len(self.seeds), task.evaluation_copies), iter(()), reads=())
-        self.first_actions: list[Any] = []
+            return self._task.engine(self.copies, iter(()), names_read(self._settings, self._task))
+
+    def context(self, n: int) -> Context:
+        spaces = self.engine.observation_space, self.engine.action_space
+        return Context(n, self._settings.gamma, *spaces, self._task.horizon, self._task.view)
+
+    def close(self) -> None:
+        if "engine" in vars(self):
+            self.engine.close()
 
     def __call__(self, model: BaseAlgorithm, normalizer: VecNormalize | None) -> dict[str, Any]:
-        self._model, self._normalizer, self.first_actions = model, normalizer, []
-        n, wanted = self.engine.num_envs, len(self.seeds)
+        n, wanted, self.first_episode = self.copies, len(self.seeds), []
+        self._terms = self._load_terms() if self._terms is None else self._terms
+        facts = normalizer, self._task, self.engine.observation_space, self._settings.eval.deterministic
         with private_randomness(self.seeds[0]):
-            batches = [self._play(self.seeds[first : first + n]) for first in range(0, wanted, n)]
-        sums = {name: np.concatenate([batch[name] for batch in batches])[:wanted] for name in batches[0]}
+            batches = [
+                self._play(Player(model, *facts), self.seeds[at : at + n]) for at in range(0, wanted, n)
+            ]
+        shared = [name for name in batches[0] if all(name in batch for batch in batches)]
+        sums = {name: np.concatenate([batch[name] for batch in batches])[:wanted] for name in shared}
         if not np.isfinite(sums["base_return"]).all():
             raise FloatingPointError("the environment gave a reward that is not finite during evaluation")
-        result: dict[str, Any] = {name: float(np.nan_to_num(each).mean()) for name, each in sums.items()}
-        result |= {"success_rate": None} if np.isnan(sums["success_rate"]).all() else {}
+        cut, success = int(sums.pop("cut").sum()), sums["success_rate"]
+        sums["success_rate"] = np.nan_to_num(success)
+        result: dict[str, Any] = {
+            name: float(each.mean()) for name, each in sums.items() if np.isfinite(each).all()
+        }
         result |= {key: float(sums[key].sum() / sums["length"].sum()) for key in self._task.gauges}
-        return (
-            result | self._task.exact_scores(self._probabilities) | {"returns": sums["base_return"].tolist()}
-        )
+        if np.isnan(success).all():
+            result["success_rate"] = None
+            if self._settings.env.success != SUCCESS:
+                warn(f"env.success={self._settings.env.success} was on no evaluation episode's last step.")
+        if cut:
+            result["cut_episodes"] = cut
+            warn(
+                f"eval.max_steps={self._cap:,} cut {cut} of {wanted} evaluation episodes, so the base return "
+                "covers only their first steps. Raise it to play them out."
+            )
+        if not (player := Player(model, *facts)).remembers:
+            result |= self._task.exact_scores(player.probabilities)
+        return result | {"returns": sums["base_return"].tolist()}
 
-    def _play(self, seeds: list[int]) -> dict[str, Array]:
+    @property
+    def _cap(self) -> int:
+        return max(self._task.horizon or 0, self._settings.eval.max_steps)
+
+    def _play(self, player: Player, seeds: list[int]) -> dict[str, Array]:
         """One batch of episodes. Success is NaN where the task does not say."""
-        engine, n = self.engine, self.engine.num_envs
+        engine, n = self.engine, self.copies
         engine.seeds = itertools.cycle(seeds)
         obs, running = engine.reset(), np.arange(n) < len(seeds)
-        sums = {name: np.zeros(n) for name in (*_SCORES, *self._task.gauges)} | {
-            "success_rate": np.full(n, np.nan)
-        }
-        cap = self._task.horizon or self._settings.eval.max_steps
-        for step in itertools.count() if self._task.always_ends else range(cap):
-            actions = self._act(obs)
-            self.first_actions += [actions[0]] if running[0] and seeds[0] == self.seeds[0] else []
+        sums = {name: np.zeros(n) for name in (*_SCORES, *self._task.gauges)}
+        sums["success_rate"][:] = np.nan
+        onlookers = _Onlookers(self._terms or {}, self.context(n))
+        for step in itertools.count() if self._task.always_ends else range(self._cap):
+            actions = player(obs)
             for key in self._task.gauges:
                 sums[key] += running * obs[key]
-            obs, rewards, dones, infos = engine.step(actions)
+            outcome = engine.step(actions)
+            if self._terms or self._filming:
+                onlookers.see(seen := transition(obs, actions, outcome), running)
+                if self._filming and running[0] and seeds[0] == self.seeds[0]:
+                    self.first_episode.append(take_step(seen, np.zeros(1, int)))
+            obs, rewards, dones, infos = outcome
             rewards = np.where(running, rewards, 0.0)
             sums["base_return"] += rewards
             sums["discounted_base_return"] += self._settings.gamma**step * rewards
             sums["length"] += running
             for index in np.flatnonzero(running & dones):
-                sums["success_rate"][index] = infos[index]["is_success"]
-            running &= ~dones
+                sums["success_rate"][index] = infos[index][SUCCEEDED]
+            running = running & ~dones
             if not running.any():
                 break
-        return sums
+        return sums | onlookers.sums() | {"cut": running}
 
-    def _seen(self, obs: Obs) -> Obs:
-        obs = self._task.view.of(obs) if self._task.view else obs
-        return self._normalizer.normalize_obs(obs) if self._normalizer else obs
+    def _load_terms(self) -> dict[str, Term]:
+        try:
+            with private_randomness(0):
+                return unscaled_terms(self._settings, self._task)
+        except ValueError as error:  # A saved run is evaluated without the files of its terms.
+            warn(f"the terms' sums are left out of the evaluation: {error}")
+            return {}
 
-    def _epsilon(self) -> float:
-        """DQN has no distribution to sample, so it explores at its final rate, in each copy by itself."""
-        explores = isinstance(self._model, DQN) and not self._settings.eval.deterministic
-        return getattr(self._model, "exploration_final_eps", 0) * explores
 
-    def _act(self, obs: Obs) -> Array:
-        greedy = self._settings.eval.deterministic or isinstance(self._model, DQN)
-        actions, _ = self._model.predict(self._seen(obs), deterministic=greedy)
-        if epsilon := self._epsilon():
-            random = np.random.randint(self.engine.action_space.n, size=len(actions))  # type: ignore[attr-defined]
-            return np.where(np.random.random(len(actions)) < epsilon, random, actions)
-        return actions
+class _Onlookers:
+    """Sums what terms would pay in one batch of episodes.
 
-    def _probabilities(self, obs: Obs) -> Array:
-        """The probability with which `_act` takes each action."""
-        policy: Any = self._model.policy
-        with torch.no_grad():
-            tensor, _ = policy.obs_to_tensor(self._seen(obs))
-            sampled = not isinstance(self._model, DQN)
-            scores = policy.get_distribution(tensor).distribution.probs if sampled else policy.q_net(tensor)
-        table = scores.double().cpu().numpy()
-        if sampled and not self._settings.eval.deterministic:
-            return np.asarray(table / table.sum(axis=1, keepdims=True))
-        greedy = np.eye(table.shape[1])[table.argmax(axis=1)]
-        return np.asarray((1 - self._epsilon()) * greedy + self._epsilon() / table.shape[1])
+    They see the steps in bulk, under a random stream of their own, so that a term which draws numbers
+    cannot change what is played.
+    """
+
+    def __init__(self, terms: dict[str, Term], context: Context) -> None:
+        self._terms, self._context = terms, context
+        self._sums = {name: np.zeros(context.n_envs) for name in terms}
+        self._held: list[tuple[Step, Flags]] = []
+        self._started = False
+
+    def see(self, step: Step, running: Flags) -> None:
+        self._held.append((step, running))
+        if len(self._held) == _STEPS_HELD:
+            self.sums()
+
+    def sums(self) -> dict[str, Array]:
+        with private_randomness(0):
+            for name in list(self._sums) if self._held else ():
+                try:
+                    self._add(name)
+                except Exception as error:
+                    del self._sums[name]
+                    warn(f"the sum of {name} is left out of an evaluation: {type(error).__name__}: {error}")
+        self._held, self._started = [], True
+        return {f"terms/{name}": total for name, total in self._sums.items()}
+
+    def _add(self, name: str) -> None:
+        term = self._terms[name]
+        if not self._started:
+            term.setup(self._context)
+            term.reset(self._held[0][0].obs, np.ones(self._context.n_envs, bool))
+        for step, running in self._held:
+            self._sums[name] += np.where(running, term(step), 0.0)

@@ -1,21 +1,28 @@
 """Everything that one run needs, built and checked before any training."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.preprocessing import is_image_space
 from threadpoolctl import threadpool_limits
 
 from experiments.envs.catalog import build_task
+from experiments.envs.contract import parts_of
 from experiments.envs.task import Task
+from experiments.errors import BadInput
 from experiments.settings.composing import Config
 from experiments.settings.schema import Settings, checked
+from experiments.settings.sources import forget_modules
+from experiments.storage.tensorboard_mirror import require_tensorboard
 from experiments.training.agent import build_agent, checked_agent
 from experiments.training.audit import audit_shaping
 from experiments.training.evaluator import Evaluator
-from experiments.training.terms import build_terms, try_terms
-from experiments.training.wrappers import Stack, training_stack
+from experiments.training.trial import try_functions
+from experiments.training.wrappers import Stack, repeated, training_stack
 from shaping import LearnedPotential
 from shaping.auditing.report import Report
 from shaping.randomness import private_randomness
@@ -32,9 +39,16 @@ class Experiment:
 
     def connect(self) -> None:
         """Show the agent to the terms that read it."""
+        frames, scale = self.settings.env.frame_stack, self.settings.env.reward_scale
+        stacked = partial(repeated, self.stack.viewed.observation_space, frames) if frames > 1 else None
         for term in self.stack.shaped.terms.values():
             if isinstance(term, LearnedPotential):
-                term.follow(self.model, self.settings.env.reward_scale)
+                term.follow(self.model, scale, stacked)
+
+    @property
+    def shares_a_simulator(self) -> bool:
+        """Whether an evaluation would disturb training's episodes."""
+        return not self.settings.env.processes and self.task.instances_interfere
 
     def model_bytes(self) -> bytes:
         file = io.BytesIO()
@@ -43,7 +57,7 @@ class Experiment:
 
     def close(self) -> None:
         self.stack.outermost.close()
-        self.evaluator.engine.close()
+        self.evaluator.close()
 
 
 def one_thread() -> None:
@@ -52,17 +66,42 @@ def one_thread() -> None:
     threadpool_limits(1)
 
 
-def build(config: Config, resuming: bool = False) -> Experiment:
+def quick_audit(settings: Settings, task: Task) -> Report:
+    return audit_shaping(settings, task, full=False)
+
+
+def build(
+    config: Config, resuming: bool = False, audit: Callable[[Settings, Task], Report] = quick_audit
+) -> Experiment:
+    """Each check closes its instance of the simulator before training's are made."""
     one_thread()
+    forget_modules()
     settings = checked(Settings, config)
     checked_agent(settings)
+    if settings.tensorboard:
+        require_tensorboard()
     task = build_task(settings)
-    with private_randomness(settings.seed):  # A user's file may draw numbers as it loads.
-        stack = training_stack(settings, task, build_terms(settings, task))
-    model = build_agent(settings, stack.outermost, stack.device)
+    try_functions(settings, task)
     evaluator = Evaluator(settings, task)
-    try_terms(settings, task)
-    report = audit_shaping(settings, task, full=False) if settings.audit.enabled else None
+    report = audit(settings, task) if settings.audit.enabled else None
+    with private_randomness(settings.seed):  # A user's file may draw numbers as it loads.
+        stack = training_stack(settings, task)
+    try:
+        if not resuming:
+            _refuse_normalised_images(settings, stack)
+        model = build_agent(settings, stack.outermost, stack.device)
+    except BadInput:
+        stack.outermost.close()
+        raise
     experiment = Experiment(settings, task, stack, model, evaluator, report)
     experiment.connect()
     return experiment
+
+
+def _refuse_normalised_images(settings: Settings, stack: Stack) -> None:
+    has_images = any(map(is_image_space, parts_of(stack.viewed.observation_space)))
+    if has_images and settings.env.normalize_obs and not settings.agent["policy"].startswith("Mlp"):
+        raise BadInput(
+            "env.normalize_obs=true would turn the images into plain numbers, with no convolutional network. "
+            "Set it to false: the network scales images itself"
+        )

@@ -1,6 +1,6 @@
 """Train the run that a folder holds, with no other process at work on it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -8,16 +8,25 @@ from typing import Any
 from filelock import Timeout
 
 from experiments.display import say
+from experiments.envs.task import Task
 from experiments.errors import BadInput
 from experiments.settings.composing import read_yaml
+from experiments.settings.schema import Settings
 from experiments.settings.user_code import source_hashes
 from experiments.storage import run_folder
 from experiments.storage.wandb_mirror import resolve_mode
-from experiments.training.experiment import build
+from experiments.training import checkpoint
+from experiments.training.experiment import build, quick_audit
 from experiments.training.loop import train
+from shaping import Report
 
 
-def run_in(folder: Path, group: str) -> None:
+def run_in(
+    folder: Path,
+    group: str,
+    audit: Callable[[Settings, Task], Report] = quick_audit,
+    until: int | None = None,
+) -> None:
     """Start or continue the run that a sweep has laid out in `folder`."""
     config = read_yaml(folder / "config.yaml", "config")
     with held(folder):
@@ -26,13 +35,13 @@ def run_in(folder: Path, group: str) -> None:
             try:
                 if source_hashes(config) != result["sources"]:
                     raise BadInput("a file that the settings name has changed since the sweep began")
-                experiment = build(config)
+                experiment = build(config, (folder / checkpoint.NAME).exists(), audit)
                 mode = resolve_mode(experiment.settings.wandb.mode)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 kind = "" if isinstance(error, BadInput) else f"{type(error).__name__}: "
                 run_folder.update_result(folder, status="failed", error=f"{kind}{error}")
                 raise
-            result = train(experiment, config, folder, mode, group)
+            result = train(experiment, config, folder, mode, group, until)
     say(summary(result))
 
 
@@ -57,6 +66,14 @@ def summary(result: dict[str, Any]) -> str:
     parts += [f"success rate {scores['success_rate']:.0%}"] if scores["success_rate"] is not None else []
     verdict = result["verdict"] or "not audited"
     line += f" Over {len(scores['returns'])} episodes: {', '.join(parts)}."
+    if cut := scores.get("cut_episodes"):
+        line += f" {cut} of them were cut short by eval.max_steps."
+    if sums := [
+        f"{key.removeprefix('terms/')} {value:.4g}"
+        for key, value in scores.items()
+        if key.startswith("terms/")
+    ]:
+        line += f" Unscaled sums of the terms: {', '.join(sums)}."
     if "regret" in scores:
         line += f" Exact discounted value {scores['exact_value']:.4g}: regret {scores['regret']:.4g}"
         line += f" against the Bayes-optimal {scores['bayes_value']:.4g}."

@@ -1,5 +1,6 @@
 """Train one run in its folder."""
 
+import itertools
 import pickle
 import signal
 import time
@@ -8,13 +9,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
 from experiments.display import progress, say
 from experiments.settings.composing import Config
+from experiments.settings.sources import loaded_modules
 from experiments.storage.run_folder import Metrics, atomic, read_metrics, read_result, update_result
+from experiments.storage.tensorboard_mirror import TensorBoard
 from experiments.storage.wandb_mirror import Tracker
 from experiments.training import checkpoint
 from experiments.training.audit import write_report
@@ -25,27 +29,43 @@ _ROWS = 100
 
 
 def train(
-    experiment: Experiment, config: Config, folder: Path, wandb_mode: str, group: str
+    experiment: Experiment,
+    config: Config,
+    folder: Path,
+    wandb_mode: str,
+    group: str,
+    until: int | None = None,
 ) -> dict[str, Any]:
-    """Returns the result. An exception is recorded as a failure, and raised again."""
-    tracker = None
+    """Returns the result. An exception is recorded as a failure, and raised again.
+
+    At the step `until` it evaluates and stops, as if interrupted.
+    """
+    mirrors: list[Tracker | TensorBoard] = []
     with _stop_requests() as stop:
         try:
             position = checkpoint.restore(folder, experiment)
-            trainer = _Trainer(experiment, folder, position, stop)
+            trainer = _Trainer(experiment, config, folder, position, stop, mirrors, until)
             _announce(experiment, config, folder)
-            trainer.tracker = tracker = Tracker(config, folder, wandb_mode, group)
-            for row in read_metrics(folder):  # W&B cannot resume offline, so it gets the whole run anew.
-                tracker.log(row)
+            mirrors.append(Tracker(config, folder, wandb_mode, group))
+            mirrors += [TensorBoard(folder)] if experiment.settings.tensorboard else []
+            # W&B cannot resume offline, so each mirror gets the whole run anew.
+            for row, mirror in itertools.product(read_metrics(folder), mirrors):
+                mirror.log(row)
             return trainer.run()
-        except Exception as error:
-            reason = f"{type(error).__name__}: {error}"
-            update_result(folder, status="failed", error=reason, steps=experiment.model.num_timesteps)
+        except (Exception, SystemExit) as error:
+            reason, steps = f"{type(error).__name__}: {error}", experiment.model.num_timesteps
+            _record(folder, config, status="failed", error=reason, steps=steps)
             raise
         finally:
             experiment.close()
-            if tracker is not None:
-                tracker.finish(read_result(folder))
+            for mirror in mirrors:
+                mirror.finish(read_result(folder))
+
+
+def _record(folder: Path, config: Config, **changes: Any) -> dict[str, Any]:
+    """With the user's modules, of which more may be imported as the run goes on."""
+    modules = loaded_modules(config) | read_result(folder).get("modules", {})
+    return update_result(folder, **changes, modules=modules)
 
 
 def _announce(experiment: Experiment, config: Config, folder: Path) -> None:
@@ -55,11 +75,24 @@ def _announce(experiment: Experiment, config: Config, folder: Path) -> None:
         "learner": "tuned" if getattr(model, "tuned", False) else "stock",
         "device": model.device.type,
     }
-    update_result(folder, status="running", error=None, verdict=report and report.verdict, **facts)
+    verdict, copies = report and report.verdict, experiment.evaluator.copies
+    _record(folder, config, status="running", error=None, verdict=verdict, eval_copies=copies, **facts)
     setup = ", ".join(f"{value} {name}" for name, value in facts.items())
-    say(f"{settings.agent['name'].upper()} on {settings.env.id}: {setup}")
-    if isinstance(model, PPO) and settings.steps < (rollout := model.n_steps * settings.n_envs):
-        say(f"Warning: PPO learns after each rollout of {rollout:,} steps, so it will learn nothing.")
+    say(f"{(agent := type(model).__name__)} on {settings.env.id}: {setup}")
+    if isinstance(model, OnPolicyAlgorithm) and settings.steps < (rollout := model.n_steps * settings.n_envs):
+        say(f"Warning: {agent} learns after each rollout of {rollout:,} steps, so it will learn nothing.")
+    if isinstance(model, OffPolicyAlgorithm):
+        every, unit = model.train_freq  # type: ignore[misc]
+        period = int(every) * settings.n_envs if unit.value == "step" else 1  # type: ignore[union-attr]
+        if (model.learning_starts // period + 1) * period >= settings.steps or not model.gradient_steps:
+            keys = "agent.learning_starts, agent.train_freq and agent.gradient_steps"
+            say(f"Warning: {keys} leave {agent} no update, so it will learn nothing.")
+    if experiment.shares_a_simulator:
+        remedy = "Its copies will too: set n_envs=1, or env.processes to n_envs. " * (settings.n_envs > 1)
+        say(
+            f"Warning: two instances of {settings.env.id} disturb each other. "
+            f"{remedy}It is evaluated only at the end."
+        )
     if model.num_timesteps:
         say(f"Resuming from step {model.num_timesteps:,}")
     if report is not None:
@@ -92,15 +125,21 @@ def _stop_requests() -> Iterator[list[int]]:
 class _Trainer(BaseCallback):
     """Logs, evaluates and saves between rollouts, when the learner has used all that it collected."""
 
-    tracker: Tracker
     _show: Callable[[int, str], None]
 
     def __init__(
-        self, experiment: Experiment, folder: Path, position: dict[str, Any] | None, stop: list[int]
+        self,
+        experiment: Experiment,
+        config: Config,
+        folder: Path,
+        position: dict[str, Any] | None,
+        stop: list[int],
+        mirrors: list[Tracker | TensorBoard],
+        until: int | None,
     ) -> None:
         super().__init__()
-        self._experiment, self._settings = experiment, experiment.settings
-        self._folder, self._stop = folder, stop
+        self._experiment, self._settings, self._config = experiment, experiment.settings, config
+        self._folder, self._stop, self._mirrors, self._until = folder, stop, mirrors, until
         self._metrics = Metrics(folder, position["metrics_size"] if position else 0)
         self._started = time.monotonic() - (position["seconds"] if position else 0.0)
         self._last = position["last_rollout"] if position else 0
@@ -121,6 +160,7 @@ class _Trainer(BaseCallback):
         if model.num_timesteps < steps:
             self._save()
             return self._record(status="interrupted")
+        experiment.stack.outermost.close()  # Evaluation may need the one simulator that there is.
         scores = self._log(evaluate=True)
         self._metrics.sync()
         result = self._record(status="finished", eval=scores)
@@ -133,8 +173,11 @@ class _Trainer(BaseCallback):
         def due(every: float) -> bool:
             return every > 0 and step // every > self._last // every
 
-        if due(settings.steps / _ROWS) or due(settings.eval.every):
-            self._log(evaluate=due(settings.eval.every))
+        if self._until is not None and step >= self._until:
+            self._log(evaluate=True)
+            self._stop.append(signal.SIGTERM)
+        elif due(settings.steps / _ROWS) or due(settings.eval.every):
+            self._log(evaluate=due(settings.eval.every) and not self._experiment.shares_a_simulator)
             self._show(step, self._remark)
         saving, self._last = due(settings.checkpoint.every), step
         if saving:
@@ -145,7 +188,7 @@ class _Trainer(BaseCallback):
         if step < self._settings.steps and not self._stop:
             return True
         # The last step of PPO's rollout is let through, so that it learns from the rollout.
-        whole = isinstance(self.model, PPO) and self.n_calls % self.model.n_steps == 0
+        whole = isinstance(self.model, OnPolicyAlgorithm) and self.n_calls % self.model.n_steps == 0
         return whole and step >= self._settings.steps
 
     def _log(self, evaluate: bool) -> dict[str, Any] | None:
@@ -155,8 +198,12 @@ class _Trainer(BaseCallback):
         row |= {name: float(value) for name, value in model.logger.name_to_value.items()}
         row["time/seconds"] = round(time.monotonic() - self._started, 3)
         scores = experiment.evaluator(model, stack.normalizer) if evaluate else None
-        row |= {f"eval/{name}": value for name, value in (scores or {}).items() if isinstance(value, float)}
-        self.tracker.log(self._metrics.append(row))
+        row |= {
+            f"eval/{name}": value for name, value in (scores or {}).items() if isinstance(value, int | float)
+        }
+        row = self._metrics.append(row)
+        for mirror in self._mirrors:
+            mirror.log(row)
         if (latest := row.get("eval/base_return", row.get("train/base_return"))) is not None:
             self._remark = f"base return {latest:.4g}"
         return scores
@@ -176,6 +223,5 @@ class _Trainer(BaseCallback):
 
     def _record(self, **changes: Any) -> dict[str, Any]:
         seconds = round(time.monotonic() - self._started, 3)
-        return update_result(
-            self._folder, steps=self._experiment.model.num_timesteps, seconds=seconds, **changes
-        )
+        steps = self._experiment.model.num_timesteps
+        return _record(self._folder, self._config, steps=steps, seconds=seconds, **changes)

@@ -1,67 +1,53 @@
 """Build the shaping terms that the settings select."""
 
-import itertools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from hydra.utils import get_class
 
+from experiments.display import warn
+from experiments.envs.simulator import BUILTIN
 from experiments.envs.task import Task
 from experiments.errors import BadInput, unknown
 from experiments.settings.schema import PositiveShare, Settings, checked, checked_arguments
 from experiments.settings.user_code import load_function
-from shaping import BestSoFar, FunctionTerm, ShapedVecEnv, ShapingError, Term, with_form
-from shaping.randomness import private_randomness
-from shaping.term import NotFinite
+from shaping import BestSoFar, FunctionTerm, PotentialShaping, ShapingError, Step, Term, with_form
+from shaping.flawed import DiscountMismatch, Progress, TerminalMismatch
+from shaping.info import InfoKey
+from shaping.step import Floats
 
 _FORM_OPTIONS = ("form", "last", "bound", "delay", "center")
 _BONUSES = ("closer", "displaced", "first_action")  # Built-in functions of a Step, not of observations.
+_STATELESS = (FunctionTerm, PotentialShaping, Progress, TerminalMismatch, DiscountMismatch)
 
 
 def build_terms(settings: Settings, task: Task) -> dict[str, Term]:
     """Fresh terms, with a user's functions loaded anew."""
-    terms = {}
-    for name, entry in settings.shaping.items():
-        try:
-            terms[name] = _build(f"shaping.{name}", dict(entry), settings.steps, task)
-        except ShapingError as error:
-            raise BadInput(f"shaping.{name}.{error}") from None
-    return terms
+    return {name: build_term(name, settings, task) for name in settings.shaping}
 
 
-def try_terms(settings: Settings, task: Task) -> None:
-    """One step on spare copies, so that a function that cannot work is refused before training."""
-    with private_randomness(0):
-        for name, term in build_terms(settings, task).items():
-            if ":" not in str(reference := settings.shaping[name].get("fn")):
-                continue
-            engine = task.engine(settings.n_envs, itertools.count())
-            try:
-                venv = ShapedVecEnv(
-                    engine, {name: term}, settings.gamma, horizon=task.horizon, view=task.view
-                )
-                venv.reset()
-                venv.action_space.seed(0)
-                venv.step(np.array([venv.action_space.sample() for _ in range(settings.n_envs)]))
-            except NotFinite:
-                pass  # Training stops there, and names the step.
-            except Exception as error:
-                cause = (
-                    error if isinstance(error, ShapingError) else f"it raised {type(error).__name__}: {error}"
-                )
-                keys = ", ".join(getattr(engine.observation_space, "keys", tuple)())
-                hint = f"\nHere an observation is a dict of {keys}" if keys else ""
-                raise BadInput(f"shaping.{name}.fn={reference}: {cause}{hint}") from None
-            finally:
-                engine.close()
+def unpaid_names(settings: Settings) -> list[str]:
+    return [name for name, entry in settings.shaping.items() if entry.get("scale") == 0]
+
+
+def logged_terms(settings: Settings, task: Task) -> dict[str, Term]:
+    """As `build_terms`, but a term at scale 0 is at scale 1, to be logged and not paid."""
+    unpaid: dict[str, dict[str, Any]] = {name: {"scale": 1.0} for name in unpaid_names(settings)}
+    return {name: build_term(name, settings, task, **unpaid.get(name, {})) for name in settings.shaping}
+
+
+def unscaled_terms(settings: Settings, task: Task) -> dict[str, Term]:
+    """The terms that are functions of one transition, raw and at scale 1."""
+    names = [name for name, entry in settings.shaping.items() if get_class(entry["_target_"]) in _STATELESS]
+    return {name: build_term(name, settings, task, scale=1.0, form="raw") for name in names}
 
 
 def names_read(settings: Settings, task: Task) -> set[str] | None:
     """The built-in functions and observation keys that the terms use; None if a user's code may use any."""
     names: set[str] = set()
     for entry in settings.shaping.values():
-        if ":" in str(entry.get("fn")):
+        if ":" in str(entry.get("fn")) or "potential" in entry:
             return None
         if "fn" in entry:
             names.add(entry["fn"] or task.default_function(_role(get_class(entry["_target_"]))) or "")
@@ -74,22 +60,48 @@ def _role(kind: type) -> str:
     return "bonus" if kind is FunctionTerm else "statistic" if kind is BestSoFar else "potential"
 
 
-def _build(key: str, entry: dict[str, Any], steps: int, task: Task) -> Term:
+def build_term(name: str, settings: Settings, task: Task, **changes: Any) -> Term:
+    """`changes` replace those of the term's settings that it has."""
+    key = f"shaping.{name}"
+    entry = {option: changes.get(option, value) for option, value in settings.shaping[name].items()}
     kind = get_class(entry.pop("_target_"))
     form = {}
     if "form" in entry:
         share: float = checked(PositiveShare, entry.pop("anneal_share"), f"{key}.anneal_share")
         form = checked_arguments(with_form, {option: entry.pop(option) for option in _FORM_OPTIONS}, key)
-        form["until"] = max(1, int(share * steps))
-    if "fn" in entry:
-        entry["fn"] = _function(f"{key}.fn", entry["fn"], _role(kind), task)
-    term: Term = kind(**checked_arguments(kind, entry, key, {"fn": Any}))
-    return with_form(term, **form) if form else term
+        form["until"] = max(1, int(share * settings.steps))
+    if option := next((option for option in ("fn", "potential") if option in entry), None):
+        entry["fn"] = _function(f"{key}.{option}", entry.pop(option), _role(kind), task)
+    elif name == "builtin":
+        entry["fn"] = _builtin(settings)
+    try:
+        term: Term = kind(**checked_arguments(kind, entry, key, {"fn": Any}))
+        return with_form(term, **form) if form else term
+    except ShapingError as error:
+        raise BadInput(f"{key}.{error}") from None
+
+
+def _builtin(settings: Settings) -> Callable[[Step], Floats]:
+    if settings.env.objective is not None:
+        return InfoKey(BUILTIN)
+    warn("shaping=builtin has no effect: without env.objective, the whole reward is the objective.")
+    return _nothing
+
+
+def _nothing(step: Step) -> Floats:
+    return np.zeros(len(step.action))
 
 
 def _function(key: str, reference: Any, role: str, task: Task) -> Callable[..., Any] | None:
     if ":" in str(reference):
         return load_function(reference, key)
+    if str(reference).startswith("info."):
+        if role != "bonus":
+            raise BadInput(
+                f"{key}={reference}: this is a function of observations, which hold no info. "
+                "Use env.privileged for a potential, or for a bonus give fn to a name that is not a shipped term's"
+            )
+        return task.info_key(reference, key)
     name = reference or task.default_function(role)
     if name is None and role == "statistic":
         return None
@@ -97,5 +109,15 @@ def _function(key: str, reference: Any, role: str, task: Task) -> Callable[..., 
         raise BadInput(f"{task.settings.id} has no default {role}: set {key}=file.py:name")
     offered = {word: fn for word, fn in task.functions().items() if (word in _BONUSES) == (role == "bonus")}
     if name not in offered:
-        raise unknown(f"function {key}={name} on {task.settings.id}", str(name), [*offered, "file.py:name"])
+        raise unknown(
+            f"function {key}={name} on {task.settings.id}",
+            str(name),
+            [*offered, "file.py:name", *["info.KEY"] * (role == "bonus")],
+        )
     return offered[name]
+
+
+def try_terms(settings: Settings, task: Task) -> None:
+    from experiments.training.trial import try_functions
+
+    try_functions(settings, task)

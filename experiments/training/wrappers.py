@@ -1,12 +1,17 @@
-"""The wrappers between an engine and the learner: shaping, then the policy's view, then normalisation."""
+"""The wrappers between an engine and the learner: shaping, the policy's view, stacking, normalisation."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize
+from gymnasium import Space, spaces
+from stable_baselines3.common.vec_env import (
+    StackedObservations,
+    VecEnv,
+    VecEnvWrapper,
+    VecFrameStack,
+    VecNormalize,
+)
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from experiments.envs.engine import Engine
@@ -14,8 +19,8 @@ from experiments.envs.task import Task
 from experiments.errors import BadInput
 from experiments.settings.schema import Settings
 from experiments.training.agent import choose_device
-from experiments.training.terms import names_read
-from shaping import ShapedVecEnv, ShapingError, Term
+from experiments.training.terms import logged_terms, names_read, unpaid_names
+from shaping import ShapedVecEnv, ShapingError
 from shaping.step import Obs, take
 
 
@@ -23,7 +28,7 @@ class PolicyView(VecEnvWrapper):
     """Strips privileged keys, encodes the rest, and multiplies rewards by a constant."""
 
     def __init__(self, venv: VecEnv, task: Task) -> None:
-        super().__init__(venv, task.view.space if task.view else None)
+        super().__init__(venv, one_frame(task, venv.observation_space))
         self._view = task.view
         self._reward_scale = task.settings.reward_scale
         self._gauges: dict[str, list[float]] = {key: [] for key in task.gauges}
@@ -56,24 +61,45 @@ class Stack:
     shaped: ShapedVecEnv
     viewed: PolicyView
     normalizer: VecNormalize | None
+    outermost: VecEnv
     device: str
 
-    @property
-    def outermost(self) -> VecEnv:
-        return self.normalizer or self.viewed
 
-
-def training_stack(settings: Settings, task: Task, terms: Mapping[str, Term]) -> Stack:
-    seeds = task.training_seeds(settings)
+def training_stack(settings: Settings, task: Task) -> Stack:
+    terms, seeds = logged_terms(settings, task), task.training_seeds(settings)
     engine = task.engine(settings.n_envs, seeds, names_read(settings, task), training=True)
     device = choose_device(settings, task.view.space if task.view else engine.observation_space)
-    task_facts: dict[str, Any] = {"horizon": task.horizon, "view": task.view}
+    options: dict[str, Any] = {"horizon": task.horizon, "view": task.view, "unpaid": unpaid_names(settings)}
     try:
-        shaped = ShapedVecEnv(engine, terms, settings.gamma, seed=settings.seed, device=device, **task_facts)
-    except ShapingError as error:
-        raise BadInput(f"shaping={','.join(terms)}: {error}") from None
+        shaped = ShapedVecEnv(engine, terms, settings.gamma, seed=settings.seed, device=device, **options)
+    except (ShapingError, MemoryError, RuntimeError) as error:  # Torch lacks memory with a RuntimeError.
+        raise BadInput(f"shaping={','.join(terms)}: {' '.join(str(error).split())}") from None
     viewed = PolicyView(shaped, task)
-    return Stack(engine, shaped, viewed, normalizer_for(viewed, settings), device)
+    frames = settings.env.frame_stack
+    stacked = VecFrameStack(viewed, frames) if frames > 1 else viewed
+    normalizer = normalizer_for(stacked, settings)
+    return Stack(engine, shaped, viewed, normalizer, normalizer or stacked, device)
+
+
+def one_frame(task: Task, observed: Space[Any]) -> Space[Any]:
+    """What the policy sees of one observation. Only Boxes can be stacked, so bits then become one."""
+
+    def as_box(space: Space[Any]) -> Space[Any]:
+        if isinstance(space, spaces.Dict):
+            return spaces.Dict({key: as_box(part) for key, part in space.items()})
+        if not isinstance(space, spaces.Box | spaces.MultiBinary):
+            raise BadInput(f"env.frame_stack needs Box observations, and the agent sees {space}")
+        return space if isinstance(space, spaces.Box) else spaces.Box(0, 1, space.shape, np.int8)
+
+    space = task.view.space if task.view else observed
+    return as_box(space) if task.settings.frame_stack > 1 else space
+
+
+def repeated(space: Space[Any], frames: int, obs: Obs) -> Obs:
+    """The stack of frames of an agent that has seen only `obs`, over and over."""
+    if isinstance(space, spaces.Dict):
+        return {key: repeated(part, frames, obs[key]) for key, part in space.items()}
+    return np.concatenate([obs] * frames, StackedObservations.compute_stacking(frames, space)[1])  # type: ignore[arg-type]
 
 
 def normalizer_for(venv: VecEnv, settings: Settings) -> VecNormalize | None:

@@ -11,10 +11,11 @@ from shaping.intrinsic.inputs import Key, flat
 from shaping.intrinsic.networks import Inputs, ReturnScaler, mlp
 from shaping.intrinsic.tabular import EpisodicCount
 from shaping.randomness import private_randomness
-from shaping.step import Array, Flags, Floats, Obs, Step
+from shaping.step import Array, Flags, Floats, Obs, Step, take
 from shaping.term import Context, require
 
 _RETURN_GAMMA = 0.99
+_WIDEST = 16_384
 
 
 class _Neural(Bonus):
@@ -41,6 +42,8 @@ class _Neural(Bonus):
         sizes = {"width": width, "features": features, "update_every": update_every, "batch_size": batch_size}
         for name, size in sizes.items():
             require(size >= 1, f"{name} must be at least 1, not {size}")
+        for name in ("width", "features"):
+            require(sizes[name] <= _WIDEST, f"{name} must be at most {_WIDEST:,}, not {sizes[name]:,}")
         super().__init__(scale)
         self.key = key
         self.learning_rate = learning_rate
@@ -171,6 +174,9 @@ class _InverseDynamics(_Neural):
 class ICM(_InverseDynamics):
     """B = ½ ‖f(φ(s), a) − φ(s′)‖², trained on 0.8 inverse + 0.2 forward loss (Pathak et al. 2017)."""
 
+    # ICM's bonus is the forward error, which features that shrink to a constant would make vanish.
+    _forward_loss_trains_features = False
+
     def _build(self) -> dict[str, nn.Module]:
         inputs = self.features + spaces.flatdim(self.context.action_space)
         return {**super()._build(), "dynamics": mlp(inputs, self.width, self.features)}
@@ -183,10 +189,12 @@ class ICM(_InverseDynamics):
 
     def _loss(self, obs: Tensor, action: Tensor, next_obs: Tensor) -> dict[str, Tensor]:
         before, after = self.networks["embed"](obs), self.networks["embed"](next_obs)
-        # The forward loss would be least with constant features, so it does not train them.
+        inverse_loss = 0.8 * self._inverse_loss(before, action, after)
+        if not self._forward_loss_trains_features:
+            before, after = before.detach(), after.detach()
         return {
-            "inverse_loss": 0.8 * self._inverse_loss(before, action, after),
-            "forward_loss": 0.2 * self._forward_error(before.detach(), action, after.detach()).mean(),
+            "inverse_loss": inverse_loss,
+            "forward_loss": 0.2 * self._forward_error(before, action, after).mean(),
         }
 
 
@@ -194,13 +202,17 @@ class RIDE(_EpisodicGate, ICM):
     """B = ‖φ(s′) − φ(s)‖ / √N(s′), with ICM's φ and an episodic N (Raileanu and Rocktäschel 2020)."""
 
     _first_visit = False
+    _forward_loss_trains_features = True
 
     def _bonus(self, obs: Tensor, action: Tensor, next_obs: Tensor) -> Tensor:
         return _squared_distance(self.networks["embed"](obs), self.networks["embed"](next_obs)).sqrt()
 
 
 class E3B(_InverseDynamics):
-    """B = φ(s′)ᵀ C⁻¹ φ(s′), for C = 0.1 I + Σ φ φᵀ over the episode so far (Henaff et al. 2022)."""
+    """B = φ(s′)ᵀ C⁻¹ φ(s′), for C = 0.1 I + Σ φ φᵀ over the episode so far (Henaff et al. 2022).
+
+    The sum begins with the first state, for which nothing is paid.
+    """
 
     def setup(self, context: Context) -> None:
         super().setup(context)
@@ -208,13 +220,21 @@ class E3B(_InverseDynamics):
         self._inverse = self._empty.repeat(context.n_envs, 1, 1)
 
     def reset(self, obs: Obs, starting: Flags) -> None:
-        self._inverse[torch.as_tensor(starting, device=self.context.device)] = self._empty
+        rows = torch.as_tensor(starting, device=self.context.device)
+        inverse = self._empty.repeat(int(starting.sum()), 1, 1)
+        with torch.no_grad():
+            self._visit(inverse, self.inputs.tensor(self.inputs.rows(take(obs, starting), learn=True)))
+        self._inverse[rows] = inverse
 
     def _bonus(self, obs: Tensor, action: Tensor, next_obs: Tensor) -> Tensor:
-        features = self.networks["embed"](next_obs).double().unsqueeze(2)
-        projected = self._inverse @ features
+        return self._visit(self._inverse, next_obs)
+
+    def _visit(self, inverse: Tensor, obs: Tensor) -> Tensor:
+        """The bonus of each state, which is then added to its C."""
+        features = self.networks["embed"](obs).double().unsqueeze(2)
+        projected = inverse @ features
         bonus: Tensor = features.mT @ projected
-        self._inverse.baddbmm_(projected / (1 + bonus), projected.mT, alpha=-1)  # Sherman–Morrison
+        inverse.baddbmm_(projected / (1 + bonus), projected.mT, alpha=-1)  # Sherman–Morrison
         return bonus.flatten()
 
     def _loss(self, obs: Tensor, action: Tensor, next_obs: Tensor) -> dict[str, Tensor]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shaping.history import Bonus, OfTerm
+from shaping.history import Bonus, OfTerm, of_real_steps
 from shaping.intrinsic.inputs import Selection, flat
 from shaping.potential import Potential, StateFunction, StatePotential
 from shaping.step import Flags, Floats, Obs, Step
@@ -39,6 +39,7 @@ class BestSoFar(Bonus):
         if self.record == -np.inf:
             self.record = self._measure(obs).max()
 
+    @of_real_steps
     def signal(self, step: Step) -> Floats:
         # Copies take turns, so that a gain is paid once however many of them make it.
         records = np.maximum.accumulate(np.append(self.record, self._measure(step.next_obs)))

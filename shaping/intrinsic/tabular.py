@@ -1,10 +1,13 @@
 """Bonuses computed from tables of counts."""
 
+import math
+
 import numpy as np
 from gymnasium import spaces
 from scipy.special import digamma, xlogy
 
-from shaping.history import Bonus, Latest, Statistic, Tally
+from shaping.history import Bonus, Latest, Statistic, Tally, of_real_steps
+from shaping.intrinsic.coarse import CoarseCells
 from shaping.intrinsic.inputs import Cells, Key, Selection, joined
 from shaping.intrinsic.table import Table
 from shaping.potential import Potential
@@ -12,6 +15,7 @@ from shaping.step import Array, Flags, Floats, Obs, Step
 from shaping.term import Context, require
 
 _BINS = 20
+_MEMORY = 2000  # The number of steps of each copy over which a mean bonus is taken.
 _CAPACITY = 1_000_000
 
 
@@ -48,6 +52,7 @@ class Count(_Tabular, Tally):
 
     bounded_monotone = True
 
+    @of_real_steps
     def signal(self, step: Step) -> Floats:
         visits = self._visits.add(self._state(step.next_obs))
         self.change = ((visits == 1) & ~self._visits.refused).astype(float)
@@ -59,9 +64,14 @@ class EpisodicCount(_Tabular, Tally):
 
     `events` names a MultiBinary entry of the observation. Each of its bits adds `event_weight` to B
     on the step that first sets it in an episode. φ = the states covered in this episode, plus those weights.
+
+    With `new_share`, a state of more than two numbers falls in a cell so coarse that about that share of the
+    steps are first visits, and B is less its recent mean. It then pays nothing for merely staying alive.
     """
 
-    events: str | None = None  # For a term saved without it.
+    # For a term saved without them.
+    events: str | None = None
+    _coarse: CoarseCells | None = None
 
     def __init__(
         self,
@@ -72,15 +82,22 @@ class EpisodicCount(_Tabular, Tally):
         first_visit: bool = False,
         events: str | None = None,
         event_weight: float = 20.0,
+        new_share: float | None = None,
     ) -> None:
+        require(new_share is None or 0 < new_share < 1, f"new_share must be between 0 and 1, not {new_share}")
         super().__init__(scale, key, bins, capacity)
         self.first_visit = first_visit
         self.events = events
         self.event_weight = event_weight
+        self.new_share = new_share
 
     def setup(self, context: Context) -> None:
         super().setup(context)
         self._visits = Table(self.capacity, context.n_envs)
+        numbers = sum(math.prod(space.shape or ()) for space in self._select.spaces)
+        if self.new_share is not None and numbers > 2:
+            self._coarse = CoarseCells(self._select.spaces, self.new_share, context)
+            self._mean, self._steps = 0.0, 0
         if self.events is not None:
             space = context.observation_space
             entries = space.spaces if isinstance(space, spaces.Dict) else {}
@@ -97,14 +114,21 @@ class EpisodicCount(_Tabular, Tally):
 
     def reset(self, obs: Obs, starting: Flags) -> None:
         self._visits.clear(starting)
+        if self._coarse:
+            self._coarse.reset(starting)
         if self.events is not None:
             self._happened[starting] = self._set_bits(obs)[starting]
 
     def signal(self, step: Step) -> Floats:
-        visits = self._visits.add(self._state(step.next_obs))
+        visits = self._visits.add((self._coarse or self._states)(self._select(step.next_obs)))
         first = visits == 1
         self.change = (first & ~self._visits.refused).astype(float)
         bonus: Floats = first.astype(float) if self.first_visit else 1 / np.sqrt(visits)
+        if self._coarse:
+            self._coarse.adapt(first)
+            self._steps += 1
+            self._mean += (float(bonus.mean()) - self._mean) / min(self._steps, _MEMORY)
+            bonus -= self._mean
         if self.events is not None:
             new = self._set_bits(step.next_obs) > self._happened
             self._happened |= new
@@ -142,6 +166,7 @@ class InformationGain(_Tabular, Tally):
         super().setup(context)
         self._seen = Table(self.capacity)
 
+    @of_real_steps
     def signal(self, step: Step) -> Floats:
         choice = self._choice(self._state(step.obs), step)
         outcome = self._state(step.next_obs) % np.uint64(self.outcomes)
@@ -159,6 +184,7 @@ class Entropy(_Tabular, Tally):
         self._tries = Table(self.capacity)
         self._n_log_n = Table(self.capacity)
 
+    @of_real_steps
     def signal(self, step: Step) -> Floats:
         # H = ln N − (Σ_a n ln n) / N, and one step changes one n.
         state = self._state(step.obs)
@@ -180,6 +206,7 @@ class NegativeSurprise(_Tabular):
         self._seen = Table(self.capacity)
         self._squares = Table(self.capacity)
 
+    @of_real_steps
     def signal(self, step: Step) -> Floats:
         choice = self._choice(self._state(step.obs), step)
         total = np.maximum(self._visits.add(choice) - 1, 1)

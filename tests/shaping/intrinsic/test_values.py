@@ -116,8 +116,8 @@ def test_ride():
 
 def test_e3b():
     term = shaping.E3B(**FROZEN)
-    paid, phi = walk(term, STATES), output(term, "embed", np.eye(8))[STATES[1:]]
-    expected = [phi[t] @ np.linalg.solve(0.1 * np.eye(32) + phi[:t].T @ phi[:t], phi[t]) for t in range(4)]
+    paid, phi = walk(term, STATES), output(term, "embed", np.eye(8))[STATES]
+    expected = [phi[t] @ np.linalg.solve(0.1 * np.eye(32) + phi[:t].T @ phi[:t], phi[t]) for t in range(1, 5)]
     assert paid == pytest.approx(expected, rel=1e-4)
 
 

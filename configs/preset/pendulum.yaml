@@ -1,0 +1,14 @@
+# From the hyperparameters of RL Baselines3 Zoo (MIT licence). PPO is without its `use_sde`.
+for: [Pendulum-v1]
+after_release: true
+ppo:
+  n_envs: 4
+  gamma: 0.9
+  agent:
+    n_steps: 1024
+    learning_rate: 1.0e-3
+sac:
+  steps: 20_000
+  eval.every: 2_000
+  agent:
+    learning_rate: 1.0e-3

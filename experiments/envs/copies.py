@@ -1,0 +1,149 @@
+"""Copies of an environment, in this process or shared out among workers. It stays clear of torch."""
+
+import faulthandler
+import multiprocessing
+import os
+import pickle
+import random
+import signal
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.util import Finalize
+from typing import Any
+
+import cloudpickle
+import gymnasium as gym
+import numpy as np
+
+from experiments.errors import SimulatorFailed
+
+Make = Callable[[], gym.Env[Any, Any]]
+
+
+class Copies:
+    """Stepped one after another."""
+
+    def __init__(self, make: Make, n: int) -> None:
+        self.envs = [make() for _ in range(n)]
+
+    def spaces(self) -> Any:
+        return self.envs[0].observation_space, self.envs[0].action_space
+
+    def reset(self, index: int, seed: int | None) -> Any:
+        try:
+            return self.envs[index].reset(seed=seed)[0]
+        except SystemExit as error:
+            raise SimulatorFailed(f"the environment called sys.exit({error.code!r}) in reset") from error
+
+    def step(self, actions: Sequence[Any]) -> list[Any]:
+        try:
+            return [env.step(action) for env, action in zip(self.envs, actions, strict=True)]
+        except SystemExit as error:
+            raise SimulatorFailed(f"the environment called sys.exit({error.code!r}) in step") from error
+
+    def render(self, index: int) -> Any:
+        env = self.envs[index]
+        return env.render() if env.render_mode == "rgb_array" else None
+
+    def close(self) -> None:
+        while self.envs:
+            self.envs.pop().close()
+
+
+class Workers(Copies):
+    """Each process holds a run of the copies, and all step at once. `variables` join its environment."""
+
+    def __init__(self, make: Make, n: int, processes: int, variables: dict[str, str] | None = None) -> None:
+        shares = np.array_split(np.arange(n), min(processes, n))
+        self._slices = [slice(share[0], share[-1] + 1) for share in shares]
+        self._places = [(worker, index) for worker, share in enumerate(shares) for index in range(len(share))]
+        self._pipes: list[Connection] = []
+        self._processes = []
+        context = multiprocessing.get_context("spawn")
+        for share in shares:
+            ours, theirs = context.Pipe()
+            arguments = theirs, cloudpickle.dumps(make), len(share), variables or {}
+            self._processes.append(context.Process(target=_serve, args=arguments))
+            self._processes[-1].start()
+            self._pipes.append(ours)
+            theirs.close()
+        # It also runs as this process exits, which would otherwise wait for the workers for ever.
+        self._stop = Finalize(self, _stop, (self._pipes, self._processes), exitpriority=0)
+
+    def _send(self, worker: int, method: str, *arguments: Any) -> int:
+        with suppress(OSError):  # The answer tells how it died.
+            self._pipes[worker].send_bytes(pickle.dumps((method, arguments)))
+        return worker
+
+    def _answer(self, worker: int) -> Any:
+        try:
+            failure, answer = self._pipes[worker].recv()
+        except (EOFError, OSError):
+            self._processes[worker].join(5)
+            code = self._processes[worker].exitcode or 0
+            failure = (
+                f"it was killed by {signal.Signals(-code).name}"
+                if code < 0
+                else f"it exited with status {code}"
+            )
+        if failure:
+            raise SimulatorFailed(f"worker {worker} of the environment failed: {failure}")
+        return answer
+
+    def spaces(self) -> Any:
+        return self._answer(self._send(0, "spaces"))
+
+    def reset(self, index: int, seed: int | None) -> Any:
+        worker, place = self._places[index]
+        return self._answer(self._send(worker, "reset", place, seed))
+
+    def step(self, actions: Sequence[Any]) -> list[Any]:
+        asked = [self._send(worker, "step", actions[part]) for worker, part in enumerate(self._slices)]
+        return [result for worker in asked for result in self._answer(worker)]
+
+    def render(self, index: int) -> Any:
+        worker, place = self._places[index]
+        return self._answer(self._send(worker, "render", place))
+
+    def close(self) -> None:
+        self._stop()
+
+
+def _stop(pipes: list[Connection], processes: list[Any]) -> None:
+    for pipe in pipes:
+        with pipe, suppress(OSError):
+            pipe.send(("close", ()))
+    for process in processes:
+        process.join(10)
+        process.kill()
+
+
+def _serve(pipe: Connection, make: bytes, n: int, variables: dict[str, str]) -> None:
+    """It ends when the pipe closes, and not on a signal: the run needs it until its checkpoint is written."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    faulthandler.enable()
+    os.environ.update(variables)
+    copies, seeded = None, False
+    try:
+        copies = Copies(pickle.loads(make), n)
+        while True:
+            try:
+                method, arguments = pipe.recv()
+            except (EOFError, OSError):
+                return
+            if method == "close":
+                return
+            if method == "reset" and not seeded:  # For an environment that draws from the global generators.
+                random.seed(arguments[1])
+                np.random.seed(arguments[1])
+                seeded = True
+            pipe.send_bytes(pickle.dumps((None, getattr(copies, method)(*arguments))))
+    except BaseException:
+        with suppress(OSError):
+            pipe.send((traceback.format_exc().strip(), None))
+    finally:
+        if copies:
+            copies.close()

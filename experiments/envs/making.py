@@ -1,0 +1,132 @@
+"""Make one copy of a Gymnasium task. Worker processes import this, so it stays clear of torch."""
+
+import copy
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, cast
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
+
+from experiments.errors import BadInput
+from experiments.settings.schema import Env
+from experiments.settings.user_code import blamed_on, load_class, load_function, load_module
+
+# The optional simulators that register their own ids: each one's module, and the ids that it brings.
+_REGISTERED_BY = {
+    "gymnasium_robotics": r"(PointMaze|AntMaze|Fetch|Hand[A-Z]|Adroit|FrankaKitchen)",
+    "highway_env": r"(highway|merge|roundabout|parking|intersection|racetrack|two-way|u-turn|exit)-",
+}
+_EXTRAS = {"gymnasium_robotics": "robotics", "highway_env": "highway", "box2d": "box2d", "mujoco": "mujoco"}
+
+
+def make(settings: Env, spec: EnvSpec | None = None, **more: Any) -> gym.Env[Any, Any]:
+    """The environment itself, with `env.kwargs` as a copy of its own. `spec` stands for its registration."""
+    given = f" with env.kwargs={settings.kwargs}" * bool(settings.kwargs)
+    try:
+        with blamed_on(f"env.id={settings.id}{given}", "making it"), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*is out of date")  # Published figures use the old versions.
+            kwargs = copy.deepcopy(settings.kwargs) | more
+            return gym.make(spec or _registered(settings.id), **{"disable_env_checker": True, **kwargs})
+    except BadInput as error:
+        missing = isinstance(error.__cause__, ImportError | gym.error.DependencyNotInstalled)
+        for name, extra in _EXTRAS.items():
+            if missing and name in str(error.__cause__).lower():
+                raise BadInput(
+                    f"env.id={settings.id} needs the extra: pip install 'shaping-lab[{extra}]'"
+                ) from None
+        raise
+
+
+def _registered(reference: str) -> str | EnvSpec:
+    """`Id`, or after `module:` or `file.py:` an id that it registers or a class that it holds."""
+    location, _, name = reference.rpartition(":")
+    if not location and name not in gym.registry:
+        location = next((module for module, ids in _REGISTERED_BY.items() if re.match(ids, name)), "")
+    kind = getattr(load_module(location, f"env.id={reference}"), name, None) if location else None
+    is_registered = any(spec.name == name for spec in gym.registry.values())
+    return EnvSpec(name, cast(Any, kind)) if isinstance(kind, type) and not is_registered else name
+
+
+class Maker:
+    """Makes copies of the task as terms and agents meet it: with the user's wrappers and privileged state."""
+
+    def __init__(self, settings: Env, space: spaces.Dict | None = None, **more: Any) -> None:
+        """`space` is that of an earlier copy with privileged state, which spares a reset to find it."""
+        self._settings, self._space, self._more = settings, space, more
+        self._spec = gym.registry.get(settings.id)  # A worker lacks what was registered in this process.
+        self._read: Callable[..., Any] | None = None
+
+    def plain(self) -> gym.Env[Any, Any]:
+        env = make(self._settings, self._spec, **self._more)
+        for entry in self._settings.wrappers:
+            for name, arguments in entry.items() if isinstance(entry, dict) else [(entry, None)]:
+                with blamed_on(f"env.wrappers: {name}", "wrapping the environment"):
+                    env = load_class(name, "env.wrappers")(env, **copy.deepcopy(arguments or {}))
+                if not isinstance(env, gym.Env):
+                    raise BadInput(f"env.wrappers: {name} gave {type(env).__name__}, which is no environment")
+        space = getattr(env, "observation_space", None)
+        if isinstance(space, spaces.Tuple) and all(isinstance(part, spaces.Discrete) for part in space):
+            flat = spaces.MultiDiscrete([part.n for part in space], start=[part.start for part in space])
+            return gym.wrappers.TransformObservation(env, np.array, flat)
+        return env
+
+    def __call__(self) -> gym.Env[Any, Any]:
+        if self._settings.privileged is None or self._space is None:
+            return self.plain()
+        self._read = self._read or load_function(self._settings.privileged, "env.privileged")
+        return _Privileged(self.plain(), self._read, self._space)
+
+
+def privileged_space(env: gym.Env[Any, Any], reference: str) -> spaces.Dict:
+    """What terms observe, from one reading of an environment that has been reset. Numbers become float64."""
+    space = env.observation_space
+    parts = dict(space.spaces) if isinstance(space, spaces.Dict) else {"observation": space}
+    with blamed_on(f"env.privileged={reference}", "it"):
+        state = load_function(reference, "env.privileged")(env.unwrapped)
+    if not isinstance(state, Mapping):
+        raise BadInput(
+            f"env.privileged={reference} must return a dict of numbers or arrays, not {state!r:.80}"
+        )
+    for key, value in state.items():
+        with blamed_on(f"env.privileged={reference}", f"reading {key!r} as numbers"):
+            numbers = np.array(value, dtype=float)
+        if key in parts or value is None:
+            cause = "is None" if value is None else "is a key of the observation already"
+            raise BadInput(f"env.privileged={reference}: {key!r} {cause}")
+        is_flag = np.asarray(value).dtype == bool
+        low, high, dtype = (0, 1, bool) if is_flag else (-np.inf, np.inf, np.float64)
+        parts[key] = spaces.Box(low, high, numbers.shape, cast(Any, dtype))
+    return spaces.Dict(parts)
+
+
+class _Privileged(gym.ObservationWrapper[Any, Any, Any]):
+    """The state is read, and copied, before any reset can replace it."""
+
+    def __init__(self, env: gym.Env[Any, Any], read: Callable[..., Any], space: spaces.Dict) -> None:
+        super().__init__(env)
+        self._read, self.observation_space = read, space
+        self._is_dict = isinstance(env.observation_space, spaces.Dict)
+        own = (
+            env.observation_space.keys()
+            if isinstance(env.observation_space, spaces.Dict)
+            else ["observation"]
+        )
+        self._forms = {key: (part.shape, part.dtype) for key, part in space.items() if key not in own}
+
+    def observation(self, observation: Any) -> dict[str, Any]:
+        state = {key: np.array(value) for key, value in self._read(self.unwrapped).items()}
+        forms = {
+            key: (value.shape, bool if value.dtype == bool else np.float64) for key, value in state.items()
+        }
+        # A number may turn out as a flag, but a flag that turned into a number would be cut to 0 or 1.
+        if forms.keys() != self._forms.keys() or any(
+            forms[key] not in (form, (form[0], bool)) for key, form in self._forms.items()
+        ):
+            raise ValueError(
+                f"env.privileged must keep its keys, shapes and flags: first {self._forms}, now {forms}"
+            )
+        return (dict(observation) if self._is_dict else {"observation": observation}) | state

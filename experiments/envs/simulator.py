@@ -1,0 +1,86 @@
+"""The engine of a user's simulator. It passes `info` on, and pays the objective as the base reward."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from experiments.envs.copies import Copies
+from experiments.envs.engine import GymEngine, Outcome
+from shaping.info import InfoKey, Infos
+from shaping.step import Array, Obs, Step
+from shaping.term import one_each
+
+BUILTIN = "builtin_reward"
+"""The key of `info` that holds the environment's own reward minus the objective."""
+_MUTABLE = (np.ndarray, list)
+
+
+class SimulatorEngine(GymEngine):
+    """`success` is a key of `info`, or None where terminating is success.
+
+    The `hidden` keys of an observation are privileged, and may be infinite.
+    """
+
+    def __init__(
+        self,
+        copies: Copies,
+        n: int,
+        reseed: bool,
+        objective: Callable[[Step], Any] | None,
+        success: str | None,
+        hidden: Collection[str],
+    ) -> None:
+        super().__init__(copies, n, reseed)
+        self._objective, self._success = objective, success
+        space = self.observation_space
+        parts: Any = space.spaces if isinstance(space, spaces.Dict) else {None: space}
+        self._real_keys = [key for key, part in parts.items() if key not in hidden and part.dtype.kind == "f"]
+
+    def advance(self, actions: Array) -> Outcome:
+        reads_obs = self._objective is not None and not isinstance(self._objective, InfoKey)
+        before = self.observe() if reads_obs else None
+        own, terminated, truncated = super().advance(actions)
+        # An environment may write into the same dict and arrays again, at its next step or its reset.
+        self._own_infos = infos = [_copied(info) for info in self._infos]
+        if self._objective is None:
+            return own, terminated, truncated
+        after, flags = self.observe() if reads_obs else None, (terminated.copy(), truncated & ~terminated)
+        step = Step(before, np.array(actions), own.copy(), after, *flags, Infos(infos))
+        rewards = one_each(self._objective(step), self.num_envs, self._objective)
+        for info, rest in zip(infos, (own - rewards).tolist(), strict=True):
+            info[BUILTIN] = rest
+        return rewards, terminated, truncated
+
+    def infos(self) -> list[dict[str, Any]]:
+        return self._own_infos
+
+    def observe(self) -> Obs:
+        obs = super().observe()
+        for key in self._real_keys:
+            values = obs if key is None else obs[key]
+            if not np.isfinite(values).all():
+                index, *entry = np.argwhere(~np.isfinite(values))[0].tolist()
+                raise FloatingPointError(
+                    f"the environment gave an observation with {values[index, *entry]} in "
+                    f"obs{[key] if key else ''}{entry}, at step {self.steps} (copy {index})"
+                )
+        return obs
+
+    def succeeded(self, index: int, reward: float, terminated: bool) -> bool | None:
+        if self._success is None:
+            return terminated
+        (flag,) = Infos(self._own_infos[index : index + 1]).values_of(self._success, None)
+        return None if flag is None else bool(flag)
+
+
+def _copied(info: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _copied(value)
+        if isinstance(value, dict)
+        else value.copy()
+        if isinstance(value, _MUTABLE)
+        else value
+        for key, value in info.items()
+    }

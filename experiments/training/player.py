@@ -1,0 +1,80 @@
+"""A trained agent as a function from a task's observations to actions."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import Space
+from stable_baselines3 import DQN
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import StackedObservations, VecNormalize
+
+from experiments.envs.task import Task
+from experiments.training.wrappers import one_frame
+from shaping.step import Array, Obs, batch_size
+
+
+class Player:
+    """Plays one episode in each row of the batches that it is called with, remembering what it has seen."""
+
+    def __init__(
+        self,
+        model: BaseAlgorithm,
+        normalizer: VecNormalize | None,
+        task: Task,
+        observed: Space[Any],
+        deterministic: bool,
+    ) -> None:
+        self._model, self._normalizer, self._task = model, normalizer, task
+        self._frame, self._deterministic = one_frame(task, observed), deterministic
+        self._frames: StackedObservations[Any] | None = None
+        self._memory: Any = None
+        # DQN has no distribution to sample, so it explores at its final rate, in each copy by itself.
+        self._epsilon = model.exploration_final_eps if isinstance(model, DQN) and not deterministic else 0
+
+    @property
+    def remembers(self) -> bool:
+        return self._task.settings.frame_stack > 1 or hasattr(self._model.policy, "lstm_actor")
+
+    def _seen(self, obs: Obs) -> Obs:
+        n, frames = batch_size(obs), self._task.settings.frame_stack
+        obs = self._task.view.of(obs) if self._task.view else obs
+        if self._frames:
+            obs, _ = self._frames.update(obs, np.zeros(n, bool), [{}] * n)
+        elif frames > 1:
+            self._frames = StackedObservations(n, frames, self._frame)  # type: ignore[arg-type]
+            obs = self._frames.reset(obs)
+        return self._normalizer.normalize_obs(obs) if self._normalizer else obs
+
+    def __call__(self, obs: Obs) -> Array:
+        model: Any = self._model
+        if model.use_sde and not self._deterministic:
+            return self._with_own_noise(obs)
+        greedy = self._deterministic or isinstance(model, DQN)
+        actions, self._memory = model.predict(self._seen(obs), self._memory, deterministic=greedy)
+        if self._epsilon:
+            random = np.random.randint(model.action_space.n, size=len(actions))
+            return np.where(np.random.random(len(actions)) < self._epsilon, random, actions)
+        return np.asarray(actions)
+
+    def _with_own_noise(self, obs: Obs) -> Array:
+        """State-dependent exploration keeps its noise on the policy. Training's is neither used nor lost."""
+        actor: Any = getattr(self._model.policy, "actor", self._model.policy)
+        training = dict(vars(actor.action_dist))
+        actor.reset_noise(batch_size(obs))
+        actions, self._memory = self._model.predict(self._seen(obs), self._memory)
+        vars(actor.action_dist).update(training)
+        return actions
+
+    def probabilities(self, obs: Obs) -> Array:
+        """The probability of each action, for an agent that remembers nothing."""
+        policy: Any = self._model.policy
+        with torch.no_grad():
+            tensor, _ = policy.obs_to_tensor(self._seen(obs))
+            sampled = not isinstance(self._model, DQN)
+            scores = policy.get_distribution(tensor).distribution.probs if sampled else policy.q_net(tensor)
+        table = scores.double().cpu().numpy()
+        if sampled and not self._deterministic:
+            return np.asarray(table / table.sum(axis=1, keepdims=True))
+        greedy = np.eye(table.shape[1])[table.argmax(axis=1)]
+        return np.asarray((1 - self._epsilon) * greedy + self._epsilon / table.shape[1])

@@ -1,0 +1,79 @@
+"""Call each of a user's functions once, so that one that cannot work is refused before training."""
+
+import inspect
+import itertools
+import re
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from experiments.envs.task import Task
+from experiments.errors import BadInput
+from experiments.settings.schema import Settings
+from experiments.settings.user_code import blamed_on, load_function
+from experiments.training.terms import build_term
+from shaping import Context, FunctionTerm, ShapingError, Step, Term
+from shaping.randomness import private_randomness
+from shaping.step import copy_step, take_step
+from shaping.term import one_each
+from shaping.wrapper import transition
+
+_OF_ONE_ROW = re.compile(r"""\b(\w*obs\w*|action)(\[["'][^]]+\])?\[(?=-?\d)""")
+
+
+def try_functions(settings: Settings, task: Task) -> None:
+    checks: dict[tuple[str, str], Callable[[], Term]] = {
+        (f"shaping.{name}.{option}", entry[option]): partial(build_term, name, settings, task, form="raw")
+        for name, entry in settings.shaping.items()
+        for option in ("fn", "potential")
+        if re.search(r":|^info\.", str(entry.get(option)))
+    }
+    if (objective := task.objective()) is not None:
+        checks = {("env.objective", str(settings.env.objective)): partial(FunctionTerm, objective)} | checks
+    if not checks:
+        return
+    with private_randomness(0):
+        step, observed, actions = _one_step(task)
+        # With as many copies as an observation has entries, a function of one observation seems to work.
+        parts = [*(observed.values() if isinstance(observed, spaces.Dict) else [observed]), actions]
+        n = settings.n_envs
+        sizes = [n, n + 1] if n > 1 and any(n in (part.shape or ()) for part in parts) else [n]
+        for ((key, reference), make), size in itertools.product(checks.items(), sizes):
+            term, batch = make(), take_step(step, np.zeros(size, int))
+            try:
+                with blamed_on(f"{key}={reference}", "it"):
+                    term.setup(Context(size, settings.gamma, observed, actions, task.horizon, task.view))
+                    term.reset(batch.obs, np.ones(size, bool))
+                    one_each(term(copy_step(batch)), size, term)
+            except BadInput as error:
+                cause = error.__cause__
+                message = f"{key}={reference}: {cause}" if isinstance(cause, ShapingError) else str(error)
+                raise BadInput(message + _advice(key, reference, observed)) from None
+
+
+def _one_step(task: Task) -> tuple[Step, Any, Any]:
+    """With the environment's own reward, since the objective has yet to be tried."""
+    with closing(task.trial_engine()) as engine:
+        engine.seeds = itertools.count()
+        obs = engine.reset()
+        engine.action_space.seed(0)
+        action = np.array([engine.action_space.sample()])
+        return transition(obs, action, engine.step(action)), engine.observation_space, engine.action_space
+
+
+def _advice(key: str, reference: str, observed: Any) -> str:
+    lines = []
+    with suppress(BadInput, OSError, TypeError):
+        lines = inspect.getsource(load_function(reference, key)).splitlines()
+    batched = [_OF_ONE_ROW.sub(r"\1\2[:, ", line).strip() for line in lines if _OF_ONE_ROW.search(line)]
+    if batched:
+        return f"\nIt gets a batch, with one row for each copy. Write: {'; '.join(batched)}"
+    if isinstance(observed, spaces.Dict):
+        return f"\nHere an observation is a dict of {', '.join(observed)}, each with one row for each copy"
+    return "\nIt gets a batch, with one row for each copy: write obs[:, 0], and not obs[0]" * (
+        ":" in reference
+    )
