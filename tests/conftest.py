@@ -40,7 +40,9 @@ class Cli:
     @staticmethod
     def _words(line, more):
         words = [*line.split(), *map(str, more)]
-        quiet = words[0] not in ("benchmark", "--cfg") and not any("wandb.mode" in word for word in words)
+        quiet = words[0] not in ("benchmark", "--cfg", "--info") and not any(
+            "wandb.mode" in word for word in words
+        )
         return words + ["wandb.mode=disabled"] * quiet
 
     def __call__(self, line, *more, status=0):

@@ -18,9 +18,10 @@ class Sim(gym.Env):
 
     observation_space = gym.spaces.Box(0, 100, (2,))
 
-    def __init__(self, habit=None, continuous=False, payout=None, ends=True):
+    def __init__(self, habit=None, continuous=False, payout=None, ends=True, reuses=True):
         self.action_space = gym.spaces.Box(0, 1, (1,)) if continuous else gym.spaces.Discrete(2)
         self.habit, self.payout, self.ends, self.total = habit, payout, ends, 0
+        self.reuses = reuses
         self.info, self.state, self.clock = {}, np.zeros(2), SHARED if habit == "shared" else {}
         if habit == "scalar":
             self.observation_space = gym.spaces.Box(0, 100, ())
@@ -55,7 +56,13 @@ class Sim(gym.Env):
             reward, over = np.array([reward]), np.array([over])
         reward = {"vector": np.ones(2), "none": None}.get(self.habit, reward)
         obs = obs[:1].repeat(3) if self.habit == "shape" else obs
-        return obs, reward, over & self.ends, over & (not self.ends), self.info
+        return (
+            obs,
+            reward,
+            over & self.ends,
+            over & (not self.ends),
+            self.info if self.reuses else dict(self.info),
+        )
 
 
 LATE = {

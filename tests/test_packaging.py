@@ -7,16 +7,20 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parent.parent
 DOCKERFILE = (ROOT / "Dockerfile").read_text().splitlines()
-COPIED = [name for line in DOCKERFILE if line.startswith("COPY") for name in line.split()[2:-1]]
+COPIED = [name for line in DOCKERFILE if line.startswith("COPY") for name in line.split()[1:-1]]
 
 
 def test_the_dockerfile_is_clean_and_not_root():
     subprocess.run([Path(sysconfig.get_path("scripts")) / "hadolint", ROOT / "Dockerfile"], check=True)
     assert [line for line in DOCKERFILE if line.startswith("USER")] == ["USER 1000"]
+    assert not [line for line in DOCKERFILE if "/home/" in line or "/root/" in line]
 
 
+@pytest.mark.slow
 def test_what_the_dockerfile_copies_installs_a_command_that_runs_from_any_folder(tmp_path):
     source, target, elsewhere = tmp_path / "source", tmp_path / "site", tmp_path / "elsewhere"
     source.mkdir()
@@ -36,5 +40,17 @@ def test_what_the_dockerfile_copies_installs_a_command_that_runs_from_any_folder
     subprocess.run([*command, *words], cwd=elsewhere, env=env, check=True)
     subprocess.run([*command, "compare", "runs", "figures=false"], cwd=elsewhere, env=env, check=True)
     assert json.loads(next(elsewhere.rglob("summary.json")).read_text())["groups"][0]["n"] == 1
+    shutil.copytree(ROOT / "examples", elsewhere / "examples")
+    small = [
+        "steps=32",
+        "n_envs=1",
+        "eval.episodes=1",
+        "audit.enabled=false",
+        "wandb.mode=disabled",
+        "out=own",
+    ]
+    files = ",".join(f"examples/{name}.yaml" for name in ("hopper", "lunar_lander", "point_maze"))
+    subprocess.run([*command, "-m", f"config={files}", *small], cwd=elsewhere, env=env, check=True)
+    assert len(list(elsewhere.glob("own/*/*/model.zip"))) == 3
     shipped = {path.relative_to(ROOT) for path in (ROOT / "configs").rglob("*.yaml")}
     assert {path.relative_to(target) for path in target.rglob("*.yaml")} == shipped

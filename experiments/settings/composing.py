@@ -85,7 +85,8 @@ def compose(overrides: Mapping[str, Any], drop_unselected: bool = False, release
             values = dict(flatten(preset.get(section, {})))
             for key, value in values.items():
                 unwanted = key.startswith(stored) or _is_for_replaced(key, values, overrides)
-                if not (unwanted or _is_unselected(config, key)):
+                foreign = key.startswith("env.") and key.split(".")[1] not in config["env"]
+                if not (unwanted or foreign or _is_unselected(config, key)):
                     assign(config, key, value)
     for key, value in overrides.items():
         if not _is_unselected(config, key):

@@ -13,6 +13,7 @@ from experiments.settings.roles import role_of
 
 SUFFIXES = (".yaml", ".yml", ".json")
 MAX_DEPTH = 100
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep, which is the limit"
 MAX_ALIASED = 1_000_000
 # An emoji as JSON escapes it, and as the first release then wrote it into config.yaml.
 _ESCAPED_PAIR = re.compile(rb"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
@@ -27,6 +28,8 @@ def read_mapping(path: Path, key: str) -> dict[str, Any]:
         raise BadInput(f"{key}={path} is not UTF-8 text ({error.reason}): save it as UTF-8") from None
     except (OSError, ValueError, yaml.YAMLError) as error:
         cause = " ".join(str(error).replace('in "<byte string>", ', "in ").split())
+        if "nesting depth" in cause:  # The parser looks ahead, and may meet a limit of its own first.
+            cause = _TOO_DEEP
         raise BadInput(f"{key}={path}: {cause}") from None
     if not isinstance(content, dict):
         raise BadInput(f"{key}={path} must hold keys with their values")
@@ -73,7 +76,7 @@ def _check_limits(data: bytes) -> None:
         elif isinstance(event, yaml.AliasEvent):
             aliased += sizes.get(event.anchor, 1)
         if len(unfinished) > MAX_DEPTH:
-            raise ValueError(f"it is nested more than {MAX_DEPTH} deep, which is the limit")
+            raise ValueError(_TOO_DEEP)
         if aliased > MAX_ALIASED:
             cause = "an anchor holds itself, so " * (aliased == float("inf"))
             raise ValueError(f"{cause}its aliases unfold past the limit of {MAX_ALIASED:,} values")

@@ -11,9 +11,10 @@ from pathlib import Path
 from experiments.settings.tree import KWARGS, Config, flatten
 
 OUR_PACKAGES = ("shaping", "agents", "experiments", "configs")
-_NOT_THE_USERS = [Path(__file__).resolve().parents[2] / name for name in OUR_PACKAGES]
-_NOT_THE_USERS += [Path(sysconfig.get_path("stdlib")).resolve()]
+_OURS_AND_PYTHONS = [Path(__file__).resolve().parents[2] / name for name in OUR_PACKAGES]
+_OURS_AND_PYTHONS += [Path(sysconfig.get_path("stdlib")).resolve()]
 _noted: dict[str, str] = {}
+_not_the_users: set[str] = set()  # Looking at thousands of modules once is enough.
 
 
 def allow_local_imports(folder: Path) -> None:
@@ -24,7 +25,7 @@ def allow_local_imports(folder: Path) -> None:
 
 def is_users(file: Path) -> bool:
     installed = {"site-packages", "dist-packages"} & set(file.parts) or file.name.startswith("<")
-    return not (installed or any(map(file.is_relative_to, _NOT_THE_USERS)))
+    return not (installed or any(map(file.resolve().is_relative_to, _OURS_AND_PYTHONS)))
 
 
 def locate(location: str) -> Path | None:
@@ -72,17 +73,14 @@ def source_hashes(config: Config) -> dict[str, str]:
 def note_modules(packages: Collection[str] = ()) -> None:
     """Hash the user's modules that are loaded now, and those of `packages` wherever they are installed."""
     for name, module in list(sys.modules.items()):
-        file = str(getattr(module, "__dict__", {}).get("__file__"))
-        if (
-            name not in _noted
-            and file.endswith(".py")
-            and not name.startswith(("__", "user_code_", "user_file_"))
-        ):
-            wanted = name.partition(".")[0] in packages or (
-                "-packages" not in file and is_users(Path(file).resolve())
-            )
-            if wanted and Path(file).is_file():
-                _noted[name] = _hash(Path(file))
+        if name in _noted or (name in _not_the_users and name.partition(".")[0] not in packages):
+            continue
+        file = Path(str(getattr(module, "__dict__", {}).get("__file__")))
+        is_source = file.suffix == ".py" and not name.startswith(("__", "user_code_", "user_file_"))
+        if is_source and (name.partition(".")[0] in packages or is_users(file)) and file.is_file():
+            _noted[name] = _hash(file)
+        else:
+            _not_the_users.add(name)
 
 
 def loaded_modules(config: Config) -> dict[str, str]:

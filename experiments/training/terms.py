@@ -98,8 +98,8 @@ def _function(key: str, reference: Any, role: str, task: Task) -> Callable[..., 
     if str(reference).startswith("info."):
         if role != "bonus":
             raise BadInput(
-                f"{key}={reference}: this is a function of observations, which hold no info. "
-                "Use env.privileged for a potential, or for a bonus give fn to a name that is not a shipped term's"
+                f"{key}={reference}: this is a function of observations, which hold no info. A potential "
+                "can read env.privileged, and a bonus of your own needs a name that no shipped term has"
             )
         return task.info_key(reference, key)
     name = reference or task.default_function(role)

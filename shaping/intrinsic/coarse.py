@@ -11,7 +11,7 @@ from shaping.intrinsic.inputs import flat, joined
 from shaping.step import Array, Flags
 from shaping.term import Context
 
-_PLANES = 48
+_PLANES = 62
 _FIRST_PLANES = 8.0
 _WARM_UP = 2000  # After so many steps, every sixteenth is enough to keep the mean and variance.
 
@@ -29,7 +29,7 @@ class CoarseCells:
         self._moments = RunningMeanStd(shape=(width,))
         self._normals = (context.rng.normal(size=(width, _PLANES)) / np.sqrt(width)).astype(np.float32)
         self._offsets = context.rng.normal(size=_PLANES)
-        self._planes, self._rate = _FIRST_PLANES, min(0.02, 4 / (context.horizon or 1000))
+        self._planes, self._rate = _FIRST_PLANES, min(0.01, 1 / (context.horizon or 1000))
         self._in_use = np.zeros((context.n_envs, _PLANES), dtype=bool)
         self._steps = 0
 
@@ -46,4 +46,4 @@ class CoarseCells:
 
     def adapt(self, new: Flags) -> None:
         share, self._steps = float(new.mean()), self._steps + 1
-        self._planes = min(max(self._planes + self._rate * (self._share - share), 1), _PLANES)
+        self._planes = min(max(self._planes * (1 + self._rate * (self._share - share)), 1), _PLANES)

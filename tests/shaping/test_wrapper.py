@@ -4,14 +4,18 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from stable_baselines3 import DQN, PPO
+from simulators import Sim
+from stable_baselines3 import DQN, PPO, HerReplayBuffer
+from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.envs import BitFlippingEnv
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
 from toys import Corridor, Noise, rewards_of, shaped
 
 import agents
 from shaping import LearnedPotential, PotentialShaping, ShapedVecEnv, ShapingError, with_form
+from shaping.info import Infos
 
 
 def odd(obs):
@@ -156,3 +160,42 @@ def test_a_term_given_to_a_second_wrapper_starts_afresh_and_leaves_the_first_alo
     assert np.array_equal(rewards_of(first, 2), expected[:2])
     assert rewards_of(shaped(term), 1).item() == pytest.approx(1.7)
     assert np.array_equal(rewards_of(first, 2, reset=False), expected[2:])
+
+
+def test_info_has_a_row_for_each_copy_and_a_missing_key_is_named():
+    info = Infos([{"a": 1, "b": {"c": [1, 2]}, "d": 5}, {"a": True, "b": {"c": [3, 4]}}])
+    assert (info["a"].tolist(), info["b"]["c"].shape, info["b.c"][1].tolist()) == ([1, 1], (2, 2), [3, 4])
+    assert (info.get("d", 0).tolist(), list(info), "d" in info) == ([5, 0], ["a", "b"], False)
+    with pytest.raises(ShapingError, match="no key 'd' on this step, where it holds a, b"):
+        info["d"]
+
+
+def test_an_unpaid_term_is_logged_only():
+    venv = shaped(lambda step: step.next_obs[:, 0], unpaid=["term"])
+    venv.reset()
+    assert [venv.step(np.zeros(1, int))[1][0] for _ in range(2)] == [0, 0]
+    metrics = venv.pop_metrics()
+    assert (metrics["shaping/term/unscaled_return"], metrics["train/shaped_return"]) == (3, 0)
+
+
+def test_a_monitor_outside_draws_a_warning():
+    with pytest.warns(UserWarning) as caught:
+        VecMonitor(shaped(lambda step: step.action))
+    assert any("reports the shaped return" in str(warning.message) for warning in caught)
+
+
+def test_hindsight_replay_which_would_drop_the_shaping_is_refused():
+    make = partial(BitFlippingEnv, 2, continuous=False)
+    options = {"replay_buffer_class": HerReplayBuffer, "learning_starts": 8, "buffer_size": 50}
+    with pytest.raises(ShapingError, match="HerReplayBuffer"):
+        DQN("MultiInputPolicy", shaped(lambda step: step.action, make=make), **options).learn(20)
+
+
+def test_the_documented_order_with_a_normaliser_works_with_eval_callback():
+    make = partial(Sim, reuses=False)
+    training = VecNormalize(shaped(lambda step: 5.0 + step.action, make=make), norm_reward=False)
+    evaluation = VecNormalize(ShapedVecEnv(DummyVecEnv([make]), {}, 0.9), training=False, norm_reward=False)
+    callback = EvalCallback(evaluation, eval_freq=20, n_eval_episodes=1, verbose=0)
+    DQN("MlpPolicy", training, buffer_size=50).learn(20, callback)
+    assert 10 <= callback.last_mean_reward <= 20
+    assert evaluation.obs_rms.count == training.obs_rms.count

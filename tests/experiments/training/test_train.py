@@ -1,3 +1,4 @@
+import resource
 import signal
 import subprocess
 import sys
@@ -252,3 +253,22 @@ def test_a_count_sees_the_noisy_screen():
             rewards = stack.shaped.step(np.full(4, action))[1]
             paid += (rewards > 0).sum() * (action == 5)
     assert paid >= 10
+
+
+def test_state_dependent_noise_repeats_in_evaluation_and_leaves_training_alone(run):
+    line = (
+        f"env=gym env.id=Pendulum-v1 {PPO_SHORT} agent.use_sde=true eval.deterministic=false agent.n_epochs=1"
+    )
+    done = run(line)
+    assert run("evaluate", done.folder).json("evaluation.json") == done.json("result.json")["eval"]
+    assert torch.equal(run.weights(done.folder), run.weights(run(f"{line} eval.every=64").folder))
+
+
+@pytest.mark.slow
+def test_a_write_that_fails_names_its_file_and_a_warning_is_given_once(run):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
+
+    err = run.apart(f"env=gym env.id=CartPole {PPO_SHORT}", status=1, preexec_fn=limit).err
+    assert "File too large" in err and "model.zip" in err
+    assert err.count("Using the latest versioned environment") == 1

@@ -1,8 +1,10 @@
 """Each term against its equation, worked independently."""
 
+import itertools
 from collections import Counter
 from itertools import pairwise
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -11,11 +13,10 @@ from scipy import stats
 from toys import Corridor, rewards_of, shaped, walk
 
 import shaping
-from shaping import Step, with_form
+from shaping import Context, Step, with_form
 from shaping.intrinsic.inputs import Cells
 from shaping.intrinsic.networks import ReturnScaler
 from shaping.intrinsic.table import Table
-from shaping.term import Context
 
 STATES = [0, 1, 1, 2, 1]
 FROZEN = {"normalize": False, "update_every": 1000}
@@ -145,3 +146,29 @@ def test_unbounded_values_fall_in_bins_that_widen():
     )
     assert np.unique(names, return_inverse=True)[0].size == 3
     assert names[0] == names[1] and names[3] == names[4]
+
+
+@pytest.mark.parametrize(("kind", "moves"), [(shaping.RIDE, True), (shaping.ICM, False)])
+def test_the_forward_loss_trains_rides_embedding_only(kind, moves):
+    term = kind(**FROZEN)
+    walk(term, STATES)
+    term._loss(torch.eye(8)[:2], torch.eye(3)[:2], torch.eye(8)[2:4])["forward_loss"].backward()
+    assert all((weight.grad is not None) == moves for weight in term.networks["embed"].parameters())
+
+
+@pytest.mark.parametrize("width", [11, 300])
+def test_on_wide_observations_an_episodic_count_pays_for_moving_and_not_for_staying_alive(width):
+    """Two copies wander, and two only tremble. With bins, all four would find nearly every step new."""
+    rng, no, term = (
+        np.random.default_rng(0),
+        np.zeros(4, bool),
+        shaping.EpisodicCount(first_visit=True, new_share=0.25),
+    )
+    term.setup(Context(4, 0.99, gym.spaces.Box(-np.inf, np.inf, (width,)), gym.spaces.Discrete(2), 100))
+    for _ in range(8):
+        walks = rng.normal(size=(101, 4, width))
+        walks[:, :2], walks[:, 2:] = walks[:, :2].cumsum(axis=0), 0.1 * walks[:, 2:]
+        term.reset(walks[0], ~no)
+        paid = np.array([term(shaping.Step(a, no, no, b, no, no)) for a, b in itertools.pairwise(walks)])
+    assert abs(paid.mean()) < 0.08
+    assert paid[:, :2].mean() > 0.1 > -0.1 > paid[:, 2:].mean()
