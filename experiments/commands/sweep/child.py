@@ -3,68 +3,127 @@
 import multiprocessing
 import os
 import secrets
+import shutil
 import signal
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from filelock import FileLock, Timeout
+
+from experiments.commands.sweep.status import ENDED, is_held, mark, status_of
 from experiments.errors import BadInput
-from experiments.storage.run_folder import read_result, update_result
 
 LOG = "log.txt"
 
 
 @dataclass(frozen=True)
+class Work:
+    """A run that has been laid out, and the name of its variant."""
+
+    folder: Path
+    variant: str
+    until: int | None = None
+    """A step at which to evaluate, save and pause."""
+
+
+@dataclass(frozen=True)
 class Supervision:
-    """Jobs stop once the file `stop` exists."""
+    """What the jobs of one command share. It is in files, since they may be on other machines."""
 
     stop: Path
+    audits: Path
 
     def cancelled(self) -> bool:
         return self.stop.exists()
 
 
-def run_isolated(folder: Path, variant: str, supervision: Supervision) -> None:
-    """The outcome is in the folder's result.json."""
-    if supervision.cancelled():
-        return
-    # The server imports torch once, and forks each job. It would put the working folder first on its
-    # path, where a user's own `agents` or `experiments` would hide ours.
-    os.environ |= {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["wandb", "experiments.training.job", "torch._dynamo"])
-    child = context.Process(target=_main, args=(folder, variant, supervision))
+@contextmanager
+def supervised(folder: Path) -> Iterator[Supervision]:
+    """Within the block, Ctrl-C and SIGTERM ask every job to save and stop."""
+    token = secrets.token_hex(4)
+    supervision = Supervision(folder / f".stop-{token}", folder / f".audits-{token}")
+    signals = signal.SIGINT, signal.SIGTERM
+    before = [signal.signal(number, lambda *_: supervision.stop.touch()) for number in signals]
+    try:
+        yield supervision
+    finally:
+        shutil.rmtree(supervision.audits, ignore_errors=True)
+        for number, handler in zip(signals, before, strict=True):
+            signal.signal(number, handler)
+
+
+def import_path() -> dict[str, str]:
+    """For a new Python, which would put the working folder first, where a user's `agents` would hide ours."""
+    return {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+
+
+def run_isolated(work: Work, supervision: Supervision, context: Any, spared: tuple[int, ...] = ()) -> bool:
+    """False if another process is at work on the run. Otherwise the outcome is in its result.json.
+
+    `context` is one of multiprocessing's. Death by one of the signals in `spared` is no failure.
+    """
+    try:
+        with FileLock(work.folder / ".claim", timeout=0):  # Keeps other sweeps off while the job starts up.
+            if supervision.cancelled():
+                return True
+            if not mark(work.folder, "running", unless=ENDED):
+                return status_of(work.folder) in ENDED
+            code = call_apart(partial(_train, work, supervision), work.folder, supervision, context)
+            if code == 1 and is_held(work.folder):  # A single run got there first.
+                return False
+            if code and not supervision.cancelled() and -code not in spared:
+                cause = (
+                    f"was killed by {signal.Signals(-code).name}" if code < 0 else "ended early: see its log"
+                )
+                mark(
+                    work.folder, "failed", f"the job's process {cause}", (*ENDED, "interrupted"), patience=10
+                )
+            return True
+    except Timeout:
+        return False
+
+
+def _train(work: Work, supervision: Supervision) -> None:
+    from experiments.commands.sweep.audits import SharedAudits  # These import torch.
+    from experiments.training.job import run_in
+
+    run_in(work.folder, work.variant, SharedAudits(supervision.audits, work.folder), work.until)
+
+
+def call_apart(function: Callable[[], object], folder: Path, supervision: Supervision, context: Any) -> int:
+    """The exit code of a process that calls `function`, and writes to the log in `folder`."""
+    child = context.Process(target=_main, args=(function, folder, supervision, dict(os.environ)))
     child.start()
     try:
         child.join()
     finally:
-        child.terminate()  # If this process is being pre-empted, the job saves a checkpoint first.
+        child.terminate()  # If this process is being ended, the job saves a checkpoint first.
         child.join()
-    if child.exitcode and read_result(folder).get("status") == "running" and not supervision.cancelled():
-        cause = (
-            f"killed by {signal.Signals(-child.exitcode).name}"
-            if child.exitcode < 0
-            else "ended early: see its log"
-        )
-        update_result(folder, status="failed", error=f"the job's process was {cause}")
+    return int(child.exitcode)
 
 
-def _main(folder: Path, variant: str, supervision: Supervision) -> None:
+def _main(
+    function: Callable[[], object], folder: Path, supervision: Supervision, env: dict[str, str]
+) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # Slurm's notice of pre-emption is for the parent.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    os.environ.clear()  # The server's may be older than the command.
+    os.environ |= env
     with (folder / LOG).open("ab") as log:
         for stream in (1, 2):
             os.dup2(log.fileno(), stream)
     threading.Thread(target=_watch, args=(supervision,), daemon=True).start()
-    from experiments.training.job import run_in
-
     try:
-        run_in(folder, variant)
+        function()
     except BadInput as error:
         sys.exit(f"Error: {error}")
     except Exception:
@@ -77,16 +136,3 @@ def _watch(supervision: Supervision) -> None:
     while parent and parent.is_alive() and not supervision.cancelled():
         time.sleep(0.25)
     os.kill(os.getpid(), signal.SIGTERM)
-
-
-@contextmanager
-def supervised(folder: Path) -> Iterator[Supervision]:
-    """Within the block, Ctrl-C and SIGTERM ask every job to save and stop."""
-    supervision = Supervision(folder / f".stop-{secrets.token_hex(4)}")
-    signals = signal.SIGINT, signal.SIGTERM
-    before = [signal.signal(number, lambda *_: supervision.stop.touch()) for number in signals]
-    try:
-        yield supervision
-    finally:
-        for number, handler in zip(signals, before, strict=True):
-            signal.signal(number, handler)

@@ -7,18 +7,18 @@ from typing import Any
 
 from experiments.errors import BadInput, unknown
 from experiments.settings import overrides
-from experiments.settings.composing import Config, compose, flatten, shipped
+from experiments.settings.composing import Config, compose, flatten, readings, shipped, with_file
 from experiments.settings.schema import Section, checked
-from experiments.settings.user_code import source_hashes
+from experiments.settings.sources import source_hashes
 from experiments.storage import run_folder
 
 
 class _Study(Section):
     """`common` and each of the `variants` are words of a command line."""
 
-    question: str = ""
-    common: str = ""
-    variants: list[str]
+    question: str | None = None
+    common: str | None = None
+    variants: list[str | None] | None
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class Job:
     """What tells it from the other jobs, but for the seed."""
 
 
-def plan(words: list[str]) -> list[Job]:
+def plans(words: list[str]) -> list[list[Job]]:
+    """The jobs as the words read today and, if that differs under `resume`, as the release read them."""
     typed = overrides.parse(words, sweep=True)
     sweeps = (
         [typed]
@@ -41,8 +42,15 @@ def plan(words: list[str]) -> list[Job]:
         raise BadInput(f"a sweep holds at most {overrides.MAX_JOBS:,} jobs")
     configs = [compose(combination, drop_unselected=True) for combination in chosen]
     _check_agent_keys(typed, configs)
-    for key in (key for key in typed if key.startswith("shaping.")):  # Even one that no job selects.
-        compose({"shaping": key.split(".")[1], key: typed[key][0]})
+    _check_unselected_terms(typed, sweeps, configs)
+    versions = [configs]
+    if configs[0]["resume"]:
+        released = [readings(combination, drop_unselected=True)[-1] for combination in chosen]
+        versions += [released] if released != configs else []
+    return [_jobs(typed, chosen, each) for each in versions]
+
+
+def _jobs(typed: Mapping[str, list[Any]], chosen: list[dict[str, Any]], configs: list[Config]) -> list[Job]:
     keys = dict.fromkeys(key for combination in chosen for key in combination)
     varying = [
         key
@@ -62,8 +70,10 @@ def plan(words: list[str]) -> list[Job]:
 
 def _study(name: str, typed: Mapping[str, list[Any]]) -> list[dict[str, list[Any]]]:
     study = checked(_Study, shipped("study", name), "study")
+    if not study.variants:
+        raise BadInput(f"study={name} has no variants: list at least one, such as `- shaping=none,potential`")
     try:
-        variants = [shlex.split(f"{study.common} {variant}") for variant in study.variants]
+        variants = [shlex.split(f"{study.common or ''} {variant or ''}") for variant in study.variants]
     except ValueError as error:
         raise BadInput(f"study={name}: {error}") from None
     sweeps = [overrides.parse(words, sweep=True) for words in variants]
@@ -73,6 +83,21 @@ def _study(name: str, typed: Mapping[str, list[Any]]) -> list[dict[str, list[Any
         ):
             sweep.pop("label", None)  # It names a shaping that this variant no longer has.
     return [sweep | dict(typed) for sweep in sweeps]
+
+
+def _check_unselected_terms(
+    typed: Mapping[str, Any], sweeps: list[dict[str, list[Any]]], configs: list[Config]
+) -> None:
+    """A job drops the settings of the terms that it lacks, and so would drop a misspelt one."""
+    names = {key.split(".")[1] for key in typed if key.startswith("shaping.")}
+    for name in names.difference(*(config["shaping"] for config in configs)):
+        known: Config = {}
+        for sweep in sweeps:
+            known |= with_file({key: values[0] for key, values in sweep.items() if key != "shaping"})
+        own = {
+            key: value for key, value in known.items() if key.startswith((f"shaping.{name}.", "config_dir"))
+        }
+        compose(own | {"shaping": name})
 
 
 def _check_agent_keys(typed: Mapping[str, Any], configs: list[Config]) -> None:

@@ -6,7 +6,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from pydantic import Field
 
 from experiments.errors import BadInput, unknown
-from experiments.settings.composing import FOLDER, compose, flatten, read_yaml, shipped
+from experiments.settings.composing import FOLDER, compose, flatten, shipped
+from experiments.settings.files import read_mapping
 from experiments.settings.roles import role_of
 from experiments.settings.schema import Count, Section, checked
 
@@ -15,7 +16,7 @@ class Tuning(Section):
     trials: Count
     seeds: Annotated[Count, Field(le=1000)]
     fresh_seeds: Annotated[Count, Field(le=1000)]
-    objective: Literal["final", "auc"]
+    objective: Literal["final", "auc", "success_rate"]
     prune: bool
     jobs: Count | None
 
@@ -28,15 +29,15 @@ class _Range(Section):
 
 def take_tuning(chosen: dict[str, Any]) -> Tuning:
     """Removes the `tune.` settings from `chosen`."""
-    values = read_yaml(FOLDER / "tune.yaml", "tune")
+    values = read_mapping(FOLDER / "tune.yaml", "tune")
     for key in [key for key in chosen if key.startswith("tune.")]:
         if (name := key.removeprefix("tune.")) not in values:
             raise unknown(f"setting {key}", name, values)
         values[name] = chosen.pop(key)
-    if values["objective"] not in ("final", "auc"):
+    if values["objective"] not in ("final", "auc", "success_rate"):
         raise BadInput(
             f"tune.objective={values['objective']}: tuning ranks on the base reward only, since a shaped "
-            "metric would pick the largest bonus. Choices: final, auc"
+            "metric would pick the largest bonus. Choices: final, auc, success_rate"
         )
     return checked(Tuning, values, "tune")
 

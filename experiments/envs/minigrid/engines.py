@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from minigrid.core.constants import COLOR_TO_IDX
+from minigrid.core.world_object import Wall
 
 from experiments.envs.engine import Engine, GymEngine, Outcome
 from experiments.envs.minigrid import rules
@@ -34,6 +35,7 @@ _GOAL_TASKS = (
     "LockedRoomEnv",
     "NoisyTvMaze",
 )
+_GREY_WALL = int(rules.cell.py_func(rules.WALL, COLOR_TO_IDX["grey"], 0, 0))
 _MISSION_OBJECTS = ("door", "key", "ball", "box")
 
 
@@ -59,6 +61,8 @@ def snapshot(world: Any) -> tuple[Array, Array]:
     )
 
     def number(thing: Any) -> int:
+        if type(thing) is Wall and thing.color == "grey":  # Most of a level's objects.
+            return _GREY_WALL
         inside = thing.contains
         key = 1 + COLOR_TO_IDX[inside.color] if inside is not None and inside.type == "key" else 0
         kind, color, state = thing.encode()
@@ -132,6 +136,8 @@ class Levels:
 
     def __init__(self, env: Any) -> None:
         self.world = env.unwrapped
+        if is_covered(env):  # Half of a reset's time goes into a first view that nothing here reads.
+            self.world.gen_obs = dict
         self._made: dict[int, tuple[Array, Array]] = {}
 
     def __getitem__(self, seed: int) -> tuple[Array, Array]:

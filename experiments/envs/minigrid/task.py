@@ -60,7 +60,6 @@ def closer(step: Step) -> Array:
 
 
 class MiniGridTask(Task):
-    overruns = False  # Its reward reads the clock.
     always_ends = True
 
     def __init__(self, settings: Settings) -> None:

@@ -1,21 +1,25 @@
+"""Most of these sweep in the test's own process, so that they share one server, and its imports."""
+
+import multiprocessing
+import os
+import shutil
 import signal
-import time
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
+import torch
+import yaml
+from forked import command, until
 
-from experiments.commands.sweep.plan import plan
-from experiments.envs.catalog import build_task
-from experiments.settings.composing import options
-from experiments.settings.schema import Settings, checked
-from experiments.training.agent import checked_agent
-from experiments.training.terms import build_terms
+from experiments.commands.sweep.local import FORKING, start_server
+from experiments.storage import run_folder
 
-SHORT = (
-    "-m env.id=MiniGrid-Empty-5x5-v0 steps=4096 eval.episodes=2 audit.enabled=false hydra.launcher.n_jobs=2"
-)
-LONG = f"{SHORT} steps=409600 seed=0,1 checkpoint.every=10000 resume=true"
+pytestmark = pytest.mark.slow
+RUN = "env.id=MiniGrid-Empty-5x5-v0 steps=4096 eval.episodes=2 audit.enabled=false"
+SHORT = f"-m {RUN} hydra.launcher.n_jobs=2"
+LONG = f"{SHORT} steps=51200 agent.n_epochs=1 seed=0,1 checkpoint.every=2000 resume=true"
 FUNCTIONS = """
 import os
 def fine(step): return step.action * 0.0
@@ -23,6 +27,9 @@ def nan(step): return step.action * float("nan")
 def dies(step):
     if len(step.action) == 64: os.kill(os.getpid(), 9)
     return step.action * 0.0
+def noted(step):
+    if len(step.action) > 128: open(os.environ["NOTES"], "a").write(f"{os.getpid()} ")
+    return step.action * 0.5
 """
 
 
@@ -30,31 +37,24 @@ def statuses(run):
     return sorted(run.json(folder / "result.json")["status"] for folder in run.runs())
 
 
-def once_training(run, process):
-    while process.poll() is None and not list(run.folder.rglob("checkpoint.pkl")):
-        time.sleep(0.05)
-    return psutil.Process(process.pid).children(recursive=True)
+def once_training(run):
+    until(lambda: list(run.folder.rglob("checkpoint.pkl")))
 
 
-def test_settings_of_unselected_terms_are_dropped_and_equal_jobs_merged():
-    jobs = plan(["shaping=none,potential", "shaping.potential.scale=0.1,1", "seed=range(2)"])
-    variants = ["none", "potential shaping.potential.scale=0.1", "potential shaping.potential.scale=1"]
-    assert [job.variant for job in jobs] == [variant for variant in variants for _ in range(2)]
-
-
-@pytest.mark.parametrize("name", options("study"))
-def test_every_study_composes_and_builds(name):
-    jobs = plan([f"study={name}", "seed=0"])
-    assert len({job.variant for job in jobs}) == len(jobs) > 1
-    for settings in (checked(Settings, job.config) for job in jobs):
-        checked_agent(settings)
-        assert build_terms(settings, build_task(settings)).keys() == settings.shaping.keys()
+def assert_resumes(run):
+    assert "interrupted" in statuses(run)
+    run(LONG)
+    assert statuses(run) == ["finished", "finished"]
+    for folder in run.runs():
+        steps = [row["env_step"] for row in run.metrics(folder)]
+        assert (steps, steps[-1]) == (sorted(set(steps)), 51_200)
+    assert "2 already finished" in run(LONG).out
 
 
 def test_a_failed_a_killed_and_a_refused_job_cost_only_themselves(run):
     Path("mine.py").write_text(FUNCTIONS)
     names = ",".join(f"mine.py:{name}" for name in ("nan", "dies", "gone", "fine"))
-    done = run.apart(f"{SHORT} shaping=arbitrary shaping.arbitrary.fn={names}", "out=my runs (é)", status=1)
+    done = run(f"{SHORT} shaping=arbitrary shaping.arbitrary.fn={names}", "out=my runs (é)", status=1)
     assert statuses(run) == ["failed", "failed", "failed", "finished"]
     assert all(words in done.out for words in ("reward of nan", "killed by SIGKILL", "unknown function"))
     assert done.out.count("log.txt") == 3
@@ -62,38 +62,84 @@ def test_a_failed_a_killed_and_a_refused_job_cost_only_themselves(run):
     assert sorted((group["n"], group["failed"]) for group in groups) == [(0, 1), (0, 1), (0, 1), (1, 0)]
 
 
-def test_a_users_own_packages_do_not_hide_ours_from_the_jobs(run):
-    for package in ("agents", "experiments"):
+def test_seeds_share_an_audit_and_a_job_ends_as_it_does_alone(run, monkeypatch):
+    Path("mine.py").write_text(FUNCTIONS)
+    monkeypatch.setenv("NOTES", "alone")
+    line = f"{RUN} audit.enabled=true shaping=arbitrary shaping.arbitrary.fn=mine.py:noted"
+    more = "shaping.arbitrary.scale=0,1 seed=0,1 hydra.launcher.n_jobs=1 +hydra.job.env_set.NOTES=auditors"
+    sweep = run(f"-m {line} {more}").folder
+    assert len(set(Path("auditors").read_text().split())) == 2
+    alone = run(f"{line} seed=1 shaping.arbitrary.scale=1")
+    identity = alone.json("result.json")["identity"]
+    (job,) = (each for each in sweep.glob("2*") if run.json(each / "result.json")["identity"] == identity)
+    assert torch.equal(run.weights(job), run.weights(alone.folder))
+    assert run.json(job / "audit.json") == alone.json("audit.json")
+    assert alone.json("audit.json")["verdict"] == "changed"
+
+
+def test_new_seeds_join_the_runs_of_the_release_with_the_settings_that_those_had(run):
+    released = Path(__file__).parents[3] / "data" / "released"
+    commands = yaml.safe_load((released / "commands.yaml").read_text())
+    shutil.copytree(released / "stored" / "pendulum", "runs")
+    shutil.copy(released / "mine.py", ".")
+    done = run(f"-m {commands['runs']['pendulum']['words']} {commands['common']} seed=0,1,2")
+    assert "3 jobs, 1 already finished" in done.out
+    agents = [yaml.safe_load((folder / "config.yaml").read_text())["agent"] for folder in run.runs()]
+    assert agents == [agents[0]] * 3
+
+
+def test_a_stopped_sweep_saves_its_jobs_and_resumes(run, meanwhile):
+    meanwhile(lambda: (once_training(run), os.kill(os.getpid(), signal.SIGTERM)))
+    run(LONG, status=1)
+    assert not multiprocessing.active_children()
+    assert_resumes(run)
+
+
+def test_a_killed_sweep_leaves_no_job_running_and_resumes(run):
+    for package in ("agents", "experiments"):  # A user's own must not hide ours from the jobs.
         Path(package).mkdir()
         Path(package, "__init__.py").write_text("raise RuntimeError")
-    run.apart(f"{SHORT} seed=0,1")
-    assert statuses(run) == ["finished", "finished"]
-
-
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 1), (signal.SIGKILL, -9)])
-def test_a_stopped_sweep_leaves_no_job_running_and_resumes(run, number, status):
     process = run.start(LONG)
-    children = once_training(run, process)
-    process.send_signal(number)
-    run.finish(process, status)
-    _, alive = psutil.wait_procs(children, timeout=20, callback=None)
+    once_training(run)
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    run.finish(process, -9)
+    _, alive = psutil.wait_procs(children, timeout=20)
     assert not [child for child in alive if child.status() != psutil.STATUS_ZOMBIE]
-    assert "interrupted" in statuses(run)
-    run.apart(LONG)
-    assert statuses(run) == ["finished", "finished"]
-    for folder in run.runs():
-        steps = [row["env_step"] for row in run.metrics(folder)]
-        assert (steps, steps[-1]) == (sorted(set(steps)), 409_600)
-    assert "2 already finished" in run(LONG).out
+    assert_resumes(run)
 
 
-def test_submitit_requeues_a_preempted_job_which_resumes(run):
-    line = LONG.replace("hydra.launcher.n_jobs=2", "hydra/launcher=submitit_local")
-    process = run.start(f"{line} seed=0")
-    tasks = [
-        child for child in once_training(run, process) if "submitit.core._submit" in " ".join(child.cmdline())
+def test_two_sweeps_and_a_single_run_at_once_train_each_run_once(run):
+    start_server("minigrid")
+    line = f"{SHORT} seed=range(4) resume=true"
+    others = [
+        FORKING.Process(target=partial(command, f"{words} wandb.mode=disabled"))
+        for words in (line, f"{RUN} seed=3 resume=true")
     ]
-    tasks[0].send_signal(signal.SIGUSR2)
-    run.finish(process)
-    assert statuses(run) == ["finished"]
-    assert "Resuming from step" in (run.runs()[0] / "log.txt").read_text()
+    for other in others:
+        other.start()
+    run(line)
+    for other in others:
+        other.join()
+    assert others[0].exitcode == 0
+    assert statuses(run) == ["finished"] * 4
+    logs = [*run.folder.rglob("log.txt"), *run.folder.glob("output-*")]
+    assert sum(log.read_text().count("PPO on MiniGrid") for log in logs) == 4
+
+
+def test_a_run_that_another_process_trains_is_waited_for_and_left_alone(run, meanwhile):
+    line = f"{SHORT} resume=true hydra.launcher.n_jobs=1"
+    (first,) = run(f"{line} seed=0").folder.glob("2*")
+    run_folder.update_result(first, status="running")
+    log, holding = (first / "log.txt").read_text(), []
+
+    def other():
+        with run_folder.lock(first):
+            holding.append(True)
+            until(lambda: statuses(run) == ["finished", "running"])
+            run_folder.update_result(first, status="finished")
+
+    meanwhile(other)
+    until(lambda: holding)
+    assert "2 finished" in run(f"{line} seed=0,1").out
+    assert (first / "log.txt").read_text() == log

@@ -1,0 +1,38 @@
+"""A run's status as a sweep reads and sets it. Another sweep, or a single run, may be at work on it too."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from filelock import Timeout
+
+from experiments.storage import run_folder
+
+ENDED = ("finished", "failed")
+
+
+def status_of(run: Path) -> str | None:
+    return run_folder.read_result(run).get("status")
+
+
+def mark(
+    run: Path, status: str, error: str | None = None, unless: Collection[str] = ENDED, patience: float = 0.1
+) -> bool:
+    """Whether the status was set. It is not while the run trains, nor if it is one of `unless`."""
+    if status_of(run) in unless:
+        return False
+    try:
+        with run_folder.lock(run).acquire(timeout=patience):
+            if status_of(run) in unless:
+                return False
+            run_folder.update_result(run, status=status, error=error)
+            return True
+    except Timeout:
+        return False
+
+
+def is_held(run: Path) -> bool:
+    try:
+        with run_folder.lock(run).acquire(timeout=0.1):
+            return False
+    except Timeout:
+        return True

@@ -1,0 +1,31 @@
+"""What is checked before a search makes its folder."""
+
+from contextlib import closing
+
+from gymnasium import spaces
+from optuna.distributions import BaseDistribution
+
+from experiments.display import say
+from experiments.envs.catalog import build_task
+from experiments.errors import BadInput
+from experiments.settings.schema import Settings
+from experiments.training.agent import checked_agent
+
+
+def workable(
+    space: dict[str, BaseDistribution], settings: Settings, search: str | None
+) -> dict[str, BaseDistribution]:
+    """Without a key that the learner cannot take on this task."""
+    checked_agent(settings)
+    if "agent.n_steps" not in space or settings.agent["name"] == "ppo" or not _sees_a_dict(settings):
+        return space
+    say("agent.n_steps is not searched: with Dict observations, Stable-Baselines3 replays single steps only.")
+    if len(space) == 1:
+        raise BadInput(f"search={search} leaves nothing to search with these settings")
+    return {key: values for key, values in space.items() if key != "agent.n_steps"}
+
+
+def _sees_a_dict(settings: Settings) -> bool:
+    task = build_task(settings)
+    with closing(task.trial_engine()) as engine:
+        return isinstance(task.view.space if task.view else engine.observation_space, spaces.Dict)

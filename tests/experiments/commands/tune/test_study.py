@@ -1,0 +1,99 @@
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pytest
+import yaml
+from optuna.distributions import FloatDistribution
+
+from experiments.commands.tune import runs
+from experiments.commands.tune.study import propose
+
+LINE = (
+    "tune env.id=MiniGrid-Empty-5x5-v0 steps=6144 eval.every=2048 eval.episodes=4 audit.enabled=false "
+    "agent.n_epochs=1 shaping=potential search=mine.yaml tune.seeds=2 tune.fresh_seeds=2 "
+    "tune.objective=auc tune.jobs=1 resume=true"
+)
+TINY = "steps=64 eval.episodes=1 audit.enabled=false tune.seeds=1 tune.fresh_seeds=1 tune.jobs=1 resume=true"
+GOAL = """
+import gymnasium as gym, numpy as np
+class Goal(gym.Env):
+    observation_space = gym.spaces.Dict({"x": gym.spaces.Box(0, 1, (1,))})
+    action_space = gym.spaces.Discrete(2)
+    def reset(self, **_): return {"x": np.zeros(1, "f")}, {}
+    def step(self, action): return {"x": np.zeros(1, "f")}, 7.0, True, False, {"is_success": True}
+gym.register("Goal-v0", Goal)
+"""
+
+
+def trials_in(folder):
+    return optuna.load_study(study_name="tune", storage=f"sqlite:///{next(folder.glob('*.db'))}").trials
+
+
+@pytest.mark.slow
+def test_a_search_survives_failed_trials_resumes_and_reports_fresh_seeds(run):
+    Path("mine.yaml").write_text(
+        "agent: {learning_rate: {low: 1e-4, high: 1e-2, log: true}}\n"
+        "shaping.potential.scale: [1, 1e300]\nshaping.rnd.scale: [1, 2]\n"
+    )
+    first = run(f"{LINE} tune.trials=3")
+    done = run(f"{LINE} tune.trials=5 tune.jobs=2")
+    folder = done.folder.parent
+    assert done.folder == first.folder
+    trials = trials_in(folder)
+    assert len(trials) == 5
+    outcomes = {(trial.params["shaping.potential.scale"], trial.state.name == "FAIL") for trial in trials}
+    assert outcomes == {(1, False), (1e300, True)}
+
+    outcome, best = run.json(folder / "tune.json"), yaml.safe_load(done.folder.read_text())
+    assert outcome["picked_on"] == max(trial.value for trial in trials if trial.state.name == "COMPLETE")
+    assert outcome["fresh"]["seeds"] == [1000, 1001]
+    assert "shaping.rnd.scale" not in best
+    curve = [row["eval/base_return"] for row in run.metrics(run("seed=1000", done.folder).folder)]
+    assert abs(sum(curve) / 3 - outcome["fresh"]["scores"][0]) < 1e-12
+
+
+@pytest.mark.slow
+def test_a_search_stopped_in_its_first_trial_repeats_none_and_ends_when_all_are_tried(run, monkeypatch):
+    Path("mine.yaml").write_text("agent.n_epochs: [1, 2, 3]")
+    line = f"tune env=gym agent.n_steps=64 search=mine.yaml {TINY}"
+    with monkeypatch.context() as patch:
+        patch.setattr(runs, "run_locally", lambda _, supervision, __: supervision.stop.touch())
+        assert "resume=true continues" in run(line, status=1).out
+    done = run(line)
+    assert sorted(trial.params["agent.n_epochs"] for trial in trials_in(done.folder.parent)) == [1, 2, 3]
+    assert len(list(done.folder.parent.glob("trials/*"))) == 3
+    assert "ends after 3 trials" in done.out
+
+
+@pytest.mark.slow
+def test_dqn_is_searched_on_dict_observations_and_ranked_by_its_success_rate(run):
+    Path("goal_task.py").write_text(GOAL)
+    done = run(
+        f"tune env=gym env.id=goal_task:Goal-v0 agent=dqn tune.objective=success_rate tune.trials=1 {TINY}"
+    )
+    outcome = run.json(done.folder.parent / "tune.json")
+    assert "agent.n_steps" not in outcome["params"]
+    assert outcome["picked_on"] == outcome["fresh"]["mean"] == 1
+
+
+@pytest.mark.slow
+def test_a_success_rate_is_refused_where_the_task_has_none(run):
+    Path("mine.yaml").write_text("agent.n_epochs: [1, 2, 3]")
+    done = run(f"tune env=gym agent.n_steps=64 search=mine.yaml tune.objective=success_rate {TINY}", status=2)
+    assert "reports no success" in done.err
+
+
+def test_after_five_trials_the_sampler_goes_where_scores_were_high_and_runs_did_not_fail():
+    space = {"x": FloatDistribution(0, 1)}
+    outcomes = [(0.1, None), (0.3, 1.0), (0.5, 2.0), (0.7, 3.0), (0.9, 4.0)]
+    earlier = [
+        optuna.create_trial(
+            params={"x": x},
+            distributions=space,
+            value=value,
+            state=optuna.trial.TrialState["COMPLETE" if value else "FAIL"],
+        )
+        for x, value in outcomes
+    ]
+    assert np.quantile([propose(space, earlier, seed)["x"] for seed in range(20)], 0.1) > 0.6
