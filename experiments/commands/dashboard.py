@@ -7,16 +7,16 @@ from experiments.display import say
 from experiments.errors import BadInput
 from experiments.settings import overrides
 from experiments.settings.composing import Config, compose
-from experiments.storage.run_folder import new_folder
-from experiments.storage.wandb_mirror import resolve_mode
+from experiments.storage.run_folder import atomic, new_folder
+from experiments.storage.wandb_mirror import entity_of, resolve_mode
 
 _POTENTIALS = ("potential", "subgoal", "learned", "progress")
 
 
 def workspace(entity: str, project: str, terms: Iterable[str]) -> Any:
-    """Runs are grouped by variant. `terms` get a panel for their potential."""
+    """Runs are grouped by task and variant. `terms` get a panel for their potential."""
     try:
-        from wandb_workspaces import workspaces
+        from wandb_workspaces import expr, workspaces
         from wandb_workspaces.reports.v2.interface import LinePlot
     except ImportError:
         raise BadInput("dashboard needs the extra: pip install 'shaping-lab[dashboard]'") from None
@@ -35,31 +35,42 @@ def workspace(entity: str, project: str, terms: Iterable[str]) -> Any:
         section("Shaped against base", {"Training returns": ["train/shaped_return", "train/base_return"]}),
         section("Potentials", {term: [f"shaping/{term}/potential"] for term in terms}),
     ]
+    # A resumed run is a new W&B run with the whole history, so the one that stopped must not count too.
+    counted = expr.Or(expr.Summary("status") == "finished", expr.Metric("State") == "running")
+    groups: list[Any] = [expr.Config(key) for key in ("task", "variant", "settings_hash")]
     return workspaces.Workspace(
         entity=entity,
         project=project,
         name="Shaping Lab",
         sections=sections,
         settings=workspaces.WorkspaceSettings(x_axis="env_step"),
-        runset_settings=workspaces.RunsetSettings(groupby=[workspaces.Config("variant")]),
+        runset_settings=workspaces.RunsetSettings(groupby=groups, filters=counted),
     )
 
 
 def main(words: list[str]) -> int:
     """Saves the workspace if there are credentials, and always writes it as JSON."""
     config = compose(overrides.single(words))
-    online, entity = resolve_mode(config["wandb"]["mode"]) == "online", config["wandb"]["entity"]
+    online, entity = resolve_mode(config["wandb"]["mode"]) == "online", entity_of(config)
     if online and not entity:
-        raise BadInput("dashboard needs wandb.entity=NAME: the user or team that owns the project")
+        raise BadInput(
+            "dashboard needs wandb.entity=NAME, or WANDB_ENTITY: the user or team that owns the project"
+        )
     built = workspace(
         entity or "", config["wandb"]["project"], dict.fromkeys([*_POTENTIALS, *_with_potential(config)])
     )
     file = new_folder(config["out"], "dashboard") / "workspace.json"
-    file.write_text(built._to_model().spec.model_dump_json(by_alias=True, exclude_none=True, indent=1))
+    with atomic(file) as stream:
+        stream.write(
+            built._to_model().spec.model_dump_json(by_alias=True, exclude_none=True, indent=1).encode()
+        )
     say(f"Saved: {built.save().url}" if online else "Built, but not saved to W&B: that needs `wandb login`.")
     say(str(file.parent))
     return 0
 
 
 def _with_potential(config: Config) -> list[str]:
-    return [name for name, term in config["shaping"].items() if term.get("form") in ("bampf", "pbim", "grm")]
+    terms = config["shaping"].items()
+    return [
+        name for name, term in terms if term.get("potential") or term.get("form") in ("bampf", "pbim", "grm")
+    ]

@@ -2,28 +2,30 @@
 
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from experiments.display import say
 from experiments.errors import BadInput
-from experiments.settings.composing import Config
-from experiments.storage.run_folder import label_of
+from experiments.settings.roles import essentials, role_of
+from experiments.settings.tree import Config, flatten
+from experiments.storage.run_folder import identity, label_of, read_result
 
 # Offline, W&B's core process would still ask cloud metadata addresses about the machine.
 _NO_PROBING = {"x_disable_stats": True, "x_disable_machine_info": True, "x_disable_meta": True}
+_WITHOUT_SERVER = {"offline": "offline", "dryrun": "offline", "disabled": "disabled"}
 
 
 def resolve_mode(mode: str) -> str:
     """`online`, `offline` or `disabled`. Looks for credentials without the network, and never prompts."""
-    if mode == "auto" and os.environ.get("WANDB_MODE") in ("offline", "disabled"):
-        mode = os.environ["WANDB_MODE"]
+    if mode == "auto":
+        mode = _WITHOUT_SERVER.get(os.environ.get("WANDB_MODE", ""), mode)
     if mode == "disabled":
         return mode
     os.environ["WANDB_ERROR_REPORTING"] = "false"
-    os.environ["WANDB_SILENT"] = "true"
+    os.environ.setdefault("WANDB_SILENT", "true")
     if mode == "offline":
         return mode
     import wandb
@@ -40,6 +42,40 @@ def resolve_mode(mode: str) -> str:
     return "online" if has_credentials else "offline"
 
 
+def entity_of(config: Config) -> str | None:
+    return config["wandb"]["entity"] or os.environ.get("WANDB_ENTITY") or None
+
+
+def _placement(config: Config, folder: Path, group: str) -> dict[str, Any]:
+    """A key of ours that the user set comes first, then W&B's own variable, and then our default."""
+    name = f"{label_of(config)} seed {config['seed']}"
+    tags = [tag.strip() for tag in os.environ.get("WANDB_TAGS", "").split(",")]
+    tags += [config["env"]["id"], config["agent"]["name"], *(config["shaping"] or ["none"])]
+    return {
+        "project": config["wandb"]["project"],  # Its default is WANDB_PROJECT.
+        "entity": entity_of(config),
+        "dir": os.environ.get("WANDB_DIR") or folder,
+        "name": name if config["label"] else os.environ.get("WANDB_NAME") or name,
+        "group": os.environ.get("WANDB_RUN_GROUP") or group[:128],
+        "tags": list(dict.fromkeys(tag[:64] for tag in tags if tag)),
+    }
+
+
+def _grouping(config: Config, folder: Path) -> dict[str, str]:
+    """What the workspace groups on besides the variant's name, which different settings may share."""
+    values, sources = dict(flatten(essentials(config))), read_result(folder).get("sources", {})
+
+    def digest(of: Callable[[str], bool]) -> str:
+        settings, files = ({key: part[key] for key in part if of(key)} for part in (values, sources))
+        return identity(settings, files)[:6]
+
+    task = digest(lambda key: role_of(key).changes == "task" and key != "gamma")
+    return {
+        "task": f"{config['env']['id']} {task}",
+        "settings_hash": digest(lambda key: role_of(key).changes != "run"),
+    }
+
+
 class Tracker:
     """One W&B run, in the group of its variant."""
 
@@ -51,21 +87,15 @@ class Tracker:
         with self._guard():
             import wandb
 
-            tags = [config["env"]["id"], config["agent"]["name"], *(config["shaping"] or ["none"])]
             options: dict[str, Any] = {
                 "mode": mode,
-                "console": "off",
+                "console": os.environ.get("WANDB_CONSOLE") or "off",
                 **(_NO_PROBING if mode == "offline" else {}),
             }
             wandb.setup(wandb.Settings(**options))
             self._run = wandb.init(
-                project=config["wandb"]["project"],
-                entity=config["wandb"]["entity"],
-                dir=folder,
-                name=f"{label_of(config)} seed {config['seed']}",
-                group=group[:128],
-                tags=[tag[:64] for tag in tags],
-                config={"variant": group, "settings": config},
+                **_placement(config, folder, group),
+                config={"variant": group, **_grouping(config, folder), "settings": config},
                 settings=wandb.Settings(**options),
             )
             self._run.define_metric("env_step")

@@ -1,15 +1,31 @@
 import json
 import subprocess
 import sys
+from collections import Counter
+from unittest.mock import Mock
 
 import pytest
 import wandb
 import yaml
 
-from experiments.commands.dashboard import workspace
 from experiments.settings.composing import FOLDER
 
 SHORT = "env.id=MiniGrid-Empty-5x5-v0 steps=8192 eval.every=4096 eval.episodes=4"
+TINY = "env.id=MiniGrid-Empty-5x5-v0 steps=2048 eval.episodes=1 audit.enabled=false"
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """The W&B runs that were begun, each with the arguments `given` to it."""
+    runs = []
+
+    def init(**given):
+        runs.append(Mock(given=given, summary={}, dir="files"))
+        return runs[-1]
+
+    monkeypatch.setattr(wandb, "setup", Mock())
+    monkeypatch.setattr(wandb, "init", init)
+    return runs
 
 
 def history(folder):
@@ -73,4 +89,42 @@ def test_every_panel_names_a_metric_that_runs_log(run):
     ]
     assert len(panels) == 7
     assert {name for panel in panels for name in (panel["xAxis"], *panel["metrics"])} <= logged
-    assert workspace("team", "project", []).runset_settings.groupby[0].name == "variant"
+
+
+def test_the_workspace_keeps_tasks_and_settings_apart_and_a_resumed_run_counts_once(run, started, stop_at):
+    (runset,) = run("dashboard").json("workspace.json")["section"]["runSets"]
+    keys = [key["name"].removesuffix(".value") for key in runset["grouping"]]
+    quick = f"{TINY} shaping=potential wandb.mode=offline"
+    for change in "seed=1", "shaping.potential.scale=2", "env.time_limit=terminate":
+        run(quick, change)
+    stop_at(64)
+    run(quick, "resume=true", status=1)
+    stop_at(-1)
+    run(quick, "resume=true")
+    wanted = [(each["key"]["name"], each["value"]) for each in runset["filters"]["filters"]]
+    assert wanted == [("status", "finished"), ("state", "running")]
+    counted = [each for each in started if each.summary["status"] == "finished"]
+    groups = Counter(tuple(each.given["config"][key] for key in keys) for each in counted)
+    assert (len(started), sorted(groups.values())) == (5, [1, 1, 2])
+    assert len({group[0] for group in groups}) == 2
+
+
+def test_wandbs_variables_are_obeyed_unless_our_key_is_set(run, started, monkeypatch, tmp_path):
+    variables = {
+        "PROJECT": "p",
+        "ENTITY": "e",
+        "RUN_GROUP": "g",
+        "NAME": "n",
+        "TAGS": "a, b",
+        "DIR": str(tmp_path),
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    run(f"{TINY} wandb.mode=offline")
+    run(f"{TINY} wandb.mode=offline wandb.project=shaping-lab wandb.entity=us label=mine")
+    theirs, ours = (
+        [each.given[key] for key in ("project", "entity", "group", "name", "dir")] for each in started
+    )
+    assert theirs == ["p", "e", "g", "n", str(tmp_path)]
+    assert ours == ["shaping-lab", "us", "g", "mine seed 0", str(tmp_path)]
+    assert started[0].given["tags"] == ["a", "b", "MiniGrid-Empty-5x5-v0", "ppo", "none"]
