@@ -1,4 +1,4 @@
-"""Compare the runs below some folders, on the base reward only. Reads nothing but JSON, YAML and GIFs."""
+"""Compare the runs below some folders, on the base reward only. It opens no model and no checkpoint."""
 
 import math
 from collections.abc import Sequence
@@ -8,27 +8,37 @@ from experiments.errors import BadInput
 
 
 def compare(
-    folders: Sequence[Path], out: Path, *, threshold: float | None = None, figures: bool = True
+    folders: Sequence[Path],
+    out: Path,
+    *,
+    threshold: float | None = None,
+    figures: bool = True,
+    metric: str = "base_return",
 ) -> None:
     """Print the comparison, and write the report, the summaries and the figures into `out`.
 
-    `threshold` is the base return for "steps to threshold"; by default, each task's `env.threshold`.
+    `threshold` is the value of the metric for "steps to threshold". For the base return, it is by default
+    each task's `env.threshold`.
     """
     # Imported here so that `experiments.commands.compare.statistics` can be used without the reporting stack.
     from experiments.commands.compare import charts, report, summary, terminal
+    from experiments.commands.compare.across import across_tasks
+    from experiments.commands.compare.charts.paper import write_figures
     from experiments.commands.compare.folders import read_folders
     from experiments.commands.compare.groups import group_runs
+    from experiments.commands.compare.metric import metric_named
 
     if threshold is not None and not math.isfinite(threshold):
-        raise BadInput(f"threshold must be a finite base return, not {threshold}.")
-    runs, audits, problems = read_folders(folders)
-    tasks, duplicates = group_runs(runs, audits, threshold)
-    problems += duplicates
-    drawn = {task.slug: charts.draw(task) for task in tasks}
+        raise BadInput(f"threshold must be a finite number, not {threshold}.")
+    ranked_on = metric_named(metric)
+    found = read_folders(folders, ranked_on)
+    tasks = group_runs(found, ranked_on, threshold)
+    across = across_tasks(tasks)
+    drawn = charts.draw(tasks, across)
 
-    summary.write_json(tasks, problems, out / "summary.json")
+    summary.write_json(tasks, ranked_on, across, found.problems, out / "summary.json")
     summary.write_csv(tasks, out / "summary.csv")
-    report.write_page(tasks, problems, drawn, out / "report.html")
-    terminal.show(tasks, problems)
+    report.write_report(tasks, across, found.problems, drawn, out / "report.html")
+    terminal.show(tasks, across, found.problems)
     if figures:
-        report.write_figures(tasks, drawn, out)
+        write_figures(drawn, out)

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from experiments.commands.compare import text
-from experiments.commands.compare.model import Group, Task
-from experiments.commands.compare.settings import differences
+from experiments.commands.compare import searches, sweeps, text
+from experiments.commands.compare.metric import BASE_RETURN, Metric
+from experiments.commands.compare.model import Effect, Group, Task
+from experiments.commands.compare.settings import HASH, differences
 from experiments.commands.compare.statistics import MIN_SEEDS
 
 _VERDICTS = {
@@ -17,32 +18,48 @@ _VERDICTS = {
     "not_refuted": "Nothing was found against {}, which proves nothing.",
     None: "There is no audit of {}.",
 }
+_EXPLOITED = "The audit found a way to exploit {}."
+_VERBS: dict[Effect, str] = {"helped": "helped", "mixed": "had mixed results", "hurt": "did harm"}
 
 
 def headline(task: Task) -> str:
     """The answer in a sentence or two, without its evidence."""
     shaped = [group for group in task.groups if group.shaped]
+    swept = [*map(searches.answer, task.searches), *map(sweeps.headline, sweeps.best_settings(task)[:1])]
+    judged = any(group.effect for group in shaped) and not task.searches
+    sentences = (_effects(shaped) if judged or not swept else []) + swept
+    return " ".join(sentences + _objective([group for group in shaped if group.n]))
+
+
+def _effects(shaped: Sequence[Group]) -> list[str]:
+    by_effect = {
+        verb: [group for group in shaped if group.effect == effect] for effect, verb in _VERBS.items()
+    }
+    sentences = [f"{_names(groups)} {verb}." for verb, groups in by_effect.items() if groups]
     effects = {group.effect for group in shaped}
-    if helped := [group for group in shaped if group.effect == "helped"]:
-        sentences = [f"{_names(helped)} helped."]
-    elif effects - {None, "too_few_seeds"}:
-        sentences = ["No shaping clearly helped."]
-    elif "too_few_seeds" in effects:
-        sentences = ["Too few seeds to tell whether shaping helped."]
-    else:
-        sentences = ["Whether shaping helped cannot be told from these runs."]
-    if any(map(confounds, helped)):
+    if any(confounds(group) for groups in by_effect.values() for group in groups):
         sentences.append("Other settings differ from the baseline too.")
-    verdicts = {group.claim for group in shaped if group.n}
+    if "helped" in effects:
+        return sentences
+    if effects - {None, "too_few_seeds"}:
+        return ["No shaping clearly helped.", *sentences]
+    if "too_few_seeds" in effects:
+        return ["Too few seeds to tell whether shaping helped."]
+    return ["Whether shaping helped cannot be told from these runs."]
+
+
+def _objective(shaped: Sequence[Group]) -> list[str]:
+    exploited = [group for group in shaped if group.claim != "changed" and group.exploited]
+    sentences = [_EXPLOITED.format(_names(exploited))] if exploited else []
     for verdict in "changed", "no_guarantee":
-        if verdict in verdicts:
-            groups = [group for group in shaped if group.n and group.claim == verdict]
-            return " ".join([*sentences, _VERDICTS[verdict].format(_names(groups))])
+        if groups := [group for group in shaped if group.claim == verdict and group not in exploited]:
+            return [_VERDICTS[verdict].format(_names(groups)), *sentences]
+    verdicts = {group.claim for group in shaped}
+    if sentences or not verdicts or None in verdicts:
+        return sentences
     if verdicts == {"guaranteed"}:
-        sentences.append("The objective is unchanged.")
-    elif verdicts and None not in verdicts:
-        sentences.append("The audit found no lasting change to the objective.")
-    return " ".join(sentences)
+        return ["The objective is unchanged."]
+    return ["The audit found no lasting change to the objective."]
 
 
 def help_answer(task: Task) -> str:
@@ -52,14 +69,10 @@ def help_answer(task: Task) -> str:
     shaped = [group for group in task.groups if group.shaped]
     if not shaped:
         return "No run used shaping, so there is no shaping to judge."
-    helped, hurt, mixed, unclear, few, alone = (
-        [group for group in shaped if group.effect == effect]
-        for effect in ("helped", "hurt", "mixed", "unclear", "too_few_seeds", None)
-    )
+    by_effect = {group.effect: [each for each in shaped if each.effect == group.effect] for group in shaped}
+    unclear, few, alone = by_effect.get("unclear"), by_effect.get("too_few_seeds"), by_effect.get(None)
     sentences = [
-        _claim(groups, verb)
-        for groups, verb in ((helped, "helped"), (mixed, "had mixed results"), (hurt, "did harm"))
-        if groups
+        _claim(by_effect[effect], verb, task.metric) for effect, verb in _VERBS.items() if effect in by_effect
     ]
     if unclear:
         sentences.append(f"{_names(unclear)} made no clear difference.")
@@ -80,7 +93,15 @@ def objective_answer(task: Task) -> str:
         verdict: [group for group in task.groups if group.shaped and group.n and group.claim == verdict]
         for verdict in _VERDICTS
     }
-    return " ".join(_VERDICTS[v].format(_names(groups)) for v, groups in by_verdict.items() if groups)
+    sentences = [_VERDICTS[v].format(_names(groups)) for v, groups in by_verdict.items() if groups]
+    if exploited := [group for group in task.groups if group.n and group.exploited]:
+        sentences.append(_EXPLOITED.format(_names(exploited)))
+    return " ".join(sentences)
+
+
+def settings_answers(task: Task) -> list[str]:
+    """What each search picked, and the best setting of each sweep."""
+    return [*map(searches.answer, task.searches), *map(sweeps.answer, sweeps.best_settings(task))]
 
 
 def cautions(task: Task) -> list[str]:
@@ -96,13 +117,28 @@ def cautions(task: Task) -> list[str]:
             f"{runs} of {_names(lost)} failed or did not finish. Scores cover finished runs only, "
             "which can flatter a variant."
         )
+    if damaged := [group for group in task.groups if group.damaged]:
+        paths = [run.path for group in damaged for run in group.damaged]
+        notes.append(
+            f"Damage to {text.count(len(paths), 'run')} of {_names(damaged)} may have changed this ranking: "
+            f"{text.listing(paths)}."
+        )
+    if unscored := [group for group in task.groups if group.unscored]:
+        runs = text.count(sum(group.unscored for group in unscored), "finished run")
+        notes.append(f"There is no {task.metric.noun} for {runs} of {_names(unscored)}.")
+    if cut := [group for group in task.groups if group.cut_episodes]:
+        episodes = text.count(sum(group.cut_episodes for group in cut), "episode")
+        notes.append(
+            f"eval.max_steps cut {episodes} short in the final evaluations of {_names(cut)}, "
+            "so those scores cover only the start of an episode."
+        )
     if flagged := [group for group in task.groups if group.flagged]:
         runs = text.count(sum(len(group.flagged) for group in flagged), "run")
         notes.append(f"In {runs} of {_names(flagged)}, the shaped return rose and the base return did not.")
     confounded: dict[str, list[Group]] = {}
     for group in task.groups:
         if group.n and (keys := confounds(group)):
-            confounded.setdefault(text.one_line(", ".join(keys)), []).append(group)
+            confounded.setdefault(text.one_line(", ".join(keys).replace(HASH, "")), []).append(group)
     for names, groups in list(confounded.items())[:5]:
         notes.append(
             f"The baseline of {_names(groups)} also differs in {names}, "
@@ -120,14 +156,14 @@ def _names(groups: Sequence[Group]) -> str:
     return text.listing([group.label for group in groups])
 
 
-def _claim(groups: Sequence[Group], verb: str) -> str:
+def _claim(groups: Sequence[Group], verb: str, metric: Metric) -> str:
     """The claim, and the evidence for its leading example."""
     example = groups[-1] if groups[0].effect == "hurt" else groups[0]
     subject = ": it" if len(groups) == 1 else f". For one, {_names([example])}"
-    return f"{_names(groups)} {verb}{subject} {_evidence(example)}."
+    return f"{_names(groups)} {verb}{subject} {_evidence(example, metric)}."
 
 
-def _evidence(group: Group) -> str:
+def _evidence(group: Group, metric: Metric) -> str:
     baseline = group.baseline
     assert baseline and group.iqm is not None and baseline.iqm is not None
     parts = []
@@ -149,7 +185,9 @@ def _evidence(group: Group) -> str:
         parts.append(f"reached {group.threshold:g} {how} ({detail})")
     evidence = (" but " if group.effect == "mixed" else " and ").join(parts)
     if not (group.final and group.final.sign):
-        evidence += ", with no clear difference in the final return"
+        evidence += (
+            f", with no clear difference in the final {'return' if metric == BASE_RETURN else metric.noun}"
+        )
     if confounds(group):
         evidence += ", though shaping is not all that differs from its baseline"
     return evidence

@@ -1,95 +1,44 @@
 """Find and read run folders. What cannot be read is named, and never stops the comparison."""
 
-import json
-import math
 import os
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
 
-import numpy as np
-import yaml
-from pydantic import BaseModel, ValidationError
-
-from experiments.commands.compare.formats import Audit, Config, Result
-from experiments.commands.compare.statistics import Floats
-from experiments.commands.compare.text import count, one_line, without_folders
+from experiments.commands.compare.formats import Audit, Config, Result, Tuned, Unreadable, load
+from experiments.commands.compare.logs import read_curves
+from experiments.commands.compare.metric import Metric
+from experiments.commands.compare.runs import Found, FoundAudit, FoundSearch, Problem, Run
+from experiments.commands.compare.text import one_line, without_folders
 from experiments.errors import BadInput
 
-BASE, TRAIN_BASE, TRAIN_SHAPED = "eval/base_return", "train/base_return", "train/shaped_return"
 
-Model = TypeVar("Model", bound=BaseModel)
-Kind = Literal["failed", "unfinished", "damaged", "duplicate"]
-
-
-class Problem(NamedTuple):
-    kind: Kind
-    path: str
-    reason: str
-
-
-class Curve(NamedTuple):
-    steps: Floats
-    values: Floats
-
-
-class FoundAudit(NamedTuple):
-    audit: Audit
-    folder: Path
-
-
-@dataclass
-class Run:
-    path: str  # relative to the compared folder
-    config: Config
-    result: Result
-    audit: FoundAudit | None
-    curves: dict[str, Curve] = field(default_factory=dict)  # empty unless finished, with whole metrics
-
-    @property
-    def score(self) -> float | None:
-        """The final base return of a finished run."""
-        return self.result.eval.base_return if self.result.eval and self.finished else None
-
-    @property
-    def finished(self) -> bool:
-        return self.result.status == "finished"
-
-
-class Unreadable(Exception):
-    """A file is missing or damaged. The message names it."""
-
-
-def read_folders(folders: Sequence[Path]) -> tuple[list[Run], list[FoundAudit], list[Problem]]:
-    """The runs, the full audits, and everything that is wrong with either."""
-    runs: list[Run] = []
-    audits: list[FoundAudit] = []
-    problems: list[Problem] = []
-    any_run = False
-    for folder, path, files in _walk(folders, problems):
-        audit = None
-        if "audit.json" in files:
-            try:
-                audit = FoundAudit(_load(folder / "audit.json", Audit), folder)
-            except Unreadable as error:
-                problems.append(Problem("damaged", path, f"{error}; this audit is left out"))
-        if audit and audit.audit.full:
-            audits.append(audit)
+def read_folders(folders: Sequence[Path], metric: Metric) -> Found:
+    found = Found()
+    for folder, path, files in _walk(folders, found):
+        audit = _read_audit(folder, path, found) if "audit.json" in files else None
+        if "tune.json" in files or any(fnmatchcase(file, "study-*.db") for file in files):
+            _read_search(folder, path, found)
         if "config.yaml" in files or "result.json" in files:
-            any_run = True
             try:
-                runs.append(_read_run(folder, path, audit, problems))
+                config = load(folder / "config.yaml", Config)
             except Unreadable as error:
-                problems.append(Problem("damaged", path, f"{error}; the run is left out"))
-    if not any_run:
-        where = ", ".join(map(str, folders))
+                found.problems.append(Problem("damaged", path, f"{error}; the run is left out"))
+                found.strays[folder] = path
+                continue
+            found.runs.append(Run(path, folder, config, Result(status="running"), audit, metric))
+            _read_outcome(found.runs[-1], found)
+    where = ", ".join(map(str, folders))
+    if not (found.runs or found.strays):
         raise BadInput(f"No runs below {where}. A run is a folder that holds config.yaml and result.json.")
-    return runs, audits, problems
+    finished = [run for run in found.runs if run.finished]
+    if finished and all(run.score is None for run in finished):
+        raise BadInput(f"metric={metric.key}: no run below {where} has such a figure in its result.json.")
+    return found
 
 
-def _walk(roots: Sequence[Path], problems: list[Problem]) -> Iterator[tuple[Path, str, list[str]]]:
+def _walk(roots: Sequence[Path], found: Found) -> Iterator[tuple[Path, str, list[str]]]:
     """Each folder once, however the roots overlap or link, with its name in reports and its files."""
     if not roots:
         raise BadInput("compare needs a folder of runs, as in: compare runs/doorkey")
@@ -112,7 +61,8 @@ def _walk(roots: Sequence[Path], problems: list[Problem]) -> Iterator[tuple[Path
             yield folder, one_line(name if path == "." else path), files
         for error in errors:
             path = (prefix / Path(error.filename).relative_to(root)).as_posix()
-            problems.append(Problem("damaged", one_line(path), f"cannot be listed: {error.strerror}"))
+            found.problems.append(Problem("damaged", one_line(path), f"cannot be listed: {error.strerror}"))
+            found.strays[Path(error.filename)] = one_line(path)
 
 
 def _belongs_to_a_tool(parent: Path, name: str) -> bool:
@@ -121,75 +71,57 @@ def _belongs_to_a_tool(parent: Path, name: str) -> bool:
     return from_wandb or name in (".hydra", ".submitit", ".git")
 
 
-def _read_run(folder: Path, path: str, audit: FoundAudit | None, problems: list[Problem]) -> Run:
-    config = _load(folder / "config.yaml", Config)
-    if not (folder / "result.json").exists():
-        problems.append(Problem("unfinished", path, "it has no result.json"))
-        return Run(path, config, Result(status="running"), audit)
-    result = _load(folder / "result.json", Result)
-    run = Run(path, config, result, audit)
+def _read_audit(folder: Path, path: str, found: Found) -> FoundAudit | None:
+    try:
+        audit = FoundAudit(load(folder / "audit.json", Audit), folder)
+    except Unreadable as error:
+        found.problems.append(Problem("damaged", path, f"{error}; this audit is left out"))
+        return None
+    if audit.audit.full:
+        found.audits.append(audit)
+    return audit
+
+
+def _read_search(folder: Path, path: str, found: Found) -> None:
+    file = folder / "tune.json"
+    try:
+        found.searches.append(FoundSearch(path, folder, load(file, Tuned) if file.exists() else None))
+    except Unreadable as error:
+        found.problems.append(Problem("damaged", path, f"{error}; the search's outcome is left out"))
+        found.searches.append(FoundSearch(path, folder, None))
+
+
+def _stopped_by_search(run: Run, found: Found) -> bool:
+    """A search stops weak trials early on purpose. Notes how far this one came."""
+    ended = (search.folder / "trials" for search in found.searches if search.outcome)
+    if run.result.status == "interrupted" and run.folder.parent in ended:
+        with suppress(Unreadable, KeyError):
+            steps, values = read_curves(run.folder / "metrics.jsonl", run.metric)[run.metric.logged]
+            run.stopped_early = float(steps[-1]), float(values[-1])
+    return run.stopped_early is not None
+
+
+def _read_outcome(run: Run, found: Found) -> None:
+    """Fill in the run's result and curves, or say why it has none."""
+    problems = found.problems
+    if not (run.folder / "result.json").exists():
+        problems.append(Problem("unfinished", run.path, "it has no result.json"))
+        return
+    try:
+        result = load(run.folder / "result.json", Result)
+        if result.status == "finished" and result.eval is None:
+            raise Unreadable("result.json says finished, but has no evaluation")
+        run.result = result
+        if run.finished:
+            run.curves = read_curves(run.folder / "metrics.jsonl", run.metric)
+    except Unreadable as error:
+        run.left_out = not run.finished
+        kept = "the final return counts, the curves and steps to threshold do not"
+        run.damage = f"{error}; {'the run is left out' if run.left_out else kept}"
+        problems.append(Problem("damaged", run.path, run.damage))
+        return
     if result.status == "failed":
         last_line = (result.error or "no error was recorded").strip().rpartition("\n")[2]
-        problems.append(Problem("failed", path, one_line(without_folders(last_line))[:300]))
-    elif not run.finished:
-        problems.append(Problem("unfinished", path, f"{result.status}, at step {result.steps or 0:,}"))
-    elif result.eval is None:
-        raise Unreadable("result.json says finished, but has no evaluation")
-    else:
-        try:
-            run.curves = _read_curves(folder / "metrics.jsonl")
-        except Unreadable as error:
-            reason = f"{error}; the final return counts, the curves and steps to threshold do not"
-            problems.append(Problem("damaged", path, reason))
-    return run
-
-
-def _read(file: Path) -> bytes:
-    try:
-        return file.read_bytes()
-    except OSError as error:
-        raise Unreadable(f"{file.name}: {error.strerror}") from error
-
-
-def _load(file: Path, model: type[Model]) -> Model:
-    is_json = file.suffix == ".json"
-    try:
-        data = json.loads(_read(file)) if is_json else yaml.load(_read(file), Loader=yaml.CSafeLoader)
-    except (ValueError, yaml.YAMLError) as error:
-        raise Unreadable(f"{file.name} is not {'valid JSON' if is_json else 'plain YAML'}") from error
-    if not isinstance(data, dict):
-        raise Unreadable(f"{file.name} holds no keys")
-    if is_json and data.get("format", 1) != 1:
-        raise Unreadable(f"{file.name} has format {data['format']!r}, and this version reads format 1")
-    try:
-        return model.model_validate(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, first["loc"]))
-        raise Unreadable(one_line(f"{file.name}, {key}: {first['msg'].lower()}")) from error
-
-
-def _read_curves(file: Path) -> dict[str, Curve]:
-    """A finished run's curves. A lost line may be the one that crossed the threshold, so none may be lost."""
-    points: dict[str, dict[float, float]] = defaultdict(dict)
-    lost = 0
-    for line in filter(bytes.strip, _read(file).splitlines()):
-        try:
-            row = json.loads(line.decode())
-        except ValueError:
-            row = None
-        if not isinstance(row, dict) or not _is_number(row.get("env_step")):
-            lost += 1
-            continue
-        for key, value in row.items():
-            if (key in (BASE, TRAIN_BASE, TRAIN_SHAPED) or key.endswith("/potential")) and _is_number(value):
-                points[key][row["env_step"]] = value
-    if lost:
-        raise Unreadable(f"{file.name} has {count(lost, 'unreadable line')}")
-    if BASE not in points:
-        raise Unreadable(f"{file.name} has no {BASE}")
-    return {key: Curve(*np.array(sorted(by_step.items()), dtype=float).T) for key, by_step in points.items()}
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and math.isfinite(value)
+        problems.append(Problem("failed", run.path, one_line(without_folders(last_line))[:300]))
+    elif not run.finished and not _stopped_by_search(run, found):
+        problems.append(Problem("unfinished", run.path, f"{result.status}, at step {result.steps or 0:,}"))

@@ -1,10 +1,37 @@
-"""The parts of config.yaml, result.json and audit.json that a comparison reads."""
+"""The parts of config.yaml, result.json, audit.json and tune.json that a comparison reads."""
 
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, FiniteFloat
+from pydantic import BaseModel, BeforeValidator, FiniteFloat, ValidationError
 
+from experiments.commands.compare.text import one_line
+from experiments.errors import BadInput
+from experiments.settings.files import read_mapping
+
+Model = TypeVar("Model", bound=BaseModel)
 Section = Annotated[dict[str, Any], BeforeValidator(lambda value: value or {})]
+
+
+class Unreadable(Exception):
+    """A file is missing or damaged. The message names it."""
+
+
+def load(file: Path, model: type[Model]) -> Model:
+    try:
+        data = read_mapping(file, "file")
+    except BadInput as error:
+        raise Unreadable(
+            one_line(str(error).replace(f"file={file}", file.name).replace(str(file), file.name))
+        ) from error
+    if file.suffix == ".json" and data.get("format", 1) != 1:
+        raise Unreadable(f"{file.name} has format {data['format']!r}, and this version reads format 1")
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        raise Unreadable(one_line(f"{file.name}, {key}: {first['msg'].lower()}")) from error
 
 
 class Config(BaseModel, extra="allow"):
@@ -20,7 +47,7 @@ class Config(BaseModel, extra="allow"):
     eval: Section = {}
 
 
-class Evaluation(BaseModel):
+class Evaluation(BaseModel, extra="allow"):
     base_return: FiniteFloat
     discounted_base_return: float | None = None
     success_rate: float | None = None
@@ -28,6 +55,8 @@ class Evaluation(BaseModel):
     exact_value: float | None = None
     bayes_value: float | None = None
     regret: float | None = None
+    cut_episodes: int | None = None
+    returns: list[float] = []
 
 
 class Result(BaseModel):
@@ -36,6 +65,7 @@ class Result(BaseModel):
     verdict: str | None = None
     error: str | None = None
     sources: Section = {}
+    modules: Section = {}
     eval: Evaluation | None = None
 
 
@@ -50,6 +80,23 @@ class Audited(BaseModel):
     gamma: Any = None
 
 
+class Played(BaseModel):
+    base_value: float | None = None
+    shaped_value: float | None = None
+    base_return: float | None = None
+
+
+class Exploit(BaseModel):
+    found: bool = False
+    best_for_base: Played | None = None
+    best_for_shaped: Played | None = None
+    loss: float | None = None
+    interval: tuple[float, float] | None = None
+    blame: Annotated[dict[str, float | None], BeforeValidator(lambda value: value or {})] = {}
+    safe_scale: float | None = None
+    steps: int | None = None
+
+
 class Audit(BaseModel):
     verdict: str
     full: bool = False
@@ -61,4 +108,24 @@ class Audit(BaseModel):
     repair: str | None = None
     settings: Audited = Audited()
     sources: Section = {}
+    modules: Section = {}
     witness: Witness | None = None
+    exploit: Exploit | None = None
+
+    @property
+    def exploited(self) -> bool:
+        return self.exploit is not None and self.exploit.found
+
+
+class Fresh(BaseModel):
+    seeds: list[int] = []
+    failed: int = 0
+    mean: float | None = None
+
+
+class Tuned(BaseModel):
+    objective: str = "final"
+    trial: int | None = None
+    params: Section = {}
+    picked_on: float | None = None
+    fresh: Fresh = Fresh()

@@ -2,72 +2,51 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 
 from experiments.commands.compare import labels, verdicts
 from experiments.commands.compare.baselines import compare_with_baselines
-from experiments.commands.compare.folders import FoundAudit, Problem, Run
+from experiments.commands.compare.metric import BASE_RETURN, Metric
 from experiments.commands.compare.model import Group, Task
-from experiments.commands.compare.settings import Settings, fingerprint, objective, plain, split
-from experiments.commands.compare.text import one_line
+from experiments.commands.compare.runs import Found, FoundAudit, Problem, Run
+from experiments.commands.compare.searches import searches_in
+from experiments.commands.compare.settings import fingerprint, objective, plain, split
+from experiments.commands.compare.text import count, listing
+from experiments.commands.compare.variants import Variant, variants_of
 
 
-@dataclass
-class _Variant:
-    task: Settings
-    settings: Settings
-    label: str
-    runs: list[Run] = field(default_factory=list)
-
-
-def group_runs(
-    runs: Sequence[Run], audits: Sequence[FoundAudit], threshold: float | None
-) -> tuple[list[Task], list[Problem]]:
-    """The tasks, and the runs that were left out as duplicates."""
-    by_task: dict[str, list[_Variant]] = defaultdict(list)
-    duplicates: list[Problem] = []
-    for variant in _variants(runs):
-        variant.runs = _one_for_each_seed(variant.runs, duplicates)
+def group_runs(found: Found, metric: Metric, threshold: float | None) -> list[Task]:
+    """Runs that are left out as duplicates are added to the problems."""
+    by_task: dict[str, list[Variant]] = defaultdict(list)
+    for variant in variants_of(found.runs):
+        variant.runs = _one_for_each_seed(variant.runs, found.problems)
+        if metric.discounted:
+            variant.task["gamma"] = variant.settings["gamma"]
         by_task[fingerprint(variant.task)].append(variant)
     full: dict[str, list[FoundAudit]] = defaultdict(list)
-    for found in audits:
-        full[objective(*split(found.audit.settings, found.audit.sources))].append(found)
+    for each in found.audits:
+        full[objective(*split(each.audit.settings, each.audit.sources))].append(each)
 
     names = labels.task_names([variants[0].task for variants in by_task.values()])
-    tasks = [
-        _task(name, slug, variants, full, threshold)
-        for name, slug, variants in zip(names, labels.slugs(names), by_task.values(), strict=True)
-    ]
-    return sorted(tasks, key=lambda task: (not task.groups[0].n, task.name.lower())), duplicates
-
-
-def _variants(runs: Sequence[Run]) -> list[_Variant]:
-    # A run that stopped early may not have hashed the user's files. It belongs with its siblings,
-    # provided that they agree on the hashes.
-    configs = [fingerprint(split(run.config, {})) for run in runs]
-    hashes: dict[str, dict[str, Settings]] = defaultdict(dict)
-    for run, config in zip(runs, configs, strict=True):
-        if run.result.sources or run.finished:
-            hashes[config][fingerprint(run.result.sources)] = run.result.sources
-
-    variants: dict[str, _Variant] = {}
-    for run, config in zip(runs, configs, strict=True):
-        known = list(hashes[config].values())
-        task, settings = split(run.config, known[0] if len(known) == 1 else run.result.sources)
-        label = "" if run.config.label is None else one_line(run.config.label)
-        variants.setdefault(
-            fingerprint([task, settings, label]), _Variant(task, settings, label)
-        ).runs.append(run)
-    return [variants[key] for key in sorted(variants)]
+    tasks = []
+    for name, slug, variants in zip(names, labels.slugs(names), by_task.values(), strict=True):
+        task = Task(name, slug, variants[0].task, metric, threshold, [])
+        if threshold is None and metric == BASE_RETURN:
+            _use_own_threshold(task, [run for variant in variants for run in variant.runs])
+        task.groups = sorted(_groups(task, variants, full), key=_rank)
+        task.searches = searches_in(task, found.searches)
+        compare_with_baselines(task)
+        tasks.append(task)
+    _name_strays(tasks, found)
+    return sorted(tasks, key=lambda task: (not task.groups[0].n, task.name.lower()))
 
 
 def _one_for_each_seed(runs: Sequence[Run], duplicates: list[Problem]) -> list[Run]:
     """Keeps a finished run before any other, and then the first by path: never the one that scored best."""
     kept: dict[str, Run] = {}
-    for run in sorted(runs, key=lambda run: (not run.finished, not run.curves, run.path)):
+    for run in sorted(runs, key=lambda run: (not run.finished, not run.curves, not run.left_out, run.path)):
         first = kept.setdefault(fingerprint(plain(run.config.seed)), run)
-        if first is not run:
+        if first is not run and not run.left_out:
             reason = f"the same settings and seed as {first.path}, which counts instead"
             if run.finished and run.score != first.score:
                 reason += f" (their returns differ: {run.score} here, {first.score} there)"
@@ -75,26 +54,29 @@ def _one_for_each_seed(runs: Sequence[Run], duplicates: list[Problem]) -> list[R
     return [kept[seed] for seed in sorted(kept, key=lambda seed: (len(seed), seed))]
 
 
-def _task(
-    name: str, slug: str, variants: list[_Variant], full: dict[str, list[FoundAudit]], threshold: float | None
-) -> Task:
-    task = Task(name, slug, variants[0].task, threshold, [])
-    if threshold is None:
-        _use_own_threshold(task, [run for variant in variants for run in variant.runs])
+def _groups(task: Task, variants: Sequence[Variant], full: dict[str, list[FoundAudit]]) -> Iterator[Group]:
     settings = [variant.settings for variant in variants]
-    swept = labels.swept(settings)
     names = labels.variant_labels(settings, [variant.label for variant in variants])
-    for variant, label, apart in zip(variants, names, swept, strict=True):
-        verdict, audit = verdicts.weakest_verdict(
-            variant.runs, full[objective(task.settings, variant.settings)]
-        )
+    for variant, label, apart in zip(variants, names, labels.swept(settings), strict=True):
+        runs = [run for run in variant.runs if not run.left_out]
+        left_out = [run for run in variant.runs if run.left_out]
+        verdict, audit = verdicts.weakest_verdict(runs, full[objective(task.settings, variant.settings)])
         family = labels.family(variant.settings, settings)
-        task.groups.append(
-            Group(label, family, variant.settings, apart, variant.runs, task.threshold, verdict, audit)
+        yield Group(label, family, variant.settings, apart, runs, left_out, task.threshold, verdict, audit)
+
+
+def _name_strays(tasks: Sequence[Task], found: Found) -> None:
+    """A run with no settings may belong to any task that has a run beside it, or else to any at all."""
+    homes = {task: {run.folder.parent for group in task.groups for run in group.runs} for task in tasks}
+    paths: dict[Task, list[str]] = defaultdict(list)
+    for folder, path in found.strays.items():
+        for task in [task for task in tasks if folder.parent in homes[task]] or tasks:
+            paths[task].append(path)
+    for task, strays in paths.items():
+        task.notes.append(
+            f"{count(len(strays), 'damaged run')} may belong in this table and change its ranking: "
+            f"the settings of {listing(strays)} cannot be read."
         )
-    task.groups.sort(key=_rank)
-    compare_with_baselines(task)
-    return task
 
 
 def _use_own_threshold(task: Task, runs: Sequence[Run]) -> None:

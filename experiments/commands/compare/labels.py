@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from experiments.commands.compare.settings import HASH, Settings, fingerprint
+from experiments.commands.compare.settings import HASH, MODULE, Settings, fingerprint
 from experiments.commands.compare.text import one_line, without_folders
 
 
@@ -79,6 +79,8 @@ def show(value: Any) -> str:
 
 
 def _varies(key: str, peers: Sequence[Settings]) -> bool:
+    if key.startswith(MODULE):
+        return len({peer[key] for peer in peers if key in peer}) > 1
     if key.endswith(HASH):  # worth showing only where one file name has had different contents
         versions = {(fingerprint(peer.get(key.removesuffix(HASH))), peer.get(key)) for peer in peers}
         return len(versions) > len({name for name, _ in versions})
@@ -101,6 +103,7 @@ def _words(settings: Settings, name_terms: bool = False) -> list[str]:
         name = key.rpartition(".")[2]
         if endings[name] > 1 or key.startswith("eval.") or (name_terms and key.startswith("shaping.")):
             name = key.removeprefix("shaping.")
+        name = key.removeprefix(MODULE) if key.startswith(MODULE) else name
         word = (
             f"{name.removesuffix(HASH)}@{show(value)[:7]}" if key.endswith(HASH) else f"{name}={show(value)}"
         )

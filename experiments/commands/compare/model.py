@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from experiments.commands.compare import statistics
-from experiments.commands.compare.folders import BASE, TRAIN_BASE, TRAIN_SHAPED, FoundAudit, Run
+from experiments.commands.compare.hacking import looks_hacked
+from experiments.commands.compare.metric import Metric
+from experiments.commands.compare.runs import FoundAudit, FoundSearch, Run
 from experiments.commands.compare.settings import Settings
 
 Effect = Literal["helped", "hurt", "mixed", "unclear", "too_few_seeds"]
@@ -35,6 +37,7 @@ class Group:
     settings: Settings
     swept: Settings  # those that differ from other variants'
     runs: list[Run]
+    left_out: list[Run]  # those whose result cannot be read
     threshold: float | None
     verdict: str | None
     audit: FoundAudit | None
@@ -52,6 +55,10 @@ class Group:
         black_box = self.audit is not None and self.audit.audit.keeps_state is not None
         return "kept_here" if black_box and self.verdict == "guaranteed" else self.verdict
 
+    @property
+    def exploited(self) -> bool:
+        return self.audit is not None and self.audit.audit.exploited
+
     @cached_property
     def scores(self) -> list[float]:
         return [run.score for run in self.runs if run.score is not None]
@@ -66,7 +73,20 @@ class Group:
 
     @property
     def unfinished(self) -> int:
-        return len(self.runs) - self.n - self.failed
+        return sum(not (run.finished or run.stopped_early) for run in self.runs) - self.failed
+
+    @property
+    def unscored(self) -> int:
+        """Finished runs that lack the metric."""
+        return sum(run.finished for run in self.runs) - self.n
+
+    @property
+    def damaged(self) -> list[Run]:
+        return [run for run in (*self.runs, *self.left_out) if run.damage]
+
+    @property
+    def cut_episodes(self) -> int:
+        return sum(run.cut_episodes for run in self.runs)
 
     @cached_property
     def iqm(self) -> float | None:
@@ -99,7 +119,7 @@ class Group:
 
     @cached_property
     def flagged(self) -> list[Run]:
-        return [run for run in self.runs if self.shaped and _only_shaped_return_rises(run)]
+        return [run for run in self.runs if self.shaped and looks_hacked(run)]
 
     @property
     def effect(self) -> Effect | None:
@@ -114,26 +134,35 @@ class Group:
 
 
 @dataclass
+class Search:
+    """The groups of a task that `tune` ran."""
+
+    found: FoundSearch
+    trials: dict[int, Group]  # by number
+    fresh: list[Group]
+    others: list[Group]  # such as those that measure a reward without one of its terms
+
+
+@dataclass(eq=False)
 class Task:
     name: str
     slug: str
     settings: Settings
+    metric: Metric
     threshold: float | None
     groups: list[Group]  # the best first
     notes: list[str] = field(default_factory=list)
+    searches: list[Search] = field(default_factory=list)
+
+    def shared(self, key: str) -> Any:
+        """The value of a setting, if all groups have the same."""
+        first, *others = (group.settings.get(key) for group in self.groups)
+        return first if all(other == first for other in others) else None
 
 
 def steps_to_threshold(run: Run, threshold: float | None) -> float | None:
     """The step of the first evaluation at or above the threshold: infinite if none, None if unknown."""
-    if threshold is None or BASE not in run.curves:
+    if threshold is None or run.metric.logged not in run.curves:
         return None
-    steps, returns = run.curves[BASE]
+    steps, returns = run.curves[run.metric.logged]
     return float(steps[returns >= threshold].min(initial=math.inf))
-
-
-def _only_shaped_return_rises(run: Run) -> bool:
-    """The symptom of reward hacking. The bar is higher for the shaped return, to keep false alarms rare."""
-    base, shaped = run.curves.get(TRAIN_BASE), run.curves.get(TRAIN_SHAPED)
-    if base is None or shaped is None or min(len(base.values), len(shaped.values)) < 4:
-        return False
-    return statistics.rises(shaped.values, errors=4) and not statistics.rises(base.values, errors=2)

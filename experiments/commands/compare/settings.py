@@ -10,15 +10,19 @@ from experiments.settings.roles import essentials, role_of
 Settings = dict[str, Any]  # flat, with dotted keys
 
 HASH = "#sha256"  # ends the key that holds the hash of a user's file
+MODULE = "module."  # begins the key that holds the hash of a module which the user's code imported
 
 
 def split(config: Config | Audited, sources: Mapping[str, Any]) -> tuple[Settings, Settings]:
-    """The settings of the task, and those of the variant."""
-    flat = _flatten(essentials(config.model_dump())) | {key + HASH: digest for key, digest in sources.items()}
+    """The settings of the task, and those of the variant.
+
+    The discount is the variant's: an undiscounted score means the same whatever the learner's discount.
+    """
+    flat = flatten(essentials(config.model_dump())) | {key + HASH: digest for key, digest in sources.items()}
     task: Settings = {}
     variant: Settings = {"shaping": sorted(config.shaping)}
     for key, value in flat.items():
-        changes = role_of(key.removesuffix(HASH)).changes
+        changes = "variant" if key == "gamma" else role_of(key.removesuffix(HASH)).changes
         if key != "shaping" and changes != "run":
             (task if changes == "task" else variant)[key] = value
     return task, variant
@@ -30,7 +34,9 @@ def objective(task: Settings, variant: Settings) -> str:
     Normalised rewards no longer telescope, so a verdict reached without them does not carry over.
     """
     shaping = {key: value for key, value in variant.items() if key.split(".")[0] == "shaping"}
-    return fingerprint([task, shaping, bool(variant.get("env.normalize_reward"))])
+    return fingerprint(
+        [task | {"gamma": variant.get("gamma")}, shaping, bool(variant.get("env.normalize_reward"))]
+    )
 
 
 def fingerprint(value: Any) -> str:
@@ -38,16 +44,17 @@ def fingerprint(value: Any) -> str:
 
 
 def differences(ours: Settings, theirs: Settings) -> list[str]:
-    """The keys outside `shaping` on which two variants differ."""
+    """The keys outside `shaping` on which two variants differ. A module counts only if both imported it."""
     keys = sorted(key for key in ours | theirs if key.split(".")[0] != "shaping")
+    keys = [key for key in keys if not key.startswith(MODULE) or (key in ours and key in theirs)]
     return [key for key in keys if fingerprint(ours.get(key)) != fingerprint(theirs.get(key))]
 
 
-def _flatten(tree: Mapping[Any, Any], prefix: str = "") -> Settings:
+def flatten(tree: Mapping[Any, Any], prefix: str = "") -> Settings:
     flat: Settings = {}
     for key, value in tree.items():
         if isinstance(value, dict):
-            flat |= _flatten(value, f"{prefix}{key}.")
+            flat |= flatten(value, f"{prefix}{key}.")
         else:
             flat[f"{prefix}{key}"] = plain(value)
     return flat

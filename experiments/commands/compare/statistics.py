@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 
 MIN_SEEDS = 5  # below this, bootstrap intervals are far too narrow and no difference is claimed
 SIGNIFICANCE = 0.05
+_ENDS = (2.5, 97.5)
 
 
 def iqm(values: ArrayLike) -> float:
@@ -63,15 +64,43 @@ def adjust(p_values: Sequence[float]) -> list[float]:
     return [float(p) for p in stats.false_discovery_control(p_values)]
 
 
-def rises(curve: Floats, errors: float) -> bool:
-    """Whether a curve's last tenth lies above its first by more than so many standard errors.
+def chances_of_first(samples: Sequence[Sequence[float]]) -> Floats:
+    """For each sample, the share of bootstrap resamples in which its IQM is the highest. Ties are shared."""
+    rng = np.random.default_rng(0)
+    resampled = np.array([_iqm(_resamples(values, rng)) for values in samples]).round(12)
+    first = resampled == resampled.max(axis=0)
+    return np.asarray((first / first.sum(axis=0)).mean(axis=1))
 
-    The noise is measured between neighbouring points, so that a trend does not count as noise.
-    """
-    window = max(1, len(curve) // 10)
-    gain = curve[-window:].mean() - curve[:window].mean()
-    error = np.diff(curve).std() / np.sqrt(window)
-    return bool(gain > errors * error + 1e-6 * np.abs(curve).max())
+
+def pooled_iqm(tasks: Sequence[Sequence[float]]) -> tuple[float, float, float]:
+    """The IQM of the scores on all tasks, and the ends of its stratified bootstrap interval."""
+    scores, weights = _pooled(tasks)
+    order = np.argsort(scores)
+    above = np.cumsum(weights[order], axis=-1)
+    cut = len(weights) // 4 / len(weights)
+    kept = np.clip(above, cut, 1 - cut) - np.clip(above - weights[order], cut, 1 - cut)
+    means = np.average(np.take_along_axis(scores, order, axis=-1), axis=-1, weights=kept)
+    low, high = np.percentile(means[1:], _ENDS)
+    return float(means[0]), float(low), float(high)
+
+
+def profile(tasks: Sequence[Sequence[float]], levels: Floats) -> tuple[Floats, Floats, Floats]:
+    """The share of runs that reach each level, and the ends of its stratified bootstrap interval."""
+    scores, weights = _pooled(tasks)
+    shares = np.array([(scores >= level - 1e-12) @ weights for level in levels])
+    low, high = np.percentile(shares[:, 1:], _ENDS, axis=1)
+    return shares[:, 0], low, high
+
+
+def _pooled(tasks: Sequence[Sequence[float]]) -> tuple[Floats, Floats]:
+    """A row of all scores, then rows resampled within each task; and weights by which tasks count alike."""
+    rng = np.random.default_rng(0)
+    scores = np.hstack([np.vstack([values, _resamples(values, rng)]) for values in tasks])
+    return scores, np.concatenate([np.full(len(values), 1 / len(values) / len(tasks)) for values in tasks])
+
+
+def _resamples(values: Sequence[float], rng: np.random.Generator) -> Floats:
+    return rng.choice(np.sort(np.asarray(values, dtype=float)), size=(4_000, len(values)))
 
 
 def _iqm(values: Floats, axis: int = -1) -> Floats:

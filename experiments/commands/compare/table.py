@@ -11,13 +11,14 @@ NOTHING = "–"
 
 class Row(NamedTuple):
     group: Group
-    context: str  # the budget and the baseline, where they are not the same for the whole table
+    context: str  # the budget, the discount and the baseline, where they are not the same for the whole table
     iqm: str
     interval: str
     time: str
     reached: str
     improvement: str
     verdict: str
+    warnings: list[str]  # what may have moved this row
 
 
 def rows(task: Task) -> list[Row]:
@@ -27,17 +28,20 @@ def rows(task: Task) -> list[Row]:
     table = []
     for group in task.groups:
         context = [_budget(group)] if several_budgets else []
+        if task.shared("gamma") is None and "gamma=" not in group.label:
+            context.append(f"gamma {show(group.settings.get('gamma'))}")
         context += [f"against {group.baseline.label}"] if group.baseline and several_baselines else []
         table.append(
             Row(
                 group,
                 context=", ".join(context),
                 iqm=NOTHING if group.iqm is None else text.number(group.iqm),
-                interval=f"[{', '.join(map(text.number, group.interval))}]" if group.interval else "",
+                interval=text.interval(group.interval),
                 time=NOTHING if group.median_time is None else _time(group.median_time),
                 reached=f"{group.reached} of {len(group.times)}" if group.times else "",
                 improvement=NOTHING if group.improvement is None else f"{group.improvement:.2f}",
                 verdict=text.one_line(group.verdict or NOTHING),
+                warnings=_warnings(group),
             )
         )
     return table
@@ -45,12 +49,24 @@ def rows(task: Task) -> list[Row]:
 
 def caption(task: Task) -> str:
     """What all rows share."""
-    facts = [f"gamma {show(task.settings.get('gamma'))}"]
+    facts = [] if task.shared("gamma") is None else [f"gamma {show(task.shared('gamma'))}"]
     if "env.time_limit" in task.settings:
         facts.append(f"time limit: {show(task.settings['env.time_limit'])}")
     for shared in {show(group.settings.get("agent.name")) for group in task.groups}, _budgets(task):
         facts += shared if len(shared) == 1 else []
     return " · ".join(facts)
+
+
+def _warnings(group: Group) -> list[str]:
+    counts = {
+        "failed": group.failed,
+        "unfinished": group.unfinished,
+        "stopped early": sum(run.stopped_early is not None for run in group.runs),
+        "damaged": len(group.damaged),
+        "unscored": group.unscored,
+        "cut short": sum(run.cut_episodes > 0 for run in group.runs),
+    }
+    return [f"{n} {what}" for what, n in counts.items() if n]
 
 
 def _time(median: float) -> str:

@@ -1,6 +1,7 @@
 """Numbers and names as they appear in tables and sentences."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
@@ -12,6 +13,11 @@ def one_line(text: object) -> str:
     return _CONTROL.sub(" ", str(text)).strip()
 
 
+def wrapped(text: str, width: int) -> str:
+    """A long name is broken into lines and never cut, since names often differ only at their ends."""
+    return textwrap.fill(text, width, break_on_hyphens=False)
+
+
 def without_folders(text: str) -> str:
     """Cut absolute paths down to their file names: reports are passed on to other people."""
     return _FOLDERS.sub("", text)
@@ -21,6 +27,10 @@ def number(value: float, digits: int = 3) -> str:
     if abs(value) >= 10 ** (digits - 1):
         return f"{value:,.{0 if abs(value) >= 10**digits else 1}f}"
     return f"{value:#.{digits}g}" if value else "0"
+
+
+def interval(ends: tuple[float, float] | None) -> str:
+    return f"[{number(ends[0])}, {number(ends[1])}]" if ends else ""
 
 
 def contrast(value: float, other: float) -> tuple[str, str]:

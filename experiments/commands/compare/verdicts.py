@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from experiments.commands.compare.folders import FoundAudit, Run
+from experiments.commands.compare.runs import FoundAudit, Run
 
 # From the strongest to the weakest.
 MEANINGS = {
@@ -17,6 +17,7 @@ MEANINGS = {
 
 def weakest_verdict(runs: Sequence[Run], full: Sequence[FoundAudit]) -> tuple[str | None, FoundAudit | None]:
     """The weakest verdict of the full audits or, if there is none, of the runs; and an audit that gave it."""
+    full = [found for found in full if not any(_other_code(found, run) for run in runs)]
     # A run's own audit may have solved what a full one, with a lower limit, did not.
     if any(run.result.verdict == "changed" for run in runs):
         full = [found for found in full if found.audit.verdict == "changed"]
@@ -25,7 +26,13 @@ def weakest_verdict(runs: Sequence[Run], full: Sequence[FoundAudit]) -> tuple[st
     if not full:
         verdicts += [run.result.verdict for run in runs if run.result.verdict]
     verdict = max(verdicts, key=_weakness, default=None)
-    return verdict, next((found for found in audits if found.audit.verdict == verdict), None)
+    giving = (found for found in audits if found.audit.verdict == verdict)
+    return verdict, max(giving, key=lambda found: found.audit.exploited, default=None)
+
+
+def _other_code(found: FoundAudit, run: Run) -> bool:
+    audited = found.audit.modules
+    return any(audited.get(name, digest) != digest for name, digest in run.result.modules.items())
 
 
 def _weakness(verdict: str) -> int:

@@ -33,7 +33,18 @@ class Lab:
             section[name] = value
         return config
 
-    def run(self, score=1.0, *, shaped=False, seed=0, changes=None, solved_at=1000, train=None, **result):
+    def run(
+        self,
+        score=1.0,
+        *,
+        shaped=False,
+        seed=0,
+        changes=None,
+        solved_at=1000,
+        train=None,
+        final=None,
+        **result,
+    ):
         """The evaluations are 0 before step `solved_at`, and `score` from then on."""
         self.made += 1
         folder = self.runs / f"run{self.made:03}"
@@ -42,12 +53,20 @@ class Lab:
         result = {"format": 1, "status": "finished", "steps": 1000, "verdict": "guaranteed"} | result
         if result["status"] == "finished":
             result["eval"] = {"base_return": score, "discounted_base_return": score / 2, "success_rate": None}
+            result["eval"] |= final or {}
             rows = [
-                {"env_step": t, "eval/base_return": score * (t >= solved_at)} for t in range(100, 1001, 100)
+                {"env_step": t}
+                | {
+                    f"eval/{key}": value * (t >= solved_at)
+                    for key, value in result["eval"].items()
+                    if value is not None
+                }
+                for t in range(100, 1001, 100)
             ]
             rows += [
                 {"env_step": 10 * i, "train/base_return": base, "train/shaped_return": shaped_return}
                 | {"shaping/potential/potential": i / 100 if shaped else None}
+                | ({"shaping/potential/return": shaped_return - base} if shaped else {})
                 for i, (base, shaped_return) in enumerate(train or [(i, i) for i in range(20)], 1)
             ]
             (folder / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))

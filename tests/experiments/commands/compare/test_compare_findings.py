@@ -1,3 +1,8 @@
+import json
+import re
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -74,3 +79,63 @@ def test_hacking_is_flagged_and_never_ranked(lab):
     assert list(groups) == ["none", "potential"]
     assert [seed["flagged"] for seed in groups["potential"]["seeds"]] == [True, False, False, True]
     assert groups["potential"]["seeds"][0]["shaped_return"] == pytest.approx(100, abs=0.1)
+
+
+def test_a_run_whose_evaluation_rose_is_not_flagged(lab):
+    train = [(0.8 - i / 25, i) for i in range(20)]
+    lab.run(0.45, shaped=True, train=train)
+    lab.run(0, shaped=True, seed=1, train=train)
+    assert [seed["flagged"] for seed in lab.groups()["potential"]["seeds"]] == [False, True]
+
+
+def test_the_first_episodes_to_end_are_no_measure_of_the_start(lab):
+    # Four copies succeed early, and the other 60 time out together. Then the agent does better than that.
+    log = [(1, 0.8, 1.0)] * 4 + [(60, 0, 1.5)] + [(20, 0.4, 2 + i / 2) for i in range(15)]
+    rows = [
+        {"env_step": 50 * i, "train/episodes": n, "train/base_return": base, "train/shaped_return": shaped}
+        for i, (n, base, shaped) in enumerate(log, 1)
+    ]
+    for seed, copies in enumerate(
+        [64, 1]
+    ):  # With one copy, the early successes were the policy's true worth.
+        metrics = lab.run(0, shaped=True, seed=seed, changes={"n_envs": copies}) / "metrics.jsonl"
+        metrics.write_text("\n".join(map(json.dumps, [*rows, {"env_step": 1000, "eval/base_return": 0}])))
+    assert {label: group["flagged"] for label, group in lab.groups().items()} == {
+        "potential n_envs=1": 1,
+        "potential n_envs=64": 0,
+    }
+
+
+def test_the_headline_names_harm_as_well_as_help(lab):
+    lab.seeds([0.4, 0.5, 0.5, 0.5, 0.6])
+    lab.seeds([0.7] * 5, shaped=True, changes={"label": "good"})
+    lab.seeds([0.1] * 5, changes={"label": "bad", "shaping.count.scale": 1})
+    lab.compare()
+    header = (lab.out / "report.html").read_text().split("<header>")[1].split("</header>")[0]
+    assert "“good” helped. “bad” did harm." in header
+
+
+def test_an_exploit_is_evidence_for_the_verdict(lab):
+    lab.run(shaped=True, verdict="no_guarantee")
+    lab.audit("no_guarantee", exploit={"found": False})
+    exploit = {
+        "found": True,
+        "loss": 33.0,
+        "interval": [30, 36],
+        "blame": {"potential": 1.0},
+        "safe_scale": 0.25,
+    }
+    exploit["best_for_shaped"] = {"base_value": 37.5, "shaped_value": 900, "base_return": 41}
+    (lab.audit("no_guarantee", exploit=exploit) / "audit.html").touch()
+    group, answer = outcome(lab)
+    assert group["exploit_found"] and "The audit found a way to exploit “potential”." in answer
+    page = (lab.out / "report.html").read_text()
+    assert "It loses 33.0 [30.0, 36.0]" in page and "37.5" in page
+    assert 'href="../my%20runs%20%C3%A9/audit003/audit.html"' in page
+
+
+def test_the_manuals_count_of_the_flags_errors_comes_from_the_summary():
+    docs = Path(__file__).parents[4] / "docs"
+    page = (docs / "compare.md").read_text()
+    emptied = re.sub(r"(<!-- hacking -->\n)(\|.*\n)+", r"\1", page)
+    assert runpy.run_path(str(docs / "tables.py"))["with_tables"](emptied) == page != emptied

@@ -38,12 +38,12 @@ def test_a_refused_job_may_hold_any_values(lab):
 @pytest.mark.parametrize(
     ("file", "content", "reason"),
     [
-        ("result.json", '{"status": "fini', "not valid JSON"),
+        ("result.json", '{"status": "fini', "result.json"),
         ("result.json", '{"format": 2, "status": "finished"}', "format 2"),
         ("result.json", '{"status": "finished", "eval": {"base_return": NaN}}', "finite"),
         ("result.json", '{"status": "finished", "eval": null}', "no evaluation"),
-        ("config.yaml", "", "no keys"),
-        ("config.yaml", "env: !!python/name:os.getcwd", "not plain YAML"),
+        ("config.yaml", "", "must hold keys"),
+        ("config.yaml", "env: !!python/name:os.getcwd", "could not determine a constructor"),
     ],
 )
 def test_damaged_runs_are_named_and_left_out(lab, file, content, reason):
@@ -53,6 +53,34 @@ def test_damaged_runs_are_named_and_left_out(lab, file, content, reason):
     assert [(group["n"], group["iqm"]) for group in summary["groups"]] == [(1, 0.25)]
     [problem] = summary["damaged"]
     assert problem["path"] == "run002" and reason in problem["reason"]
+    assert str(lab.runs.parent) not in problem["reason"]
+    assert any("run002" in note and "ranking" in note for note in summary["tasks"][0]["notes"])
+
+
+def test_damage_is_flagged_only_at_the_table_that_it_changes(lab, capsys):
+    lab.seeds([0.1, 0.1])
+    lab.run(0.05, shaped=True)
+    (lab.run(1.0, shaped=True, seed=1) / "result.json").write_text("{")
+    lab.run(changes={"env.id": "Empty"})
+    summary = lab.compare()
+    assert [group["damaged"] for group in summary["groups"]] == [0, 1, 0]
+    assert ["run004" in str(task["notes"]) for task in summary["tasks"]] == [True, False]
+    assert "1 damaged" in capsys.readouterr().out
+
+
+def test_a_released_config_with_an_emoji_keeps_its_run(lab):
+    config = lab.run(changes={"label": "x"}) / "config.yaml"
+    config.write_text(config.read_text().replace("label: x", r'label: "go \uD83D\uDE80"'))
+    assert lab.groups()["go 🚀"]["n"] == 1
+
+
+def test_episodes_that_were_cut_are_reported(lab, capsys):
+    lab.run(final={"cut_episodes": 3})
+    lab.run(seed=1)
+    summary = lab.compare()
+    assert summary["groups"][0]["cut_episodes"] == 3
+    assert any("eval.max_steps cut 3 episodes" in note for note in summary["tasks"][0]["notes"])
+    assert "1 cut short" in capsys.readouterr().out
 
 
 def test_lost_metrics_make_the_steps_unknown_and_not_never(lab):

@@ -2,7 +2,13 @@ import pytest
 
 
 @pytest.mark.parametrize(
-    "change", [{"gamma": 0.9}, {"env.time_limit": "terminate"}, {"env.id": "Empty"}, {"env.kwargs.size": 5}]
+    "change",
+    [
+        {"env.objective": "info.x"},
+        {"env.time_limit": "terminate"},
+        {"env.id": "Empty"},
+        {"env.kwargs.size": 5},
+    ],
 )
 def test_tasks_are_never_pooled_or_compared(lab, change):
     lab.run()
@@ -80,3 +86,24 @@ def test_only_a_matching_full_audit_overrides_the_runs(lab, changes, digest, ver
     lab.run(shaped=True, verdict="no_guarantee", sources={"shaping.potential.fn": "aaa"})
     lab.audit("kept_here", changes, sources={"shaping.potential.fn": digest})
     assert lab.groups()["potential"]["verdict"] == verdict
+
+
+def test_runs_that_disagree_on_a_module_are_not_seeds_of_one_variant(lab):
+    for seed, modules in enumerate(
+        [{"sim.rules": "aaa"}, {"sim.rules": "aaa", "lazy": "x"}, {"sim.rules": "bbb"}]
+    ):
+        lab.run(shaped=True, seed=seed, modules=modules)
+    lab.run(modules={"sim.rules": "aaa"})
+    lab.run(seed=1)  # from a release that recorded none
+    groups = lab.groups()
+    assert {label: (group["n"], group["baseline_differs_in"]) for label, group in groups.items()} == {
+        "none sim.rules@aaa": (2, []),
+        "potential sim.rules@aaa": (2, []),
+        "potential sim.rules@bbb": (1, ["module.sim.rules#sha256"]),
+    }
+
+
+def test_an_audit_of_other_code_does_not_speak_for_a_run(lab):
+    lab.run(shaped=True, verdict="no_guarantee", modules={"helper": "aaa"})
+    lab.audit("kept_here", modules={"helper": "bbb"})
+    assert lab.groups()["potential"]["verdict"] == "no_guarantee"

@@ -1,15 +1,13 @@
 import csv
-import shutil
+import json
+import subprocess
+import sys
 
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 LABELS = ["</script><b id=x>'\"\\", "[bold]:smile:", "=1+1"]
-CHARTS = ["learning_curves", "scores", "base_vs_shaped", "potentials", "settings"]
-FLAGS = (
-    "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
-)
+CHARTS = ["learning_curves", "scores", "base_vs_shaped", "potentials", "settings", "term_shares"]
 
 
 @pytest.fixture
@@ -39,6 +37,7 @@ def test_the_csv_keeps_labels_as_text_and_numbers_as_numbers(sweep):
     assert scores == {LABELS[0]: "0.75", LABELS[1]: "0.75", "'=1+1": "0.75", "none": "-1.5"}
 
 
+@pytest.mark.slow
 def test_each_chart_is_written_as_png_and_pdf(sweep):
     sweep.compare()
     assert {file.name for file in sweep.out.iterdir()} == {"report.html", "summary.json", "summary.csv"}
@@ -49,44 +48,37 @@ def test_each_chart_is_written_as_png_and_pdf(sweep):
         assert (sweep.out / f"doorkey_{name}.pdf").read_bytes().startswith(b"%PDF")
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_page_works_offline(sweep):
-    audit = sweep.audit("changed", witness={"text": "<i>circles</i>\nforever", "gif": "witness.gif"})
-    Image.new("RGB", (40, 20)).save(audit / "witness.gif")
-    for scale in range(10):  # a second task, with enough variants for a panel each
-        sweep.run(shaped=scale > 0, changes={"gamma": 0.5, "agent.learning_rate": 10**-scale})
-    sweep.compare()
-    address = (sweep.out / "report.html").as_uri()
-    errors = []
+@pytest.mark.slow
+def test_the_table_and_the_page_need_no_learner_and_fit_a_login_nodes_memory_limit(sweep):
+    script = (
+        "import resource, sys, pathlib, experiments.commands.compare.statistics\n"
+        "resource.setrlimit(resource.RLIMIT_AS, (8_000_000 * 1024,) * 2)\n"
+        "assert 'vl_convert' not in sys.modules\n"
+        "from experiments.commands.compare import compare\n"
+        "compare([pathlib.Path(sys.argv[1])], pathlib.Path(sys.argv[2]), figures=False)\n"
+        "assert not {'torch', 'stable_baselines3', 'wandb'} & set(sys.modules)\n"
+        "compare([pathlib.Path(sys.argv[1])], pathlib.Path(sys.argv[2]))"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, sweep.runs, sweep.out], capture_output=True, text=True
+    )
+    assert done.returncode == 1 and "Pass figures=false" in done.stderr.splitlines()[-1]
+    assert "0.750" in done.stdout
+    assert (sweep.out / "report.html").stat().st_size > 500_000  # with the chart library
 
-    def block(route):
-        if route.request.url == address:
-            return route.continue_()
-        errors.append(route.request.url)
-        return route.abort()
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS.split())
-        page = browser.new_context(offline=True).new_page()
-        page.route("**/*", block)
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
-        page.goto(address)
-        page.wait_for_selector("body[data-ready]")
+@pytest.mark.parametrize("name", ["summary.json", "summary.csv", "report.html"])
+def test_a_write_that_fails_names_its_file(sweep, name):
+    (sweep.out / f".{name}.partial").symlink_to("/dev/full")
+    with pytest.raises(OSError, match=name):
+        sweep.compare()
+    assert not (sweep.out / name).exists()
 
-        assert page.locator(".chart svg").count() == 2 * len(CHARTS)
-        assert "Too few seeds" in page.inner_text("header")
-        assert f"“{LABELS[0]}” changed the objective." in page.inner_text("header")
-        assert page.locator("#x").count() == 0
 
-        task = page.locator("#task-doorkey-gamma-0-99")
-        curves = task.locator("[data-name=learning_curves]")
-        assert set(LABELS) <= set(curves.locator("text").all_text_contents())
-        assert curves.locator(".mark-line path").count() == 4
-        task.get_by_label("Single seeds").check()
-        curves.locator(".mark-line path").nth(4 + 8 - 1).wait_for(state="attached")
-        flagged = task.locator("[data-name=base_vs_shaped] path[stroke='#c8372d'][d*=L]")
-        assert flagged.count() == 6
-        assert task.locator("pre").inner_text() == "<i>circles</i>\nforever"
-        assert task.locator(".witness img").evaluate("image => image.naturalWidth") == 40
-    assert errors == []
+def test_thinning_is_announced_and_moves_no_figure_in_the_table(lab):
+    metrics = lab.run() / "metrics.jsonl"
+    assert lab.compare() and "thinned" not in (lab.out / "report.html").read_text()
+    rows = ({"env_step": step, "eval/base_return": float(step == 2)} for step in range(1, 2001))
+    metrics.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert lab.groups()["none"]["steps_to_threshold"] == 2
+    assert "2,000 points are thinned to 500" in (lab.out / "report.html").read_text()

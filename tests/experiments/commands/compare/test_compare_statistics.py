@@ -1,9 +1,8 @@
 import math
-import subprocess
-import sys
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from experiments.commands.compare import statistics
 
@@ -36,13 +35,30 @@ def test_p_values_are_exact_with_ties_and_censoring():
     assert statistics.p_value([1] * 5, [1] * 5) == 1
 
 
-def test_comparing_imports_no_learner(lab):
-    lab.run()
-    script = (
-        "import sys, pathlib, experiments.commands.compare.statistics\n"
-        "assert 'vl_convert' not in sys.modules\n"
-        "from experiments.commands.compare import compare\n"
-        "compare([pathlib.Path(sys.argv[1])], pathlib.Path(sys.argv[2]), figures=False)\n"
-        "assert not {'torch', 'stable_baselines3', 'wandb'} & set(sys.modules)"
+def test_the_pooled_iqm_is_the_trimmed_mean_and_weighs_tasks_alike():
+    scores = np.random.default_rng(0).normal(size=(3, 5))
+    assert statistics.pooled_iqm(scores)[0] == pytest.approx(stats.trim_mean(scores.ravel(), 0.25))
+    # Seeds are resampled within each task, so constant tasks leave no doubt, however many seeds each has.
+    assert statistics.pooled_iqm([[0] * 2, [1] * 10]) == pytest.approx((0.5, 0.5, 0.5))
+
+
+def test_the_pooled_interval_is_scipys_stratified_bootstrap():
+    scores = np.random.default_rng(0).normal([[0], [3]], size=(2, 10))
+    expected = stats.bootstrap(
+        scores,
+        lambda *tasks, axis: stats.trim_mean(np.concatenate(tasks, axis), 0.25, axis),
+        method="percentile",
+        rng=1,
     )
-    subprocess.run([sys.executable, "-c", script, lab.runs, lab.out], check=True)
+    assert statistics.pooled_iqm(scores)[1:] == pytest.approx(expected.confidence_interval, abs=0.03)
+
+
+def test_a_profile_is_the_mean_share_of_each_tasks_runs():
+    shares, low, high = statistics.profile([[0, 1], [0.5, 0.5, 0.5, 1]], np.array([0, 0.5, 0.6]))
+    assert shares == pytest.approx([1, 0.75, 0.375])
+    assert (low[1], high[1]) == pytest.approx((0.5, 1))
+
+
+def test_chances_of_first_share_ties():
+    # Resamples of (0, 2) have the means 0, 1, 1 and 2.
+    assert statistics.chances_of_first([[0, 2], [1, 1], [-1]]) == pytest.approx([0.5, 0.5, 0], abs=0.02)

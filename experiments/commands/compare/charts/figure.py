@@ -1,0 +1,85 @@
+"""What a chart is made of, and the pieces that its specifications share."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from experiments.commands.compare.charts.colours import INK
+
+Spec = dict[str, Any]
+Rows = list[dict[str, Any]]
+
+
+@dataclass
+class Plot:
+    """Each row belongs to the variant in its `label`. Whoever draws the plot picks the rows, gives the
+    specification its data and width, and fills in the scale of `BY_VARIANT`."""
+
+    title: str
+    spec: Spec
+    rows: Rows
+
+
+@dataclass
+class Figure:
+    name: str
+    title: str
+    caption: str
+    plots: list[Plot]
+    kind: Literal["steps", "profile", "points"]
+    """A row of the first two is a whole curve, in `xs`, `ys`, `lows` and `highs`. A row of points has a
+    `tip`, and its fields that begin with an underscore stay out of downloads."""
+    most: int | None = None  # of the variants that are shown, the page draws so many
+    apart: bool = False  # always a panel for each variant
+    comparable: bool = False  # such panels share their y axis, and have the baseline behind them
+    legend: bool = True  # whether the picture needs one, away from the page
+
+
+@dataclass
+class Sheet:
+    """The figures of a task, or those across tasks."""
+
+    title: str
+    order: list[str]  # of the variants, the best first
+    baselines: dict[str, str]
+    flagged: dict[str, int]  # how many of a variant's runs look hacked
+    figures: list[Figure]
+
+
+@dataclass
+class Drawn:
+    colours: dict[str, str]
+    sheets: dict[str, Sheet]  # by slug
+
+
+BY_VARIANT = {"color": {"field": "label", "legend": None}}
+THEME = {
+    "font": "Helvetica, Arial, sans-serif",
+    "aria": False,  # Slow to render. The page reads values out by itself.
+    "view": {"stroke": None},
+    "axis": {
+        "gridColor": "#e9ecf0",
+        "domainColor": "#b9c0ca",
+        "tickColor": "#b9c0ca",
+        "labelColor": "#4b5563",
+        "labelFontSize": 11,
+        "labelLimit": 0,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "titleColor": INK,
+    },
+    "legend": {"labelFontSize": 12, "labelLimit": 0, "symbolLimit": 0, "symbolOpacity": 1, "title": None},
+    "title": {"anchor": "start", "fontSize": 14, "offset": 10, "color": INK},
+}
+
+
+def number(field: str, title: str | None) -> Spec:
+    return {"field": field, "type": "quantitative", "title": title, "scale": {"zero": False}}
+
+
+def between(title: str | None, channel: str = "y") -> Spec:
+    return {channel: number("low", title), f"{channel}2": {"field": "high"}}
+
+
+def layer(role: str, mark: Spec, encoding: Spec) -> Spec:
+    """Draws the rows of one role."""
+    return {"transform": [{"filter": {"field": "role", "equal": role}}], "mark": mark, "encoding": encoding}

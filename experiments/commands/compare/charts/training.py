@@ -1,0 +1,140 @@
+"""The figures that run along the steps of training."""
+
+from collections.abc import Sequence
+
+from experiments.commands.compare.charts import colours, curves
+from experiments.commands.compare.charts.figure import BY_VARIANT, Figure, Plot, Spec, between, layer, number
+from experiments.commands.compare.model import Group, Task
+from experiments.commands.compare.runs import TRAIN_BASE, TRAIN_SHAPED
+from experiments.commands.compare.text import one_line
+
+POTENTIAL = "Potential"
+_MOST = 12
+_BASE_REWARD = "base reward"
+_STEPS = {
+    "field": "x",
+    "type": "quantitative",
+    "title": "Environment steps",
+    "axis": {"format": "~s", "tickCount": 5, "grid": False},
+    "scale": {"nice": False, "zero": False},
+}
+_UNPACK = [{"flatten": ["xs", "ys", "lows", "highs"], "as": ["x", "y", "low", "high"]}]
+_RANGE = "the IQM over seeds, and a band from the lowest seed to the highest"
+
+
+def learning_curves(task: Task) -> Figure:
+    metric, spec = task.metric, lines(task.metric.title, height=300)
+    caption = f"{metric.title} in evaluation: the IQM over seeds, and a band for its 95% interval."
+    if task.threshold is not None:
+        caption += " The dashed line is the threshold."
+        rule = {"type": "rule", "strokeDash": [4, 4]}
+        encoding = {"y": number("y", metric.title), "x": None, "color": {"value": colours.GREY}}
+        spec["layer"].insert(
+            0, {"data": {"values": [{"y": task.threshold}]}, "mark": rule, "encoding": encoding}
+        )
+    rows = [row for group in task.groups for row in curves.with_interval(group, metric.logged)]
+    caption += curves.thinning(task.groups, metric.logged)
+    plots = [Plot(metric.title, spec, rows)]
+    return Figure("learning_curves", "Learning curves", caption, plots, "steps", _MOST, comparable=True)
+
+
+def base_against_shaped(task: Task) -> Figure:
+    groups = task.groups if any(group.shaped for group in task.groups) else []
+    plots = [
+        Plot(title, lines(title), [row for group in groups for row in curves.with_range(group, metric)])
+        for title, metric in (("Base return", TRAIN_BASE), ("Shaped return", TRAIN_SHAPED))
+    ]
+    potentials = [
+        row
+        for group in groups
+        for nth, term in enumerate(_terms_with(group, "potential"))
+        for row in curves.with_range(group, f"shaping/{term}/potential", part=one_line(term), nth=nth)
+    ]
+    plots.append(Plot(POTENTIAL, lines(POTENTIAL), potentials))
+    caption = (
+        f"Training episodes: {_RANGE}. "
+        "The first episodes to end are the shortest, so the first points can mislead."
+        + (" A variant's further potentials are dashed." if any(row["nth"] for row in potentials) else "")
+        + curves.thinning(groups, TRAIN_BASE)
+    )
+    return Figure(
+        "base_vs_shaped", "Base return, shaped return and potential", caption, plots, "steps", _MOST
+    )
+
+
+def term_shares(task: Task) -> Figure:
+    rows = []
+    for group in task.groups:
+        if parts := {one_line(term): f"shaping/{term}/return" for term in _terms_with(group, "return")}:
+            rows += curves.shares(group, {_BASE_REWARD: TRAIN_BASE} | parts)
+    terms = sorted({row["part"] for row in rows} - {_BASE_REWARD})
+    scale = {"domain": [_BASE_REWARD, *terms], "range": colours.of_parts(terms)}
+    rows = [row | {"colour": scale["range"][scale["domain"].index(row["part"])]} for row in rows]
+    spec = {
+        "height": 150,
+        "transform": _UNPACK,
+        "mark": {"type": "area", "interpolate": "step-before", "clip": True},
+        "encoding": {
+            "x": _STEPS,
+            "y": {
+                "field": "y",
+                "type": "quantitative",
+                "title": "Share",
+                "scale": {"domain": [-1 if any(min(row["ys"]) < 0 for row in rows) else 0, 1]},
+                "axis": {"format": ".0%", "tickCount": 4},
+            },
+            "color": {"field": "part", "scale": scale, "legend": {"orient": "bottom", "columns": 3}},
+        },
+    }
+    caption = (
+        "What each part paid in a training episode, as a mean over seeds, divided by the sum of the parts' "
+        "sizes. Penalties lie below zero." + curves.thinning(task.groups, TRAIN_BASE)
+    )
+    plots = [Plot("Share of the reward", spec, rows)]
+    return Figure(
+        "term_shares", "Each term's share of the reward", caption, plots, "steps", _MOST, apart=True
+    )
+
+
+def watched_terms(task: Task) -> Figure:
+    terms = sorted({term for group in task.groups for term in _terms_with(group, "unscaled_return")})
+    plots = [
+        Plot(
+            one_line(term),
+            lines(one_line(term)),
+            [
+                row
+                for group in task.groups
+                for row in curves.with_range(group, f"shaping/{term}/unscaled_return")
+            ],
+        )
+        for term in terms
+    ]
+    caption = f"What each would have paid in a training episode at scale 1: {_RANGE}."
+    caption += curves.thinning(task.groups, TRAIN_BASE)
+    return Figure("watched_terms", "Terms at scale 0", caption, plots, "steps", _MOST)
+
+
+def lines(title: str, height: int = 190, x: Spec = _STEPS) -> Spec:
+    y, each = number("y", title), {"detail": [{"field": "part"}, {"field": "seed"}]}
+    dash = {"strokeDash": {"condition": {"test": "datum.nth", "value": [5, 3]}, "value": [1, 0]}}
+    alone = {"transform": [{"filter": "length(datum.xs) === 1"}]}
+    size = {"size": {"condition": {"test": "datum.role === 'iqm'", "value": 70}, "value": 18}}
+    return {
+        "height": height,
+        "transform": _UNPACK,
+        "encoding": {"x": x} | BY_VARIANT,
+        "layer": [
+            layer("iqm", {"type": "area", "opacity": 0.14, "clip": True}, between(title) | each),
+            layer(
+                "seed", {"type": "line", "strokeWidth": 0.9, "opacity": 0.55, "clip": True}, {"y": y} | each
+            ),
+            layer("iqm", {"type": "line", "strokeWidth": 2.2, "clip": True}, {"y": y} | each | dash),
+            alone | {"mark": {"type": "circle", "opacity": 1}, "encoding": {"y": y} | size},
+        ],
+    }
+
+
+def _terms_with(group: Group, metric: str) -> Sequence[str]:
+    terms = group.settings["shaping"]
+    return [term for term in terms if any(f"shaping/{term}/{metric}" in run.curves for run in group.runs)]
