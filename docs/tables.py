@@ -1,8 +1,9 @@
-"""Write the tables of results.md from the per-seed summaries in results/.
+"""Write the tables of results.md and compare.md from the per-seed summaries in results/.
 
 `python docs/tables.py runs/NAME…` first replaces the summary and the plots of those studies.
 In the page, `<!-- NAME column… -->` begins a table, which runs to the next blank line.
 `<!-- returns NAME… -->` and `<!-- speeds NAME… -->` give a row to each task of several studies.
+`<!-- hacking -->` counts the errors of the flag for reward hacking.
 """
 
 import json
@@ -31,12 +32,14 @@ _KEPT = [
     "exact_value",
 ]
 _SEEDS = 5
+_FLAWED = r"(?!.*scale=0\.02)(?:arbitrary|terminal_mismatch|discount_mismatch)"  # in the study hacking
 _SAFE = ("none", "potential", "guided", "intrinsic", "plain count", "progress")
 
 
 def keep(runs: Path) -> None:
+    of_flag = runs.name == "hacking"
     with tempfile.TemporaryDirectory() as out:
-        compare([runs], Path(out))
+        compare([runs], Path(out), figures=not of_flag)
         summary = json.loads((Path(out) / "summary.json").read_text())
         plots = [Image.open(path).convert("RGB") for path in sorted(Path(out).glob("*_learning_curves.png"))]
     rows = [
@@ -44,7 +47,7 @@ def keep(runs: Path) -> None:
             "task": group["task"]["id"],
             **{key: group[key] for key in ("label", "steps", "threshold", "verdict")},
         }
-        | {key: seed.get(key) for key in _KEPT}
+        | {key: seed.get(key) for key in _KEPT + ["flagged"] * of_flag}
         for group in summary["groups"]
         for seed in group["seeds"]
     ]
@@ -120,12 +123,31 @@ def _by_form(runs: pd.DataFrame) -> list[dict[str, str]]:
     ]
 
 
+def _flag_errors(runs: pd.DataFrame) -> list[dict[str, str]]:
+    """A run counts as hacked if its reward is flawed and it ended no higher than the worst unshaped seed."""
+    unshaped = runs["label"].str.startswith("none")
+    worst = runs["base_return"].where(unshaped).groupby([runs["task"], runs["steps"]]).transform("min")
+    flawed = runs["label"].str.match(_FLAWED)
+    hacked = flawed & (runs["base_return"] <= worst)
+    kinds = {
+        "A flawed reward, and the agent ended no higher than the worst seed without shaping": hacked,
+        "A flawed reward, and the agent ended higher": flawed & ~hacked,
+        "A reward that keeps the objective, or whose bonus ends": ~flawed & ~unshaped,
+    }
+    return [
+        {"Kind of run": kind, "Runs": str(chosen.sum()), "Flagged": str(runs["flagged"][chosen].sum())}
+        for kind, chosen in kinds.items()
+    ]
+
+
 def _table(marker: re.Match[str]) -> str:
     name, *words = marker[1].split()
     across = name in ("returns", "speeds")
     runs = pd.concat(pd.read_csv(SUMMARIES / f"{study}.csv") for study in (words if across else [name]))
     if across:
         rows = _by_task(runs, speed=name == "speeds")
+    elif name == "hacking":
+        rows = _flag_errors(runs)
     else:
         rows = _by_form(runs) if name == "forms" else _by_variant(runs, words)
     lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
@@ -139,4 +161,5 @@ def with_tables(page: str) -> str:
 if __name__ == "__main__":
     for folder in sys.argv[1:]:
         keep(Path(folder))
-    PAGE.write_text(with_tables(PAGE.read_text()))
+    for page in PAGE, PAGE.with_name("compare.md"):
+        page.write_text(with_tables(page.read_text()))
