@@ -15,6 +15,6 @@ agent:
 shaping:
   way: {potential: point_maze.py:nearness, scale: 1}
 gamma: 0.98
-steps: 30_000
-n_envs: 2
-eval: {every: 10_000, episodes: 30}
+steps: 32_000
+n_envs: 4
+eval: {every: 8_000, episodes: 30}
