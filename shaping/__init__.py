@@ -1,5 +1,6 @@
 """Reward shaping for Stable-Baselines3 and Gymnasium. The names in `__all__` are the public library."""
 
+from shaping import numba_cache as _  # noqa: F401  (It must come before any compiled function.)
 from shaping.auditing.api import audit
 from shaping.auditing.report import Report
 from shaping.exact.bandit import Bandit

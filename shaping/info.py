@@ -67,14 +67,16 @@ class InfoKey:
     key: str
     optional: bool = False
 
-    def __call__(self, step: Any) -> NDArray[np.float64]:
+    def __call__(self, step: Any, scale: float = 1.0) -> NDArray[np.float64]:
         rows, key = step.info.rows, self.key
-        try:  # Most keys hold a plain number on every step.
-            return np.array([row[key] + 0.0 for row in rows], dtype=float).reshape(len(step.action))
+        try:  # Most keys hold a plain number on every step, and this is several times as fast.
+            if rows:
+                return np.array([scale * float(row[key]) for row in rows])
         except (KeyError, TypeError, ValueError):
-            values = step.info.values_of(key, 0.0 if self.optional else _ABSENT)
+            pass
+        values = step.info.values_of(key, 0.0 if self.optional else _ABSENT)
         numbers = [np.asarray(value) for value in values]
         for value, number in zip(values, numbers, strict=True):
             if number.size != 1 or number.dtype.kind not in "biuf":
                 raise ShapingError(f"info.{key} must be one number or a flag, and is {value!r:.80}")
-        return np.array([number.item() for number in numbers], dtype=float)
+        return scale * np.array([number.item() for number in numbers], dtype=float)

@@ -87,7 +87,7 @@ class FunctionTerm(Term):
 
     def __call__(self, step: Step) -> Floats:
         if isinstance(self.fn, InfoKey):  # It alters nothing, and checks its own result.
-            return self.scale * self.fn(step)
+            return self.fn(step, self.scale)
         return self.scale * one_each(self.fn(copy_step(step)), len(step.action), self.fn)
 
 

@@ -42,6 +42,7 @@ class Sim(gym.Env):
         t = self.clock["clock"] = self.clock["clock"] + 1
         self.state[:] = t, -t
         self.info |= {"speed": action, "parts": {"alive": 1}, "clock": t, "list": [t, t], "won": t == 10}
+        self.info["handle"] = sys.stdout if self.reuses else None  # It cannot be pickled.
         self.info |= {"last": 7} if t == 10 else {}
         obs, reward, over = np.float32([t, action]), 1 + action, t >= 10
         if self.payout:

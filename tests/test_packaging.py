@@ -54,3 +54,11 @@ def test_what_the_dockerfile_copies_installs_a_command_that_runs_from_any_folder
     assert len(list(elsewhere.glob("own/*/*/model.zip"))) == 3
     shipped = {path.relative_to(ROOT) for path in (ROOT / "configs").rglob("*.yaml")}
     assert {path.relative_to(target) for path in target.rglob("*.yaml")} == shipped
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("module", ["shaping", "agents"])
+def test_it_imports_where_numba_can_write_no_cache(module):
+    # With only this locator and no folder given, Numba finds no place, as in a read-only installation.
+    env = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
+    subprocess.run([sys.executable, "-c", f"import {module}"], cwd=ROOT, env=env, check=True)

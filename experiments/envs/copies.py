@@ -19,6 +19,7 @@ import numpy as np
 
 from experiments.errors import SimulatorFailed
 
+_DATA = (int, float, str, np.generic, np.ndarray)
 Make = Callable[[], gym.Env[Any, Any]]
 
 
@@ -140,10 +141,20 @@ def _serve(pipe: Connection, make: bytes, n: int, variables: dict[str, str]) -> 
                 random.seed(arguments[1])
                 np.random.seed(arguments[1])
                 seeded = True
-            pipe.send_bytes(pickle.dumps((None, getattr(copies, method)(*arguments))))
+            answer = getattr(copies, method)(*arguments)
+            try:
+                pickled = pickle.dumps((None, answer))
+            except (TypeError, AttributeError, pickle.PicklingError):  # An info may hold a live object.
+                pickled = pickle.dumps((None, [(*outcome, _data_of(info)) for *outcome, info in answer]))
+            pipe.send_bytes(pickled)
     except BaseException:
         with suppress(OSError):
             pipe.send((traceback.format_exc().strip(), None))
     finally:
         if copies:
             copies.close()
+
+
+def _data_of(info: dict[str, Any]) -> dict[str, Any]:
+    kept = {key: value for key, value in info.items() if isinstance(value, _DATA)}
+    return kept | {key: _data_of(value) for key, value in info.items() if isinstance(value, dict)}

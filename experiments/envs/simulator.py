@@ -1,6 +1,7 @@
 """The engine of a user's simulator. It passes `info` on, and pays the objective as the base reward."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from gymnasium import spaces
 from experiments.envs.copies import Copies
 from experiments.envs.engine import GymEngine, Outcome
 from shaping.info import InfoKey, Infos
-from shaping.step import Array, Obs, Step
+from shaping.step import Array, Obs, Step, copy_step
 from shaping.term import one_each
 
 BUILTIN = "builtin_reward"
@@ -46,8 +47,9 @@ class SimulatorEngine(GymEngine):
         self._own_infos = infos = [_copied(info) for info in self._infos]
         if self._objective is None:
             return own, terminated, truncated
-        after, flags = self.observe() if reads_obs else None, (terminated.copy(), truncated & ~terminated)
-        step = Step(before, np.array(actions), own.copy(), after, *flags, Infos(infos))
+        step = Step(before, actions, own, None, terminated, truncated, Infos(infos))
+        if reads_obs:  # A function gets copies, which it may alter.
+            step = copy_step(replace(step, next_obs=self.observe(), truncated=truncated & ~terminated))
         rewards = one_each(self._objective(step), self.num_envs, self._objective)
         for info, rest in zip(infos, (own - rewards).tolist(), strict=True):
             info[BUILTIN] = rest

@@ -14,7 +14,7 @@ from numba import njit
 from experiments.envs.engine import Engine, Outcome
 from experiments.envs.task import Task
 from experiments.errors import BadInput
-from experiments.settings.composing import read_yaml
+from experiments.settings.files import read_mapping
 from experiments.settings.schema import Count, Settings, checked_arguments
 from shaping import Bandit, FiniteMDP, FinitePrior, ShapingError
 from shaping.exact import values
@@ -29,7 +29,9 @@ T = TypeVar("T")
 def _from_file(file: str | None, build: Callable[..., T], required: tuple[str, ...]) -> T:
     if file is None:
         raise BadInput(f"this env needs env.file=FILE: YAML, JSON or NPZ that holds {', '.join(required)}")
-    content = _read_arrays(Path(file)) if file.lower().endswith(".npz") else read_yaml(Path(file), "env.file")
+    content = (
+        _read_arrays(Path(file)) if file.lower().endswith(".npz") else read_mapping(Path(file), "env.file")
+    )
     if missing := [key for key in required if key not in content]:
         raise BadInput(f"env.file={file} lacks {', '.join(missing)}")
     kinds = {**dict.fromkeys(content, Any), "horizon": Count | None}

@@ -116,7 +116,10 @@ def _defaults(overrides: Config) -> Config:
     own = {}
     for name in groups.get("shaping", ()):
         kinds = [kind for kind in _OWN_TERMS if overrides.get(f"shaping.{name}.{kind}") is not None]
-        if kinds and name not in options("shaping", *folders):
+        if kinds and name in options("shaping"):
+            if not set(kinds) <= _compose_groups((("shaping", (name,)),), ())["shaping"].get(name, {}).keys():
+                raise BadInput(f"shaping.{name}.{kinds[-1]}: {name} is a shipped term, so rename yours")
+        elif kinds and name not in options("shaping", *folders):
             if len(kinds) > 1 or not re.fullmatch(r"[\w-]+", name):
                 raise BadInput(
                     f"shaping.{name} needs a name of letters, digits, _ and -, and one of fn and potential"

@@ -154,10 +154,6 @@ def laying_out(out: str | Path) -> Iterator[None]:
         layout.release()
 
 
-def earlier_runs(out: str | Path) -> dict[str, Path]:
-    return {str(name): max(runs)[1] for name, runs in EarlierRuns(out)._by_identity.items()}
-
-
 class Metrics:
     """metrics.jsonl, cut back to its first `keep` bytes."""
 

@@ -10,9 +10,9 @@ from filelock import Timeout
 from experiments.display import say
 from experiments.envs.task import Task
 from experiments.errors import BadInput
-from experiments.settings.composing import read_yaml
+from experiments.settings.files import read_mapping
 from experiments.settings.schema import Settings
-from experiments.settings.user_code import source_hashes
+from experiments.settings.sources import source_hashes
 from experiments.storage import run_folder
 from experiments.storage.wandb_mirror import resolve_mode
 from experiments.training import checkpoint
@@ -28,7 +28,7 @@ def run_in(
     until: int | None = None,
 ) -> None:
     """Start or continue the run that a sweep has laid out in `folder`."""
-    config = read_yaml(folder / "config.yaml", "config")
+    config = read_mapping(folder / "config.yaml", "config")
     with held(folder):
         result = run_folder.read_result(folder)
         if result["status"] != "finished":

@@ -52,6 +52,9 @@ def try_functions(settings: Settings, task: Task) -> None:
             except BadInput as error:
                 cause = error.__cause__
                 message = f"{key}={reference}: {cause}" if isinstance(cause, ShapingError) else str(error)
+                if isinstance(cause, AttributeError) and cause.name in Step.__slots__ and key.endswith(".fn"):
+                    advice = "This shipped term's fn takes observations: give a bonus a name of your own"
+                    raise BadInput(f"{message}\n{advice}") from None
                 raise BadInput(message + _advice(key, reference, observed)) from None
 
 

@@ -21,7 +21,7 @@ from experiments.settings.schema import Settings
 from experiments.training.agent import choose_device
 from experiments.training.terms import logged_terms, names_read, unpaid_names
 from shaping import ShapedVecEnv, ShapingError
-from shaping.step import Obs, take
+from shaping.step import Array, Obs, take
 
 
 class PolicyView(VecEnvWrapper):
@@ -102,6 +102,18 @@ def repeated(space: Space[Any], frames: int, obs: Obs) -> Obs:
     return np.concatenate([obs] * frames, StackedObservations.compute_stacking(frames, space)[1])  # type: ignore[arg-type]
 
 
+class _Normalizer(VecNormalize):
+    """Keeps no statistics of rewards that it does not scale, which would be a third of its work."""
+
+    def _update_reward(self, reward: Array) -> None:
+        if self.norm_reward:
+            super()._update_reward(reward)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It is saved as the stock class, which opens without this project."""
+        return object.__new__, (VecNormalize,), self.__getstate__()
+
+
 def normalizer_for(venv: VecEnv, settings: Settings) -> VecNormalize | None:
     env, space = settings.env, venv.observation_space
     if not (env.normalize_obs or env.normalize_reward):
@@ -111,6 +123,6 @@ def normalizer_for(venv: VecEnv, settings: Settings) -> VecNormalize | None:
         keys = [key for key, part in space.items() if isinstance(part, spaces.Box)]
     if env.normalize_obs and not (keys or isinstance(space, spaces.Box)):
         raise BadInput(f"env.normalize_obs=true needs Box observations, and the agent sees {space}")
-    return VecNormalize(
+    return _Normalizer(
         venv, True, env.normalize_obs, env.normalize_reward, gamma=settings.gamma, norm_obs_keys=keys
     )

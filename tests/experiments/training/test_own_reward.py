@@ -198,6 +198,8 @@ def test_classes_are_named_by_file_or_module(run):
         ("shaping=[a] shaping.a.potential=sim.py:height shaping.a.form=grm", "unknown setting"),
         ("shaping=[a] shaping.a.potential=info.speed", "env.privileged"),
         ("shaping=[a] shaping.a.fn=info.speed shaping.b.fn=info.speed", "shaping=[a,b]"),
+        ("shaping=progress shaping.progress.fn=sim.py:clock", "a name of your own"),
+        ("shaping=count shaping.count.fn=info.speed", "rename yours"),
         ("env.privileged=sim.py:height", "env.privileged"),
         ("env.wrappers=[sim.Dubled]", "Did you mean Doubled"),
         ("env.wrappers=[{sim.Doubled:{nope:1}}]", "nope"),

@@ -10,6 +10,8 @@ import pytest
 import torch
 import yaml
 from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecNormalize
 
 from experiments.settings import overrides
 from experiments.settings.composing import compose, options
@@ -168,6 +170,12 @@ def test_evaluate_repeats_the_returns_in_a_new_process_on_the_other_engine(run, 
     assert again.json("evaluation.json") == done.json("result.json")["eval"]
     assert (again.folder / "policy.gif").read_bytes().startswith(b"GIF")
     assert files == {path: path.read_bytes() for path in done.folder.rglob("*") if path.is_file()}
+
+
+def test_the_normaliser_is_saved_as_the_stock_class(run):
+    folder = run(f"env=mountaincar {PPO_SHORT}").folder
+    normalizer = VecNormalize.load(folder / "normalizer.pkl", make_vec_env("MountainCar-v0"))
+    assert (type(normalizer), round(normalizer.obs_rms.count)) == (VecNormalize, 260)
 
 
 def test_a_runs_config_repeats_it_in_a_new_folder(run):
