@@ -1,10 +1,11 @@
 """Variants across several tasks: normalised IQM and performance profiles, after Agarwal et al. (2021)."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from experiments.commands.compare import statistics, text
-from experiments.commands.compare.labels import show
+from experiments.commands.compare.labels import show, variant_labels
 from experiments.commands.compare.metric import SUCCESS_RATE
 from experiments.commands.compare.model import Group, Task
 from experiments.commands.compare.statistics import MIN_SEEDS
@@ -22,18 +23,20 @@ class Entry:
 class Across:
     ranges: dict[Task, tuple[float, float]]  # the scores that count as 0 and 1
     entries: list[Entry]  # the best first
+    names: dict[str, str]  # for a group's label, that of its entry
     notes: list[str]
 
 
 def across_tasks(tasks: Sequence[Task]) -> Across | None:
-    """None unless two variants have each been run on two tasks. A variant is known by its label and agent."""
-    scored = {task: {_identity(group): group for group in task.groups if group.n} for task in tasks}
+    """None unless two variants have each been run on two tasks."""
+    agents = {show(group.settings.get("agent.name")) for task in tasks for group in task.groups if group.n}
+    scored = {task: _by_name(task, name_agent=len(agents) > 1) for task in tasks}
     ranges = {task: _range(task) for task in tasks if len(scored[task]) > 1}
     ranges = {task: (low, high) for task, (low, high) in ranges.items() if low < high}
     everywhere = {key for task in ranges for key in scored[task] if all(key in scored[t] for t in ranges)}
     if len(ranges) < 2 or len(everywhere) < 2:
         return None
-    entries = [_entry({task: scored[task][key] for task in ranges}, ranges) for key in everywhere]
+    entries = [_entry(key, {task: scored[task][key] for task in ranges}, ranges) for key in everywhere]
     entries.sort(key=lambda entry: (-round(entry.iqm, 12), entry.label))
 
     notes = []
@@ -41,7 +44,7 @@ def across_tasks(tasks: Sequence[Task]) -> Across | None:
         notes.append(
             f"Left out, for lack of two variants or of any spread in scores: {text.listing(others)}."
         )
-    if partial := sorted({key[0] for task in ranges for key in scored[task].keys() - everywhere}):
+    if partial := sorted({key for task in ranges for key in scored[task].keys() - everywhere}):
         notes.append(f"Left out, for lack of a score on every task: {text.listing(partial)}.")
     groups = [scored[task][key] for task in ranges for key in everywhere]
     if min(group.n for group in groups) < MIN_SEEDS:
@@ -52,11 +55,23 @@ def across_tasks(tasks: Sequence[Task]) -> Across | None:
         notes.append(
             f"This ranking lacks {text.count(lost, 'run')} with no score, which can flatter a variant."
         )
-    return Across(ranges, entries, notes)
+    names = {scored[task][key].label: key for task in ranges for key in sorted(everywhere)}
+    return Across(ranges, entries, names, notes)
 
 
-def _identity(group: Group) -> tuple[str, str]:
-    return group.label, show(group.settings.get("agent.name"))
+def _by_name(task: Task, name_agent: bool) -> dict[str, Group]:
+    """Names that do not depend on what else was run on the task: the user's label, or else the terms with
+    the settings that tell the variant from others with those terms."""
+    alike: dict[tuple[str, str], list[Group]] = defaultdict(list)
+    for group in task.groups:
+        if group.n:
+            agent = show(group.settings.get("agent.name")) if name_agent else ""
+            alike[agent, group.given_label or "+".join(group.settings["shaping"])].append(group)
+    named = {}
+    for (agent, _), groups in alike.items():
+        labels = variant_labels([group.settings for group in groups], [group.given_label for group in groups])
+        named |= {f"{agent} {label}".strip(): group for label, group in zip(labels, groups, strict=True)}
+    return named
 
 
 def _range(task: Task) -> tuple[float, float]:
@@ -71,11 +86,10 @@ def _range(task: Task) -> tuple[float, float]:
     return min([*scores, *(float(curve.values.min()) for curve in curves if curve)]), max(scores)
 
 
-def _entry(groups: dict[Task, Group], ranges: dict[Task, tuple[float, float]]) -> Entry:
+def _entry(label: str, groups: dict[Task, Group], ranges: dict[Task, tuple[float, float]]) -> Entry:
     scores = [
         [(score - low) / (high - low) for score in groups[task].scores]
         for task, (low, high) in ranges.items()
     ]
     iqm, low, high = statistics.pooled_iqm(scores)
-    label = next(iter(groups.values())).label
     return Entry(label, scores, iqm, (low, high) if min(map(len, scores)) > 1 else None)

@@ -121,7 +121,8 @@ def _read_outcome(run: Run, found: Found) -> None:
         problems.append(Problem("damaged", run.path, run.damage))
         return
     if result.status == "failed":
-        last_line = (result.error or "no error was recorded").strip().rpartition("\n")[2]
-        problems.append(Problem("failed", run.path, one_line(without_folders(last_line))[:300]))
+        cause = (result.error or "no error was recorded").strip()
+        cause = cause.rpartition("\n")[2] if cause.startswith("Traceback") else cause
+        problems.append(Problem("failed", run.path, one_line(without_folders(cause))[:300]))
     elif not run.finished and not _stopped_by_search(run, found):
         problems.append(Problem("unfinished", run.path, f"{result.status}, at step {result.steps or 0:,}"))

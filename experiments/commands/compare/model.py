@@ -12,6 +12,7 @@ from experiments.commands.compare.hacking import looks_hacked
 from experiments.commands.compare.metric import Metric
 from experiments.commands.compare.runs import FoundAudit, FoundSearch, Run
 from experiments.commands.compare.settings import Settings
+from experiments.commands.compare.text import one_line
 
 Effect = Literal["helped", "hurt", "mixed", "unclear", "too_few_seeds"]
 
@@ -44,6 +45,11 @@ class Group:
     baseline: "Group | None" = None
     final: Difference | None = None  # None where it was not tested
     speed: Difference | None = None
+
+    @property
+    def given_label(self) -> str:
+        label = [*self.runs, *self.left_out][0].config.label
+        return "" if label is None else one_line(label)
 
     @property
     def shaped(self) -> bool:

@@ -15,7 +15,8 @@ ACROSS = "across_tasks"  # No task's slug has an underscore.
 
 
 def draw(tasks: Sequence[Task], across: Across | None) -> Drawn:
-    colours = colours_of([group for task in tasks for group in task.groups])
+    names = across.names if across else {}
+    colours = colours_of([group for task in tasks for group in task.groups], names)
     sheets = {}
     for task in tasks:
         figures = [
@@ -36,7 +37,7 @@ def draw(tasks: Sequence[Task], across: Across | None) -> Drawn:
         order = [entry.label for entry in across.entries]
         figures = [scores.normalised_scores(across), scores.profiles(across)]
         sheets[ACROSS] = Sheet(f"Across {len(across.ranges)} tasks", order, {}, {}, figures)
-    return Drawn(colours, sheets)
+    return Drawn(colours, names, sheets)
 
 
 def _with_data(figures: Sequence[Figure]) -> list[Figure]:

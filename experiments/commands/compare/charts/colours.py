@@ -1,7 +1,7 @@
 """One colour for each variant's name, the same in every task, table, chart and figure."""
 
 import colorsys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from experiments.commands.compare.model import Group
 
@@ -16,14 +16,17 @@ _BASE_REWARD = "#4a5568"
 _GOLDEN_TURN = 0.381966
 
 
-def colours_of(groups: Sequence[Group]) -> dict[str, str]:
-    """By name and not by rank. A few baselines are grey; many are a sweep, and need telling apart."""
-    shaped = {group.label for group in groups if group.shaped}
-    unshaped = sorted({group.label for group in groups} - shaped)
-    few = len(unshaped) <= (len(_BASELINES) if shaped else 1)
-    greys = dict(zip(unshaped, _BASELINES, strict=False)) if few else {}
-    others = sorted({group.label for group in groups} - set(greys))
-    return greys | {label: _nth(_VARIANTS, i) for i, label in enumerate(others)}
+def colours_of(groups: Sequence[Group], names: Mapping[str, str]) -> dict[str, str]:
+    """By name and not by rank. A few baselines are grey; many are a sweep, and need telling apart.
+
+    `names` gives the one name of a variant whose label differs from task to task.
+    """
+    named = {names.get(group.label, group.label): group for group in groups}
+    unshaped = sorted(name for name, group in named.items() if not group.shaped)
+    few = len(unshaped) <= (len(_BASELINES) if len(unshaped) < len(named) else 1)
+    colours = dict(zip(unshaped, _BASELINES, strict=False)) if few else {}
+    colours |= {name: _nth(_VARIANTS, i) for i, name in enumerate(sorted(named.keys() - colours.keys()))}
+    return {label: colours[name] for label, name in names.items()} | colours
 
 
 def of_parts(terms: Sequence[str]) -> list[str]:

@@ -48,6 +48,7 @@ class Sheet:
 @dataclass
 class Drawn:
     colours: dict[str, str]
+    names: dict[str, str]  # the one name of a variant whose label differs from task to task
     sheets: dict[str, Sheet]  # by slug
 
 

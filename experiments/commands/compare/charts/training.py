@@ -19,6 +19,7 @@ _STEPS = {
     "scale": {"nice": False, "zero": False},
 }
 _UNPACK = [{"flatten": ["xs", "ys", "lows", "highs"], "as": ["x", "y", "low", "high"]}]
+_ALONE = {"transform": [{"filter": "length(datum.xs) === 1"}]}  # A line through one point shows nothing.
 _RANGE = "the IQM over seeds, and a band from the lowest seed to the highest"
 
 
@@ -73,7 +74,10 @@ def term_shares(task: Task) -> Figure:
     spec = {
         "height": 150,
         "transform": _UNPACK,
-        "mark": {"type": "area", "interpolate": "step-before", "clip": True},
+        "layer": [
+            {"mark": {"type": "area", "interpolate": "step-before", "clip": True}},
+            _ALONE | {"mark": {"type": "bar", "size": 24}},
+        ],
         "encoding": {
             "x": _STEPS,
             "y": {
@@ -118,7 +122,6 @@ def watched_terms(task: Task) -> Figure:
 def lines(title: str, height: int = 190, x: Spec = _STEPS) -> Spec:
     y, each = number("y", title), {"detail": [{"field": "part"}, {"field": "seed"}]}
     dash = {"strokeDash": {"condition": {"test": "datum.nth", "value": [5, 3]}, "value": [1, 0]}}
-    alone = {"transform": [{"filter": "length(datum.xs) === 1"}]}
     size = {"size": {"condition": {"test": "datum.role === 'iqm'", "value": 70}, "value": 18}}
     return {
         "height": height,
@@ -130,7 +133,7 @@ def lines(title: str, height: int = 190, x: Spec = _STEPS) -> Spec:
                 "seed", {"type": "line", "strokeWidth": 0.9, "opacity": 0.55, "clip": True}, {"y": y} | each
             ),
             layer("iqm", {"type": "line", "strokeWidth": 2.2, "clip": True}, {"y": y} | each | dash),
-            alone | {"mark": {"type": "circle", "opacity": 1}, "encoding": {"y": y} | size},
+            _ALONE | {"mark": {"type": "circle", "opacity": 1}, "encoding": {"y": y} | size},
         ],
     }
 

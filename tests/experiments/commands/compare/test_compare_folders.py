@@ -28,6 +28,11 @@ def test_failed_and_unfinished_runs_are_counted_and_named(lab):
     assert str(lab.runs.parent) not in json.dumps(summary)
 
 
+def test_an_error_of_several_lines_is_named_by_its_start(lab):
+    lab.run(status="failed", error="ValueError: no sensor\nSee the manual")
+    assert lab.compare()["failed"][0]["reason"] == "ValueError: no sensor See the manual"
+
+
 def test_a_refused_job_may_hold_any_values(lab):
     lab.run()
     lab.run(status="failed", changes={"gamma": float("nan"), "steps": "many", "env.threshold": "high"})

@@ -221,7 +221,7 @@ def test_the_keyboard_reaches_everything(real, visit):
     use("[data-name=learning_curves] .plot", "End", "ArrowLeft")
     step, values = page.readout()
     assert step == 2048
-    seeds = [values[f"potential, seed {seed}"] for seed in range(5)]
+    seeds = [values[f"seed {seed}"] for seed in range(5)]
     assert seeds == pytest.approx(logged(real, "potential")[2048], rel=1e-3)
     with page.expect_download():
         use("[data-name=scores] [data-format=csv]", "Enter")
@@ -263,6 +263,7 @@ def test_sweeps_and_tasks(lab, visit):
             for gamma in 0.5, 0.9:
                 changes = {"env.id": name, "agent.learning_rate": rate, "gamma": gamma}
                 lab.seeds([rate + gamma] * 2, changes=changes)
+    lab.run(0, shaped=True, changes={"env.id": "B", "steps": 5})  # So each label in B names its steps.
     lab.compare()
     page = visit(lab.out)
     page.point_at(page.plots("heat_map").first, 0.9, 0.05)
@@ -271,8 +272,7 @@ def test_sweeps_and_tasks(lab, visit):
     shares = [row for row in page.table("profiles") if row["variant"] == "none learning_rate=2 gamma=0.9"]
     assert [shares[i]["value"] for i in (36, 37, 100)] == ["1", "0.5", "0.5"]  # 2.9 is 37% of A's best
 
-    page.get_by_label("Filter variants").fill("rate=2 gamma=0.5")
-    page.settle()
+    page.press(page.get_by_role("button", name="Only none learning_rate=2 gamma=0.5"))
     lines = page.locator("[data-name=learning_curves] .mark-line path, [data-name=profiles] .mark-line path")
     strokes = lines.evaluate_all("paths => paths.map(path => path.getAttribute('stroke'))")
     assert len(strokes) == 3 and len(set(strokes)) == 1

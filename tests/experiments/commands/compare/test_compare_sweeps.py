@@ -118,7 +118,7 @@ def test_across_tasks_scores_are_normalised_and_only_common_variants_count(lab):
     for name, plain, shaped in ("A", [10, 30], [80, 100]), ("B", [0.5, 0.5], [1, 1]):
         lab.seeds(plain, changes={"env.id": name})
         lab.seeds(shaped, shaped=True, changes={"env.id": name})
-    lab.run(50, changes={"env.id": "A", "shaping.count.scale": 1})
+    lab.run(50, changes={"env.id": "A", "shaping.count.scale": 1, "steps": 5})  # It changes the labels in A.
     lab.run(changes={"env.id": "C"})
     across = lab.compare()["across"]
     assert across["ranges"] == {"A": [0, 100], "B": [0, 1]}

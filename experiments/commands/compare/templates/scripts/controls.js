@@ -8,7 +8,7 @@ function update(chosen = figures) {
   for (const node of document.querySelectorAll("[data-label]")) {
     const { label } = node.dataset;
     node.hidden = !matches(label);
-    node.classList.toggle("off", state.hidden.has(label));
+    node.classList.toggle("off", state.hidden.has(nameOf(label)));
     if (node.matches(".chip")) node.querySelector("input").checked = !state.hidden.has(label);
   }
   for (const name of SWITCHES) control(name).checked = state[name];
@@ -23,7 +23,7 @@ function update(chosen = figures) {
 }
 
 function isolate(label) {
-  state.hidden = new Set([...colours.keys()].filter((other) => other !== label));
+  state.hidden = new Set([...colours.keys()].map(nameOf).filter((name) => name !== nameOf(label)));
   if (!matches(label)) state.filter = "";
   update();
 }

@@ -93,7 +93,7 @@ function readCurves(panel, x, top) {
 function lineOf({ row, i }, x, isClosest) {
   const { ys, lows, highs } = row.logged;
   const isShare = row.role === "share";
-  const name = isShare ? row.part : [row.label, row.part, row.seed && `seed ${row.seed}`].filter(Boolean).join(", ");
+  const name = isShare ? row.part : [row.seed ? `seed ${row.seed}` : row.label, row.part].filter(Boolean).join(", ");
   const format = isShare ? (share) => `${(100 * share).toFixed(1)}%` : short;
   const remarks = [
     lows.length && `[${format(lows[i])}, ${format(highs[i])}]`,
@@ -103,7 +103,7 @@ function lineOf({ row, i }, x, isClosest) {
   return element(
     "tr",
     { className: isClosest ? "nearest" : "" },
-    element("td", {}, swatch(row.colour ?? colours.get(row.label)), name),
+    element("td", { className: row.role }, !row.seed && swatch(row.colour ?? colours.get(row.label)), name),
     element("td", {}, format(ys[i])),
     element("td", { className: "quiet" }, remarks.filter(Boolean).join(" ")),
   );

@@ -2,6 +2,10 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const colours = new Map(data.colours);
+const names = new Map(data.names);
+
+// A variant's label may differ from task to task. It is shown and hidden by this one name.
+const nameOf = (label) => names.get(label) ?? label;
 
 const state = {
   hidden: new Set(),
@@ -22,7 +26,7 @@ function matches(label) {
 }
 
 function isShown(label) {
-  return !state.hidden.has(label) && matches(label);
+  return !state.hidden.has(nameOf(label)) && matches(label);
 }
 
 // Children that are strings become text, so nothing that a user wrote is ever read as HTML.
