@@ -29,6 +29,8 @@ class Bits:
 
 def as_inputs(obs: Obs, space: Space[Any]) -> Array | Bits:
     """Observations as rows. Binary and one-hot ones become sparse, which makes the first layer cheap."""
+    if isinstance(space, spaces.Box):
+        return as_dense(obs, space)
     if isinstance(space, spaces.MultiBinary):
         rows = np.ascontiguousarray(obs).reshape(-1, math.prod(space.shape))
         if kernels.is_binary(rows):
@@ -41,7 +43,7 @@ def as_inputs(obs: Obs, space: Space[Any]) -> Array | Bits:
 
 
 def as_dense(obs: Obs, space: Space[Any]) -> Array:
-    if isinstance(space, spaces.Box | spaces.MultiBinary):
+    if isinstance(space, (spaces.Box, spaces.MultiBinary)):
         return np.ascontiguousarray(obs, dtype=F).reshape(-1, math.prod(space.shape))
     if isinstance(space, spaces.Dict):
         return np.concatenate([as_dense(obs[key], part) for key, part in space.spaces.items()], axis=1)

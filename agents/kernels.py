@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 F = np.float32
 HALF_LOG_TAU = 0.5 * math.log(math.tau)
+NOT_A_NUMBER = "the policy gave NaN for an action: an observation or a weight is not finite"
 
 kernel = njit(cache=True, error_model="numpy")
 # Sums may be reordered, but NaN and infinity keep their meaning so that divergence is noticed.
@@ -85,6 +86,39 @@ def activate(x: Array, bias: Array, tanh: bool) -> None:
     else:
         for index in range(len(flat)):
             flat[index] = F(0) if flat[index] < 0 else flat[index]
+
+
+@kernel
+def few_forward(flat: Array, layers: Array, tanh: bool, inputs: Array, out: Array) -> None:
+    """A whole perceptron in one call. A row of `layers` holds a width, and where weights and bias start."""
+    x = inputs
+    for layer in range(len(layers)):
+        width, start, bias = layers[layer]
+        last = layer == len(layers) - 1
+        y = out if last else np.empty((len(x), width), dtype=F)
+        weight = flat[start : start + x.shape[1] * width].reshape(-1, width)
+        for row in range(len(x)):
+            _weigh(x[row], weight, y[row])
+            if last:
+                y[row] += flat[bias : bias + width]
+        if not last:
+            activate(y, flat[bias : bias + width], tanh)
+        x = y
+
+
+@njit(inline="always")
+def _weigh(x: Array, weight: Array, target: Array) -> None:
+    target[:] = 0
+    whole = len(x) - len(x) % 4
+    for at in range(0, whole, 4):
+        a, b, c, d = x[at], x[at + 1], x[at + 2], x[at + 3]
+        for unit in range(len(target)):
+            front = a * weight[at, unit] + b * weight[at + 1, unit]
+            target[unit] += front + (c * weight[at + 2, unit] + d * weight[at + 3, unit])
+    for at in range(whole, len(x)):
+        a = x[at]
+        for unit in range(len(target)):
+            target[unit] += a * weight[at, unit]
 
 
 @njit(inline="always")

@@ -8,8 +8,10 @@ from torch import nn
 
 from agents import kernels
 from agents.inputs import Bits
-from agents.kernels import Array
+from agents.kernels import Array, F
 from agents.parameters import FlatParameters
+
+_FEW_PRODUCTS = 50_000  # Up to here, calling NumPy for each layer takes longer than the arithmetic.
 
 
 class Mlp:
@@ -21,6 +23,9 @@ class Mlp:
         self._activated = len(modules) // 2
         self._tanh = any(isinstance(module, nn.Tanh) for module in modules)
         self._kept: list[Any] = []
+        self._flat, starts = parameters.rows[0], parameters.starts
+        self._layers = np.array([(len(x.bias), starts[x.weight], starts[x.bias]) for x in modules[::2]])
+        self._few_rows = _FEW_PRODUCTS // sum((layer.weight.numel() for layer in modules[::2]), 1)
 
     def __call__(self, x: Any, keep: bool = False) -> Array:
         """With `keep`, each layer's inputs are remembered for a backward pass."""
@@ -39,6 +44,14 @@ class Mlp:
             self._kept = kept
         outputs: Array = x
         return outputs
+
+    def few(self, x: Array | Bits) -> Array:
+        """As a call, but quicker for a few rows, and rounded otherwise. For weights stored by input."""
+        if isinstance(x, Bits) or len(x) > self._few_rows:
+            return self(x)
+        out = np.empty((len(x), len(self._biases[-1][0])), dtype=F)
+        kernels.few_forward(self._flat, self._layers, self._tanh, x, out)
+        return out
 
     def backward(self, delta: Array) -> None:
         """Set the weights' gradients, given that of the loss with respect to the kept call's outputs."""

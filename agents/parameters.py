@@ -29,18 +29,20 @@ class FlatParameters:
         self.weights = list(weights)
         # Torch's memory starts on a cache line, and so then does each row of 16 × k numbers.
         length = 16 * math.ceil(sum(weight.numel() for weight in self.weights) / 16)
-        self._rows = torch.zeros(4, length, dtype=torch.float32).numpy()
+        self.rows = torch.zeros(4, length, dtype=torch.float32).numpy()
         self.views: dict[Tensor, list[Array]] = {}
+        self.starts: dict[Tensor, int] = {}
         start = 0
         for weight in self.weights:
-            shape, pieces = tuple(weight.shape), self._rows[:, start : start + weight.numel()]
+            shape, pieces = tuple(weight.shape), self.rows[:, start : start + weight.numel()]
             self.views[weight] = [x.reshape(shape[::-1]) if by_input else x.reshape(shape).T for x in pieces]
-            start += weight.numel()
+            self.starts[weight], start = start, start + weight.numel()
         self._ours = [views[0].T for views in self.views.values()]
         self._theirs = [weight.detach().numpy() for weight in self.weights]
         self._their_bytes = [array.ravel().view(np.uint8).data for array in self._theirs]
         self._known_bytes = [bytearray() for _ in self.weights]
-        self._grads = [np.zeros_like(array) for array in self._theirs]
+        self._by_input = by_input
+        self._grads = [np.ascontiguousarray(views[1].T) for views in self.views.values()]
         self._grad_tensors = list(map(torch.from_numpy, self._grads))
         self._steps = np.zeros(len(self.weights), dtype=np.float32)
         self._states: list[dict[str, Tensor]] = []
@@ -53,7 +55,7 @@ class FlatParameters:
         return self._known_bytes != self._their_bytes  # type: ignore[comparison-overlap]
 
     def read(self) -> None:
-        if self.is_stale():
+        if not self._by_input or self.is_stale():  # A plain copy costs no more than the comparison.
             self._copy(self._theirs, self._ours)
 
     def write(self) -> None:
@@ -62,8 +64,9 @@ class FlatParameters:
     def _copy(self, sources: list[Array], targets: list[Array]) -> None:
         for source, target in zip(sources, targets, strict=True):
             target[...] = source
-        for known, theirs in zip(self._known_bytes, self._their_bytes, strict=True):
-            known[:] = theirs
+        if self._by_input:
+            for known, theirs in zip(self._known_bytes, self._their_bytes, strict=True):
+                known[:] = theirs
 
     @contextmanager
     def trained_by(self, optimizer: Any) -> Iterator[None]:
@@ -77,7 +80,8 @@ class FlatParameters:
         finally:
             self.write()
             for weight, grad, tensor in zip(self.weights, self._grads, self._grad_tensors, strict=True):
-                np.multiply(self.views[weight][1].T, self._clip, out=grad)
+                if self._by_input or self._clip < 1:  # Otherwise `grad` is our own row.
+                    np.multiply(self.views[weight][1].T, self._clip, out=grad)
                 weight.grad = tensor
 
     def _adopt_state(self, optimizer: Any) -> None:
@@ -95,14 +99,14 @@ class FlatParameters:
         self._steps += 1
         group = self._group
         options = map(float, (max_grad_norm, group["lr"], *group["betas"], group["eps"]))
-        norm = kernels.clipped_adam(self._rows, *options, int(self._steps[0]))
+        norm = kernels.clipped_adam(self.rows, *options, int(self._steps[0]))
         if not math.isfinite(norm):
             raise FloatingPointError("the gradient is not finite: training has diverged")
         self._clip = min(float(max_grad_norm) / (norm + 1e-6), 1.0)
 
     def move_towards(self, other: "FlatParameters", share: float) -> None:
         """Stock's `polyak_update`, between networks of one shape."""
-        kernels.blend(self._rows[0], other._rows[0], F(1 - share), F(share))
+        kernels.blend(self.rows[0], other.rows[0], F(1 - share), F(share))
 
 
 def _addresses(optimizer: Any) -> list[int]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from agents.kernels import HALF_LOG_TAU, Array, F, kernel
+from agents.kernels import HALF_LOG_TAU, NOT_A_NUMBER, Array, F, kernel
 
 
 class Categorical:
@@ -38,11 +38,16 @@ class Gaussian:
 
     def __init__(self, log_std: Array, log_std_grad: Array) -> None:
         self._log_std, self._log_std_grad = log_std, log_std_grad
+        self._noise = np.empty(0, dtype=F)
 
     def sample(self, means: Array) -> tuple[Array, Array]:
-        noise = np.empty_like(means)
-        torch.from_numpy(noise).normal_()
-        return means, _add_noise(means, self._log_std, noise)
+        if self._noise.shape != means.shape:
+            self._noise = np.empty_like(means)
+            self._draw = torch.from_numpy(self._noise).normal_
+        self._draw()
+        log_probs = np.zeros(len(means), dtype=F)
+        _add_noise(means, self._log_std, self._noise, log_probs)
+        return means, log_probs
 
     def stored(self, actions: Array) -> Array:
         return np.ascontiguousarray(actions, dtype=F).reshape(-1, len(self._log_std))
@@ -96,17 +101,15 @@ def _race(logits: Array, waits: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _add_noise(means: Array, log_std: Array, noise: Array) -> Array:
-    """Turn means into actions in place. Returns their log-probabilities."""
-    log_probs = np.zeros(len(means), dtype=F)
+def _add_noise(means: Array, log_std: Array, noise: Array, log_probs: Array) -> None:
+    """Turn means into actions in place, and add their log-probabilities to `log_probs`."""
     for row in range(len(means)):
         for part in range(len(log_std)):
             if np.isnan(means[row, part]):
-                raise FloatingPointError("an action is not a number: so is an observation, or a weight")
+                raise FloatingPointError(NOT_A_NUMBER)
             std, mean = np.exp(log_std[part]), means[row, part]
             means[row, part] += std * noise[row, part]
             log_probs[row] -= ((means[row, part] - mean) / std) ** 2 / 2 + log_std[part] + HALF_LOG_TAU
-    return log_probs
 
 
 @kernel

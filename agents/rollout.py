@@ -75,10 +75,13 @@ class Rollout:
     def add(self, rewards: Array, starts: Any, dones: Array, infos: list[dict[str, Any]]) -> None:
         buffer, step = self._buffer, self._acted - 1
         buffer.rewards[step], buffer.episode_starts[step], buffer.pos = rewards, starts, step + 1
-        for index in dones.nonzero()[0].tolist():
-            last = infos[index].get("terminal_observation")
-            if last is not None and infos[index].get("TimeLimit.truncated", False):
-                self._cuts.append((step, index, each_part(np.array, last)))
+        for index, info in enumerate(infos):
+            if (
+                info.get("TimeLimit.truncated")
+                and dones[index]
+                and info.get("terminal_observation") is not None
+            ):
+                self._cuts.append((step, index, each_part(np.array, info["terminal_observation"])))
 
     def _settle(self) -> None:
         buffer, pending = self._buffer, slice(self._valued, self._acted)

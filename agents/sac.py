@@ -1,10 +1,12 @@
-"""SAC whose update takes a faster path for perceptrons on the CPU, and the stock path elsewhere."""
+"""SAC that takes a faster path for perceptrons on the CPU, and the stock path elsewhere."""
 
 from typing import Any
 
 import numpy as np
 import stable_baselines3 as sb3
 
+from agents.inputs import is_batch
+from agents.kernels import Array
 from agents.sac_cpu import CpuPath
 from agents.tunable import Tunable
 
@@ -13,7 +15,6 @@ class SAC(Tunable[CpuPath], sb3.SAC):
     """A drop-in `stable_baselines3.SAC`. `tuned` tells whether the faster path is in use.
 
     Both paths draw the same random numbers, so they explore alike and replay the same batches.
-    Acting is stock's own: the update takes nearly all the time.
     """
 
     def _parts(self) -> list[Any]:
@@ -37,3 +38,14 @@ class SAC(Tunable[CpuPath], sb3.SAC):
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         for name in figures[0]:
             self.logger.record(f"train/{name}", np.mean([step[name] for step in figures]))
+
+    def predict(
+        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
+    ) -> tuple[Array, Any]:
+        # Deterministic actions stay stock's to the last bit, so that a saved agent scores the same
+        # whichever class opens it.
+        exploring = not deterministic and is_batch(observation, self.observation_space)
+        if not exploring or (path := self._acting_path()) is None:
+            return super().predict(observation, state, episode_start, deterministic)
+        actions = path.explore(observation).reshape(-1, *self.action_space.shape or ())
+        return self.policy.unscale_action(actions), state

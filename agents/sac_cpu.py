@@ -10,8 +10,8 @@ from stable_baselines3.common.policies import ContinuousCritic
 from stable_baselines3.sac.policies import LOG_STD_MAX, LOG_STD_MIN, Actor, MultiInputPolicy, SACPolicy
 from torch import Tensor, nn
 
-from agents.inputs import as_dense, each_part
-from agents.kernels import HALF_LOG_TAU, Array, F
+from agents.inputs import Obs, as_dense, each_part
+from agents.kernels import HALF_LOG_TAU, NOT_A_NUMBER, Array, F
 from agents.mlp import Mlp
 from agents.parameters import FlatParameters
 from agents.plain import is_perceptron, is_plain_adam, is_plain_policy, is_plain_weight, is_untouched
@@ -107,6 +107,13 @@ class CpuPath:
 
     def can_train(self, model: Any) -> bool:
         return all(is_plain_adam(optimizer, flat.weights) for flat, optimizer in self._trained(model))
+
+    def explore(self, obs: Obs) -> Array:
+        self._actor.parameters.read()
+        actions, log_probs = self._actor.sample(as_dense(obs, self._space))
+        if np.isnan(log_probs).any():
+            raise FloatingPointError(NOT_A_NUMBER)
+        return actions
 
     def update(self, model: Any, gradient_steps: int, batch_size: int) -> list[dict[str, float]]:
         """Returns what stock logs, for each step."""
