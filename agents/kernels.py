@@ -12,11 +12,16 @@ F = np.float32
 HALF_LOG_TAU = 0.5 * math.log(math.tau)
 NOT_A_NUMBER = "the policy gave NaN for an action: an observation or a weight is not finite"
 
-kernel = njit(cache=True, error_model="numpy")
+try:
+    _CACHE = bool(njit(cache=True)(lambda: None))
+except RuntimeError:  # Neither the installation nor the home folder can be written.
+    _CACHE = False
+
+kernel = njit(cache=_CACHE, error_model="numpy")
 # Sums may be reordered, but NaN and infinity keep their meaning so that divergence is noticed.
 # Only for arithmetic within one array: between two, the compiled code picks its loop by their
 # addresses, so the rounding, and with it a seed's result, would vary from one process to the next.
-_reordering = njit(cache=True, fastmath={"reassoc", "contract", "arcp", "nsz"}, error_model="numpy")
+_reordering = njit(cache=_CACHE, fastmath={"reassoc", "contract", "arcp", "nsz"}, error_model="numpy")
 
 
 @kernel

@@ -24,7 +24,6 @@ from experiments.settings.tree import flatten as flatten
 from experiments.settings.unread import warn_of_unread
 
 FOLDER = Path(configs.__file__).parent
-read_yaml = read_mapping
 _GROUPS = ("env", "agent", "shaping")
 _AS_WRITTEN = (KWARGS, "env.wrappers")
 _STORED = "_stored_"  # Marks each part that comes whole from a run's config.yaml.

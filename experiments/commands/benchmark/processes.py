@@ -12,7 +12,8 @@ from pathlib import Path
 import psutil
 
 from experiments.commands.benchmark.rates import Figure
-from experiments.settings.composing import compose, read_yaml
+from experiments.settings.composing import compose
+from experiments.settings.files import read_mapping
 from experiments.storage.run_folder import write_yaml
 
 
@@ -79,7 +80,7 @@ def compare(size: float) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as out:
         _lab(f"shaping=potential steps={max(1, int(compose({})['steps'] * size))}", Path(out) / "one")
         (run,) = (Path(out) / "one").iterdir()
-        config = read_yaml(run / "config.yaml", "config")
+        config = read_mapping(run / "config.yaml", "config")
         for number in range(count):
             copy = Path(out) / "runs" / str(number)
             shutil.copytree(run, copy, ignore=shutil.ignore_patterns("wandb", "model.zip"))
