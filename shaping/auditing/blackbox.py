@@ -20,10 +20,16 @@ class TermFailed(ShapingError):
     """A term raised an error, or returned the wrong shape."""
 
 
+class ReadsInfo(Exception):
+    """A term looked at `info`, of which a table knows nothing."""
+
+
 @contextmanager
 def _blaming(name: str, size: int) -> Iterator[None]:
     try:
         yield
+    except ReadsInfo:
+        raise
     except Exception as error:
         raise TermFailed(f"on a batch of {size}, {name!r} raised {type(error).__name__}: {error}") from error
 

@@ -1,7 +1,7 @@
 """Episodes from one start with varied actions, and what terms pay along them."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, SupportsFloat
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from shaping.auditing.blackbox import BlackBox
 from shaping.randomness import private_randomness
-from shaping.step import Floats, Step, copy_obs, copy_step, stack
+from shaping.step import Floats, Infos, Step, copy_obs, copy_step, stack
 
 Ending = Literal["terminated", "truncated", "open"]
 _REPEAT_CHANCES = (0.0, 0.95, 0.6, 0.85)
@@ -46,11 +46,10 @@ def play(env: gym.Env[Any, Any], seed: int, count: int, length: int) -> Iterator
             for _ in range(length):
                 if rng.random() >= _REPEAT_CHANCES[number % len(_REPEAT_CHANCES)]:
                     action = space.sample()
-                seen, reward, terminated, truncated, _ = env.step(action)
+                seen, reward, terminated, truncated, info = env.step(action)
                 next_obs, no = _batch(env, seen), np.zeros(1, bool)
-                steps.append(
-                    Step(obs, np.array([action]), np.array(reward, float).reshape(1), next_obs, no, no)
-                )
+                base_reward, infos = np.array(reward, float).reshape(1), Infos([copied(info)])
+                steps.append(Step(obs, np.array([action]), base_reward, next_obs, no, no, infos))
                 obs = next_obs
                 if terminated or truncated:
                     break
@@ -78,6 +77,14 @@ class _Watched(gym.Wrapper[Any, Any, Any, Any]):
         outcome = self.env.step(action)
         self.noticed = self.noticed or self._changed()
         return outcome
+
+
+def copied(info: Mapping[str, Any]) -> dict[str, Any]:
+    """An environment may reuse the dicts and arrays in its `info`."""
+    return {
+        key: value.copy() if type(value) is np.ndarray else copied(value) if type(value) is dict else value
+        for key, value in info.items()
+    }
 
 
 def _batch(env: gym.Env[Any, Any], obs: Any) -> Any:

@@ -1,13 +1,14 @@
 """A term's reward on every transition of a finite MDP, if it is a function of the transition alone."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from shaping.auditing.blackbox import BlackBox, Sum
+from shaping.auditing.blackbox import BlackBox, ReadsInfo, Sum
 from shaping.auditing.subject import Rule
 from shaping.exact.mdp import FiniteMDP
-from shaping.step import Array, Flags, Floats, Step, take
+from shaping.step import Array, Flags, Floats, Infos, Step, take
 
 _BATCH = 2048
 _WALKERS = 16
@@ -45,11 +46,21 @@ class Payments:
         )
 
 
+class _NoInfo(Infos):
+    """Not even a default may stand in for what the environment would have said."""
+
+    def __init__(self) -> None:
+        pass
+
+    @property
+    def rows(self) -> Any:  # type: ignore[override]
+        raise ReadsInfo
+
+
 def transitions(mdp: FiniteMDP, rows: Array, base_reward: Floats, terminated: Flags) -> Step:
     obs, next_obs = (take(mdp.observations, states[rows]) for states in (mdp.state, mdp.next_state))
-    return Step(
-        obs, mdp.choice[rows] % mdp.n_actions, base_reward, next_obs, terminated, np.zeros(len(rows), bool)
-    )
+    action, truncated = mdp.choice[rows] % mdp.n_actions, np.zeros(len(rows), bool)
+    return Step(obs, action, base_reward, next_obs, terminated, truncated, _NoInfo())
 
 
 def base_size(mdp: FiniteMDP) -> float:

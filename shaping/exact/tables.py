@@ -98,8 +98,10 @@ class TableEnv(gym.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         mdp = self._mdp
         choice = self._state * mdp.n_actions + action
-        rows = np.arange(mdp.offsets[choice], mdp.offsets[choice + 1])
-        row = self.np_random.choice(rows, p=mdp.probability[rows])
+        row, last = mdp.offsets[choice], mdp.offsets[choice + 1] - 1
+        left = self.np_random.random()
+        while row < last and (left := left - mdp.probability[row]) >= 0:
+            row += 1
         self._state, self._clock = mdp.next_state[row], self._clock + 1
         cut = mdp.horizon is not None and self._clock >= mdp.horizon
         reward = float(mdp.reward[row] * mdp.reward_factor(self._clock - 1))

@@ -243,6 +243,14 @@ def test_a_term_may_read_constants_of_the_environment_or_be_switched_off():
     assert audit(FunctionTerm(stay, scale=0), env, 0.99).verdict == "guaranteed"
 
 
+@pytest.mark.parametrize("read", [lambda info: info["prob"], lambda info: info.get("prob", 0)])
+def test_a_term_that_reads_info_is_given_it_in_rollouts(read):
+    report = audit(lambda step: read(step.info), gym.make("FrozenLake-v1"), 0.9)
+    longest = report.witness["trajectories"][0]
+    assert longest["discounted_shaping"] == pytest.approx((1 - 0.9 ** len(longest["actions"])) / 0.3)
+    assert "reads `info`" in report.notes[-1]
+
+
 class RunsOut(gym.Wrapper):
     def reset(self, **options):
         self.over = False
