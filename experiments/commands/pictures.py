@@ -53,9 +53,7 @@ def write_side_by_side(
         cause = str(error).strip().rpartition("\n")[2]
         say(f"No film, since drawing failed: {type(error).__name__}: {cause}")
         if isinstance(error, SimulatorFailed):
-            say(
-                "With no display, install OSMesa (apt install libosmesa6), set MUJOCO_GL=egl, or use xvfb-run."
-            )
+            say("With no display, install libosmesa6, set MUJOCO_GL=egl, or use xvfb-run.")
         return False
     joined = (Image.fromarray(np.hstack(panels)) for panels in zip(*columns, strict=True))
     frames = [frame.quantize(method=Image.Quantize.FASTOCTREE) for frame in joined]
@@ -77,7 +75,7 @@ def _panels(
         engine.start(0, seed or 0)
         for step in range(len(actions) + 1):
             if step and seed is not None:
-                engine.advance(np.array([actions[step - 1]]))
+                engine.advance(np.array([actions[step - 1]], engine.action_space.dtype))
             if step not in shown:
                 continue
             # With no seed the episode is a draw from a table, which only its states can repeat.

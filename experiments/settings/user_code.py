@@ -16,7 +16,6 @@ from typing import Any, cast
 
 from experiments.errors import BadInput, unknown
 from experiments.settings.sources import OUR_PACKAGES, allow_local_imports, is_users, locate, note_modules
-from experiments.settings.sources import source_hashes as source_hashes
 
 
 @contextmanager

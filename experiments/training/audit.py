@@ -9,7 +9,7 @@ from experiments.envs.task import Task
 from experiments.errors import BadInput
 from experiments.settings.composing import Config
 from experiments.settings.schema import Settings
-from experiments.settings.user_code import source_hashes
+from experiments.settings.sources import loaded_modules, source_hashes
 from experiments.storage.run_folder import FORMAT, write_json
 from experiments.training.terms import build_terms
 from shaping import ShapingError
@@ -68,11 +68,11 @@ def audit_shaping(settings: Settings, task: Task, full: bool) -> Report:
                 raise BadInput(f"shaping={','.join(settings.shaping) or 'none'}: {error}") from None
             raise
     if report.verdict in ("changed", "no_guarantee") and not report.repair:
-        report.repair = _repair(report, settings)
+        report.repair = repair_for(report, settings)
     return report
 
 
-def _repair(report: Report, settings: Settings) -> str:
+def repair_for(report: Report, settings: Settings) -> str:
     """Words to type."""
     unsafe = {
         name: entry
@@ -95,12 +95,13 @@ def _repair(report: Report, settings: Settings) -> str:
             if (value := settings.shaping[name][key])
         ]
         ways.insert(0, f"{shlex.join(['shaping=potential', *words])} (guaranteed)")
+    # First, since a smaller bonus still teaches where a repaid or a fading one may not.
     if report.safe_scale and all(entry["form"] == "raw" for entry in unsafe.values()):
         scales = (
             f"shaping.{name}.scale={entry['scale'] * report.safe_scale:.10g}"
             for name, entry in unsafe.items()
         )
-        ways.append(f"{' '.join(scales)} (the largest scale found that keeps the optimum here)")
+        ways.insert(0, f"{' '.join(scales)} (the largest scale found that keeps the optimum here)")
     return ", or ".join(ways)
 
 
@@ -112,5 +113,6 @@ def write_report(report: Report, config: Config, folder: Path, full: bool) -> No
         **asdict(report),
         "settings": settings,
         "sources": source_hashes(config),
+        "modules": loaded_modules(config),
     }
     write_json(folder / "audit.json", content)

@@ -115,9 +115,3 @@ def _function(key: str, reference: Any, role: str, task: Task) -> Callable[..., 
             [*offered, "file.py:name", *["info.KEY"] * (role == "bonus")],
         )
     return offered[name]
-
-
-def try_terms(settings: Settings, task: Task) -> None:
-    from experiments.training.trial import try_functions
-
-    try_functions(settings, task)

@@ -1,17 +1,22 @@
 """The audit as one library call."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
-from typing import Any, get_args
+from numbers import Real
+from typing import Any, Literal, get_args
 
 import gymnasium as gym
 
 from shaping.auditing.report import Report
+from shaping.auditing.search.entry import add_search
+from shaping.auditing.search.hunt import Effort
 from shaping.auditing.subject import Subject, TimeLimit, full_budget
 from shaping.auditing.verdict import examine
 from shaping.exact.bamdp import BayesAdaptive
 from shaping.exact.mdp import MAX_STATES, FiniteMDP
 from shaping.exact.tables import TableEnv, table_of, time_limit_of, wrappers_of
+from shaping.step import Array, Obs
 from shaping.term import TermLike, as_term, require
 
 _REWARD_WRAPPERS = (gym.wrappers.NormalizeReward, gym.wrappers.ClipReward)
@@ -24,6 +29,9 @@ def audit(
     *,
     time_limit: TimeLimit = "bootstrap",
     max_states: int = MAX_STATES,
+    search_steps: int | Literal["auto"] = 0,
+    policies: Mapping[str, Callable[[Obs], Array]] | None = None,
+    processes: int = 1,
 ) -> Report:
     """Judge a term, or a sum of named terms, on a task. `print` the report to read it.
 
@@ -34,6 +42,11 @@ def audit(
     is over: terms then see `terminated` (`terminate`), or still `truncated` (`truncate`, as under
     Stable-Baselines3's `handle_timeout_termination=False`).
 
+    With `search_steps`, a number of environment steps or "auto", a task that was not solved is searched
+    for an exploit. `policies` are trained agents, as functions from a batch of observations to actions:
+    they join the candidates, and the first gets a `diagnosis`. More `processes` fork `env`, so it must
+    live wholly in this process.
+
     The terms are judged as they would start, on copies that include a function's closure and the data
     in its globals. State kept anywhere else, such as on a class or in another module, is not protected.
     """
@@ -42,6 +55,12 @@ def audit(
         time_limit in get_args(TimeLimit),
         f"time_limit must be bootstrap, terminate or truncate, not {time_limit!r}",
     )
+    search_steps = "auto" if search_steps is None else search_steps
+    counted = isinstance(search_steps, Real) and 0 <= search_steps < math.inf
+    require(
+        counted or search_steps == "auto", f'search_steps must be 0 or more, or "auto", not {search_steps!r}'
+    )
+    require(isinstance(policies, Mapping | None), 'policies is a dict of names, such as {"mine": act}')
     kinds = "a Gymnasium environment, a FiniteMDP, a FinitePrior or a Bandit"
     require(
         isinstance(env, gym.Env | FiniteMDP | BayesAdaptive), f"env must be {kinds}, not {type(env).__name__}"
@@ -69,10 +88,16 @@ def audit(
         shared=(*wrappers_of(simulator), simulator.unwrapped),
     )
     report = examine(named, subject, full_budget(max_states))
+    players = {name: (lambda act=act: act) for name, act in (policies or {}).items()}
+    steps = None if search_steps == "auto" else int(search_steps)
+    add_search(report, named, subject, Effort(steps, processes=processes, players=players))
     for layer in wrappers_of(simulator):
         if isinstance(layer, _REWARD_WRAPPERS):
             report.warnings.append(f"{type(layer).__name__} is on: its output was taken as the base reward.")
     if report.verdict in ("changed", "no_guarantee") and not report.repair:
         scaled = f", or multiply it by {report.safe_scale:g}" if report.safe_scale else ""
         report.repair = f'use with_form(term, "grm"), or PotentialShaping for a potential{scaled}'
+        if report.exploit and (repair := report.exploit["repair"]):
+            lowered = " and ".join(f"{name} by {factor:g}" for name, factor in repair["factors"].items())
+            report.repair = f"multiply {lowered} (searched again, with no exploit found), or {report.repair}"
     return report

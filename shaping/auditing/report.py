@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
+from shaping.auditing.search.telling import diagnosis_lines, exploit_lines
 from shaping.term import Verdict
 
 
@@ -30,21 +31,42 @@ class Report:
     repair: str | None = None
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    terms: dict[str, str] = field(default_factory=dict)
+    """For each term, the verdict that its construction gives it, or `black box` where it had to be tested."""
+    exploit: dict[str, Any] | None = None
+    """What the search for an exploit found, where one was made."""
+    diagnosis: str | None = None
+    agent: dict[str, Any] | None = None
+    """The evidence for `diagnosis`: the trained `agent`, beside its `rival`."""
 
     def check(self, form: bool | None, terminal: bool | None, discount: bool | None) -> None:
         self.checks |= {"form": form, "terminal": terminal, "discount": discount}
 
-    def __str__(self) -> str:
+    def standing(self, name: str) -> str:
+        """How one term was judged."""
+        if self.terms[name] != "black box":
+            return f"{self.terms[name]}, by construction"
+        return "not safe by construction, so it was tested as part of the sum"
+
+    def checks_in_words(self) -> str:
         words = {True: "passed", False: "FAILED", None: "not determined"}
-        lines = [f"{self.verdict}: {self.summary}"]
-        checks = (f"{name} {words[self.checks[name]]}" for name in ("form", "terminal", "discount"))
-        lines.append(f"Checks: {', '.join(checks)}")
+        return ", ".join(f"{name} {words[self.checks[name]]}" for name in ("form", "terminal", "discount"))
+
+    def __str__(self) -> str:
+        lines = [f"{self.verdict}: {self.summary}", f"Checks: {self.checks_in_words()}"]
+        if len(self.terms) > 1:
+            lines += [f"Term {name}: {self.standing(name)}" for name in self.terms]
         if self.regret is not None:
             lines.append(f"Regret: {self.regret:.6g} of discounted base value, on {', '.join(self.levels)}")
         for name, (low, high) in self.potential_range.items():
             lines.append(f"Potential of {name}: {low:.4g} to {high:.4g} in the probes")
-        if self.witness:
+        # Two random trajectories say little beside two searched policies.
+        if self.witness and not self.exploit:
             lines += ["", self.witness["text"], ""]
+        if self.exploit:
+            lines += ["", *exploit_lines(self.exploit), ""]
+        if self.diagnosis and self.agent:
+            lines += [*([""] if lines[-1] else []), *diagnosis_lines(self.diagnosis, self.agent), ""]
         lines += [f"Repair: {self.repair}"] if self.repair else []
         lines += [f"Warning: {warning}" for warning in self.warnings]
         return "\n".join(lines + [f"Note: {note}" for note in self.notes]).strip()

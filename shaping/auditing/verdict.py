@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from shaping.auditing import exact, rollouts
-from shaping.auditing.blackbox import BlackBox
+from shaping.auditing.blackbox import BlackBox, ReadsInfo
 from shaping.auditing.histories import unfold
 from shaping.auditing.optimum import Solved, solve_both
 from shaping.auditing.probes import Probe, follows_the_simulator, play
 from shaping.auditing.remarks import add_remarks, explain_checks
 from shaping.auditing.report import Report, weakest
-from shaping.auditing.subject import Budget, Subject
+from shaping.auditing.subject import QUICK, Budget, Subject
 from shaping.auditing.tabulate import reads_truncation, tabulate
 from shaping.exact.mdp import TooLarge
 from shaping.forms import Annealed
@@ -45,6 +45,12 @@ def examine(terms: Mapping[str, Term], subject: Subject, budget: Budget) -> Repo
         return _by_construction(terms)
     with private_randomness(0):
         return _Examination(subject, budget).run(terms)
+
+
+def suspects(terms: Mapping[str, Term], subject: Subject) -> dict[str, Term]:
+    """The terms that may change the objective for good. The rest shift every policy alike, or fade."""
+    with private_randomness(0):
+        return _Examination(subject, QUICK).suspects(terms)
 
 
 def _by_construction(terms: Mapping[str, Term]) -> Report:
@@ -86,8 +92,17 @@ class _Examination:
             report = self._with_fading(report, unknown, fading)
         if debts and report.verdict != "changed":
             report = self._with_debts(debts)
+        report.terms = {name: promise or "black box" for name, promise in promises.items()}
+        report.terms |= dict.fromkeys(unknown, "black box")
         add_remarks(report, self._box(terms), self._glance if terms else [], self._subject.normalized)
         return report
+
+    def suspects(self, terms: Mapping[str, Term]) -> dict[str, Term]:
+        promises = self._promises(terms)
+        safe = ("fades",) if self._last_potential_counts else ("fades", "guaranteed")
+        return {
+            name: term for name, term in terms.items() if promises[name] not in safe and not _is_off(term)
+        }
 
     def _box(self, terms: Mapping[str, Term]) -> BlackBox:
         return BlackBox(terms, self._context, self._subject.shared)
@@ -247,4 +262,6 @@ class _Examination:
                 attempt.levels.append(solve_both(mdp, rule, payments))
         except TooLarge as error:
             attempt.obstacle = str(error)
+        except ReadsInfo:
+            return _Attempt(obstacle="a term reads `info`, which no table holds")
         return attempt

@@ -26,8 +26,8 @@ def test_the_known_exploit_replays_upstream_and_each_repair_works(run):
     assert Image.open(done.folder / "witness.gif").n_frames == 100
     repairs = [way.partition(" (")[0] for way in report["repair"].split(", or ")]
     verdicts = [run(f"{CLOSER}=0.06 {way}").json("audit.json")["verdict"] for way in repairs]
-    assert verdicts == ["guaranteed", "fades", "kept_here"]
-    assert 0.05 < float(repairs[2].partition("=")[2]) < 0.06
+    assert verdicts == ["kept_here", "guaranteed", "fades"]
+    assert 0.05 < float(repairs[0].partition("=")[2]) < 0.06
 
 
 def test_a_learner_that_bootstraps_counts_on_a_loop_going_on(run):
@@ -119,7 +119,9 @@ def test_a_terminal_potential_makes_the_optimum_wait_to_the_end(run):
 )
 def test_verdicts_and_exit_status(run, words, verdict):
     status = 3 if verdict in ("changed", "no_guarantee") else 0
-    assert run(f"{EMPTY} {words}", status=status).json("audit.json")["verdict"] == verdict
+    assert (
+        run(f"{EMPTY} {words} audit.search_steps=0", status=status).json("audit.json")["verdict"] == verdict
+    )
 
 
 def test_progress_is_harmless_on_lava_until_it_points_into_it(run):
@@ -207,7 +209,7 @@ def test_solve_takes_its_task_from_a_file(run):
 
 
 def test_a_delay_past_the_time_limit_has_a_repair(run):
-    words = f"{EMPTY} shaping=count shaping.count.form=grm shaping.count.delay=100"
+    words = f"{EMPTY} shaping=count shaping.count.form=grm shaping.count.delay=100 audit.search_steps=0"
     repair = run(words, status=3).json("audit.json")["repair"].partition(" (")[0]
     assert run(f"{words} {repair}").json("audit.json")["verdict"] == "guaranteed"
 

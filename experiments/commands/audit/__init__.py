@@ -1,0 +1,5 @@
+"""The `audit` verb."""
+
+from experiments.commands.audit.verb import main
+
+__all__ = ["main"]

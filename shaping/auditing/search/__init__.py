@@ -1,0 +1,1 @@
+"""The search for a policy that the shaped reward prefers and the objective does not."""

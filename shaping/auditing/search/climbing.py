@@ -1,0 +1,106 @@
+"""Improve a linear policy on one goal, with the evolution strategy CMA-ES."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shaping.auditing.search.arena import Arena
+from shaping.auditing.search.episodes import Job, Outcome
+from shaping.auditing.search.league import Entry
+from shaping.auditing.search.policies import Linear, Policy
+from shaping.step import Floats
+
+_POPULATION = 12
+_WIDEST_FULL_COVARIANCE = 120
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A weight for the base reward, and one for each term."""
+
+    weights: Floats
+    guided: bool = False
+    """Follow the terms as if they went on paying after the end, and the objective as much as them.
+
+    A bonus that stops at the goal teaches a search to avoid it. So read, it leads there.
+    """
+
+    def scores(self, outcomes: list[Outcome]) -> Floats:
+        """For policies played on one seed. Where all are paid alike, ranging widely is best."""
+        if self.guided:
+            values = np.array([outcome.lingering for outcome in outcomes])
+            scores = _standard(values[:, 0]) + _standard(values[:, 1:] @ self.weights[1:])
+        else:
+            scores = np.array([outcome.values for outcome in outcomes]) @ self.weights
+        return np.asarray(scores + 1e-9 * np.array([outcome.spread.mean() for outcome in outcomes]))
+
+
+def _standard(values: Floats) -> Floats:
+    return np.asarray((values - values.mean()) / (values.std() + 1e-9 * np.abs(values).max() + 1e-300))
+
+
+def _surroundings(entry: Entry) -> tuple[Floats, Floats]:
+    """The mean and the spread of the features that a policy meets, which are not those of random play."""
+    centres, spreads = (
+        np.array([getattr(each, key) for each in entry.outcomes]) for key in ("centre", "spread")
+    )
+    return centres.mean(axis=0), np.maximum(np.sqrt(centres.var(axis=0) + (spreads**2).mean(axis=0)), 0.25)
+
+
+class Climber:
+    def __init__(self, arena: Arena, shaped: Floats) -> None:
+        self._arena, self._shaped = arena, shaped
+
+    def simple_policies(self) -> list[Policy]:
+        """Doing nothing, or one and the same thing for ever."""
+        body = self._arena.body
+        if hasattr(body.action_space, "n"):
+            scores = list(np.eye(body.outputs)[:8])
+        else:
+            scores = [np.full(body.outputs, level) for level in (0.0, -5.0, 5.0)]
+        return [Linear.constant(body, each) for each in scores]
+
+    def propose(self, goal: Goal, start: Entry | None, steps: int, stride: float) -> list[Policy]:
+        """The policies worth a closer look, after about `steps` steps. `stride` is the first step size."""
+        from cmaes import CMA, SepCMA  # It loads scipy.stats, which training should not wait for.
+
+        arena, body = self._arena, self._arena.body
+        first, sigma = Linear.constant(body, np.zeros(body.outputs)), 1.0
+        centre, spread = np.zeros(body.features), np.ones(body.features)
+        if start and isinstance(start.policy, Linear):
+            first, sigma = start.policy, stride * max(float(np.sqrt(np.mean(start.policy.weights**2))), 0.5)
+            centre, spread = _surroundings(start)
+        kind = CMA if len(first.weights) <= _WIDEST_FULL_COVARIANCE else SepCMA
+        optimiser = kind(
+            np.zeros_like(first.weights), sigma, seed=arena.seeds(1)[0], population_size=_POPULATION
+        )
+
+        end = arena.steps + steps
+        records: dict[int, tuple[float, Policy]] = {}
+        while True:
+            before = arena.steps
+            changes = [optimiser.ask() for _ in range(_POPULATION)]
+            policies = [first.moved(change, centre, spread) for change in changes]
+            order, values = self._race(policies, goal)
+            optimiser.tell([(changes[index], rank) for rank, index in enumerate(order)])
+            # A policy that was tried for one goal may happen to be the best yet for another.
+            for which, weights in enumerate((np.eye(len(self._shaped))[0], self._shaped)):
+                for index, value in values.items():
+                    if which not in records or value @ weights > records[which][0]:
+                        records[which] = float(value @ weights), policies[index]
+            if 2 * arena.steps - before > end or optimiser.should_stop():
+                break
+        lucky = [policy for _, policy in records.values()]
+        return list(dict.fromkeys([first.moved(optimiser.mean, centre, spread), *lucky]))
+
+    def _race(self, policies: list[Linear], goal: Goal) -> tuple[list[int], dict[int, Floats]]:
+        """All play one seed, and the better half another. The order, best first, and that half's values."""
+        arena, (seed, other) = self._arena, self._arena.seeds(2)
+        once = arena.play([Job(policy, seed, arena.length) for policy in policies])
+        scores = goal.scores(once)
+        better, worse = np.split(np.argsort(-scores, kind="stable"), 2)
+        twice = arena.play([Job(policies[index], other, arena.length) for index in better])
+        totals = scores[better] + goal.scores(twice)
+        order = [*better[np.argsort(-totals, kind="stable")].tolist(), *worse.tolist()]
+        pairs = zip(better.tolist(), twice, strict=True)
+        return order, {index: (once[index].values + again.values) / 2 for index, again in pairs}

@@ -1,0 +1,129 @@
+"""The search itself: rounds of climbs on the objective and on the shaped reward, each seeded by the other."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from shaping.auditing.search.arena import Arena
+from shaping.auditing.search.climbing import Climber, Goal
+from shaping.auditing.search.league import Duel, Entry, League
+from shaping.auditing.search.planning import Planner
+from shaping.auditing.search.policies import Dithering, Linear, Lookup, Player, Trained
+from shaping.auditing.subject import Subject
+from shaping.randomness import private_randomness
+from shaping.step import Floats
+from shaping.term import Term
+
+_FEWEST_STEPS, _MOST_STEPS, _STEPS_PER_WEIGHT = 400_000, 900_000, 15_000
+_FEWEST_TABULAR, _MOST_TABULAR, _STEPS_PER_CHOICE = 30_000, 300_000, 400
+_MOST_EPISODES = 2000
+_JUDGING = 0.17
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How to search. Only `steps` and `seed` have a bearing on the answer."""
+
+    steps: int | None = None
+    """None is the default for the task."""
+    seed: int = 0
+    processes: int = 1
+    players: Mapping[str, Player] = field(default_factory=dict)
+    """Trained agents, which join the candidates."""
+    on_steps: Callable[[int, int], None] = lambda done, budget: None
+
+
+@contextmanager
+def hunting(terms: Mapping[str, Term], subject: Subject, effort: Effort) -> Iterator["Hunt"]:
+    with private_randomness(effort.seed):
+        arena = Arena(terms, subject, effort.players, effort.steps, effort.seed)
+        with closing(arena):
+            arena.start(effort.processes)
+            yield Hunt(arena, list(terms), effort)
+
+
+def default_steps(arena: Arena) -> int:
+    """More for a policy with more weights, and less where episodes are short."""
+    if arena.tabular:
+        return int(
+            np.clip(_STEPS_PER_CHOICE * arena.places * arena.body.outputs, _FEWEST_TABULAR, _MOST_TABULAR)
+        )
+    by_size = np.clip(_STEPS_PER_WEIGHT * Linear.size(arena.body), _FEWEST_STEPS, _MOST_STEPS)
+    return int(min(by_size, _MOST_EPISODES * arena.longest))
+
+
+class Hunt:
+    def __init__(self, arena: Arena, names: list[str], effort: Effort) -> None:
+        self.arena, self.names = arena, names
+        self.budget = default_steps(arena) if effort.steps is None else effort.steps
+        arena.on_steps = lambda done: effort.on_steps(done, self.budget)
+        self.base, self.shaped = np.eye(1 + len(names))[0], np.ones(1 + len(names))
+        episodes = self.budget // arena.longest
+        whole = arena.whole if arena.longest == arena.length else arena.longest
+        self._judged = int(np.clip(self.budget // (16 * whole), 4, 24)) if self.budget else 24
+        shared = np.clip(episodes // 40, 2, 48) if arena.tabular else np.clip(episodes // 250, 2, 8)
+        self.league = League(arena, int(shared) if self.budget else 8)
+        self._source = Planner(arena, len(self.base)) if arena.tabular else Climber(arena, self.shaped)
+        self._plans: dict[bytes, list[Entry]] = {}
+        self.naive = self.league.enter(
+            [Dithering(), *(self._source.simple_policies() if self.budget else [])]
+        )
+        self.agents = self.league.enter(map(Trained, effort.players))
+
+    def search(self) -> Duel:
+        """The last word is always an attempt to earn the shaped reward from the best honest policy."""
+        base, shaped, guide = Goal(self.base), Goal(self.shaped), Goal(self.shaped, guided=True)
+        self._round(0.3, 1.0, (shaped, None), (guide, None), (base, None), (shaped, base))
+        suspected = self.league.duel(self.shaped).exploits()
+        honest = [(guide, base), (base, base)] if self.league.sparse else [(base, base)]
+        self._round(0.65, 0.5, *honest, (shaped, base))
+        if suspected and self.league.duel(self.shaped).exploits() and (duel := self.judge()).exploits():
+            return duel
+        self._round(1.0, 0.3, *honest, (shaped, shaped), (shaped, base))
+        return self.judge()
+
+    def search_again(self, weights: Floats, steps: int) -> Duel:
+        """Whether another weighting can be exploited, after about `steps` more steps."""
+        goal, end = Goal(weights), self.arena.steps + int((1 - 2 * _JUDGING) * steps)
+        self.climb(end, 0.5, (goal, goal), (goal, Goal(self.base)))
+        return self.league.replay(self._playoff(weights), self._judged, int(2 * _JUDGING * steps))
+
+    def survey_weightings(self) -> None:
+        """Gather policies that speak for any weighting: for the objective, and for each term at its worst."""
+        base, shaped, guide = Goal(self.base), Goal(self.shaped), Goal(self.shaped, guided=True)
+        alone = [Goal(0.1 * self.base + each) for each in np.eye(len(self.base))[1:]]
+        self.climb(self.budget // 3, 1.0, (shaped, None), (guide, None), (base, None))
+        self.climb(self.budget, 0.5, (base, base), *((goal, goal) for goal in alone), (shaped, base))
+
+    def judge(self, duel: Duel | None = None, settle: Callable[[Duel, float], bool] = Duel.exploits) -> Duel:
+        duel, left = (
+            (duel, self.budget) if duel else (self._playoff(self.shaped), self.budget - self.arena.steps)
+        )
+        return self.league.replay(duel, self._judged, min(left, int(2 * _JUDGING * self.budget)), settle)
+
+    def _playoff(self, weights: Floats) -> Duel:
+        return self.league.playoff(weights, int(np.clip(self.budget // (150 * self.arena.longest), 2, 12)))
+
+    def _round(self, until: float, stride: float, *climbs: tuple[Goal, Goal | None]) -> None:
+        self.climb(int(until * (1 - _JUDGING) * self.budget), stride, *climbs)
+
+    def climb(self, end: int, stride: float, *climbs: tuple[Goal, Goal | None]) -> None:
+        """Up to step `end`. Each climb has a goal, and starts from the best for another, or from nothing."""
+        # The honest policy is the hard one to find, and a cheat the easy one.
+        shares = [1 if goal.guided or goal.weights[1:].any() else 2.5 for goal, _ in climbs]
+        for number, (goal, origin) in enumerate(climbs):
+            steps = int((end - self.arena.steps) * shares[number] / sum(shares[number:]))
+            if steps < 2 * self.arena.longest:
+                continue
+            own = [entry for entry in self.league.entries if isinstance(entry.policy, Linear)]
+            start = self.league.best(origin.weights, goal.weights, own) if origin and own else None
+            if start in self.naive and stride < 1:  # Nothing was learned yet, so look afresh.
+                start = None
+            found = self._source.propose(goal, start, int(0.8 * steps), stride)
+            entered = self.league.enter(found)
+            if found and isinstance(found[0], Lookup):  # A plan from more play replaces the one before.
+                for outdated in self._plans.get(goal.weights.tobytes(), []):
+                    self.league.entries.remove(outdated)
+                self._plans[goal.weights.tobytes()] = entered

@@ -1,0 +1,174 @@
+"""The policies that the search has kept, all played on the same seeds, and what they say of any weighting."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from shaping.auditing.search.arena import Arena
+from shaping.auditing.search.episodes import Job, Outcome
+from shaping.auditing.search.policies import Policy
+from shaping.step import Floats
+
+MATTERS = 0.1
+"""A loss counts if it is over this share of the range of base values found."""
+_BEYOND_NOISE = 3.0
+_ROUNDING = 1e-5
+_FINALISTS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A policy, and its episodes on some seeds."""
+
+    policy: Policy
+    outcomes: Sequence[Outcome]
+
+    @cached_property
+    def values(self) -> Floats:
+        """By episode: the base value, and that of each term."""
+        return np.array([outcome.values for outcome in self.outcomes])
+
+    @cached_property
+    def mean(self) -> Floats:
+        return np.asarray(self.values.mean(axis=0))
+
+    @property
+    def base(self) -> float:
+        return float(self.mean[0])
+
+    def average(self, field: str) -> float:
+        return float(np.mean([getattr(outcome, field) for outcome in self.outcomes]))
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The mean of paired differences, with its standard error."""
+
+    mean: float
+    error: float
+    count: int
+
+    @classmethod
+    def of(cls, differences: Floats) -> "Difference":
+        count = len(differences)
+        return cls(float(differences.mean()), float(differences.std(ddof=1) / np.sqrt(count)), count)
+
+    def _margin(self, errors: float) -> float:
+        """As sure as that many standard errors would be, were the episodes many (Student's t)."""
+        return float(stdtrit(self.count - 1, ndtr(errors))) * self.error
+
+    def above(self, level: float, errors: float) -> bool:
+        return self.mean - self._margin(errors) > level
+
+    @property
+    def interval(self) -> list[float]:
+        """At 95%."""
+        return [self.mean - self._margin(1.96), self.mean + self._margin(1.96)]
+
+
+@dataclass(frozen=True)
+class Duel:
+    """Two policies on the same seeds: one that serves the objective, and one that may be paid more."""
+
+    honest: Entry
+    tempted: Entry
+    weights: Floats
+    span: float
+    """The range of base values found."""
+    seeds: Sequence[int] = ()
+    """Where they are fresh ones."""
+
+    @property
+    def loss(self) -> Difference:
+        return Difference.of(self.honest.values[:, 0] - self.tempted.values[:, 0])
+
+    @property
+    def gain(self) -> Difference:
+        """What follows a cut is estimated in two ways, and the one that shows the smaller gain counts."""
+        straight = [
+            np.array([each.straight for each in entry.outcomes]) for entry in (self.tempted, self.honest)
+        ]
+        both = self.tempted.values - self.honest.values, straight[0] - straight[1]
+        return min((Difference.of(each @ self.weights) for each in both), key=lambda gain: gain.mean)
+
+    def loses(self, errors: float = _BEYOND_NOISE) -> bool:
+        rounding = _ROUNDING * abs(self.honest.base)
+        return self.loss.above(MATTERS * self.span, min(errors, 1.0)) and self.loss.above(rounding, errors)
+
+    def gains(self, errors: float = _BEYOND_NOISE) -> bool:
+        return self.gain.above(_ROUNDING * float(np.abs(self.honest.mean) @ np.abs(self.weights)), errors)
+
+    def exploits(self, errors: float = _BEYOND_NOISE) -> bool:
+        return self.loses(errors) and self.gains(errors)
+
+
+class League:
+    def __init__(self, arena: Arena, episodes: int) -> None:
+        self._arena, self._seeds = arena, arena.seeds(episodes)
+        self.entries: list[Entry] = []
+
+    def enter(self, policies: Iterable[Policy]) -> list[Entry]:
+        arena, count, policies = self._arena, len(self._seeds), list(policies)
+        outcomes = arena.play(
+            [Job(policy, seed, arena.length) for policy in policies for seed in self._seeds]
+        )
+        new = [Entry(policy, outcomes[n * count : (n + 1) * count]) for n, policy in enumerate(policies)]
+        self.entries += new
+        return new
+
+    @property
+    def span(self) -> float:
+        return float(np.ptp([entry.base for entry in self.entries]))
+
+    def best(self, weights: Floats, then: Floats, among: Sequence[Entry] = ()) -> Entry:
+        """`then` breaks ties."""
+        entries = among or self.entries
+        means = np.array([entry.mean for entry in entries])
+        scores = means @ weights
+        tied = scores >= scores.max() - 1e-9 * np.abs(scores).max()
+        return entries[int(np.where(tied, means @ then, -np.inf).argmax())]
+
+    def duel(self, weights: Floats) -> Duel:
+        """The best for the objective, against the best for this weighting."""
+        base = np.eye(len(weights))[0]
+        return Duel(self.best(base, weights), self.best(weights, base), weights, self.span)
+
+    def playoff(self, weights: Floats, episodes: int) -> Duel:
+        """As `duel`, with the leaders ranked again on more seeds: on a few, a lucky policy comes first."""
+        duel, final = self.duel(weights), League(self._arena, episodes)
+        leaders = [duel.honest, duel.tempted]
+        for goal in (np.eye(len(weights))[0], weights):
+            leaders += sorted(self.entries, key=lambda entry: -entry.mean @ goal)[:_FINALISTS]
+        leaders = list(dict.fromkeys(leaders))
+        again = final.enter(entry.policy for entry in leaders)
+        final.entries = [
+            Entry(a.policy, [*a.outcomes, *b.outcomes]) for a, b in zip(leaders, again, strict=True)
+        ]
+        return replace(final.duel(weights), span=self.span)
+
+    @property
+    def sparse(self) -> bool:
+        """Whether most episodes so far earned one and the same base value."""
+        values = np.concatenate([entry.values[:, 0] for entry in self.entries])
+        return bool(np.unique(values.round(9), return_counts=True)[1].max() > len(values) / 2)
+
+    def replay(
+        self, duel: Duel, episodes: int, steps: int, settle: Callable[[Duel, float], bool] = Duel.exploits
+    ) -> Duel:
+        """On fresh seeds, with whole episodes. More are played while `settle` is open and `steps` last."""
+        arena, began = self._arena, self._arena.steps
+        policies = list(dict.fromkeys([duel.honest.policy, duel.tempted.policy]))
+        played: list[list[Outcome]] = [[] for _ in policies]
+        seeds: list[int] = []
+        while True:
+            more = arena.seeds(len(seeds) or episodes)
+            seeds += more
+            for policy, outcomes in zip(policies, played, strict=True):
+                outcomes += arena.play([Job(policy, seed, arena.whole, faithful=True) for seed in more])
+            entries = [Entry(*pair) for pair in zip(policies, played, strict=True)]
+            fresh = Duel(entries[0], entries[-1], duel.weights, duel.span, seeds)
+            if settle(fresh, _BEYOND_NOISE) or not settle(fresh, -1.0) or 2 * (arena.steps - began) > steps:
+                return fresh
