@@ -1,5 +1,6 @@
 """Wall time and peak memory of whole commands. `size` multiplies the amount of work."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -7,21 +8,27 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import psutil
 
-from experiments.commands.benchmark.rates import Figure
+from experiments.commands.benchmark.timing import Figure
 from experiments.settings.composing import compose
 from experiments.settings.files import read_mapping
 from experiments.storage.run_folder import write_yaml
 
+_MAIN = "from experiments.cli import main; main()"
+_STAND_INS = "experiments.commands.benchmark.stand_ins"
 
-def _measure(*command: str) -> tuple[float, float]:
+
+def _measure(*command: str, checkout: Path | None = None) -> tuple[float, float]:
     """Seconds, and the peak resident megabytes of the process and its children together."""
+    env = os.environ | ({"PYTHONPATH": str(checkout), "PYTHONSAFEPATH": "1"} if checkout else {})
     started, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as output:
-        process = psutil.Popen([sys.executable, *command], stdout=output, stderr=subprocess.STDOUT)
+        process = psutil.Popen([sys.executable, *command], stdout=output, stderr=subprocess.STDOUT, env=env)
         while process.poll() is None:
             with suppress(psutil.Error):  # A process may end between two calls.
                 peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(True)]))
@@ -32,9 +39,27 @@ def _measure(*command: str) -> tuple[float, float]:
     return time.perf_counter() - started, peak / 1e6
 
 
-def _lab(words: str, out: str | Path, *more: str) -> tuple[float, float]:
-    main = "from experiments.cli import main; main()"
-    return _measure("-c", main, *words.split(), *more, "wandb.mode=offline", f"out={out}")
+def _lab(words: str, out: str | Path, *more: str, checkout: Path | None = None) -> tuple[float, float]:
+    return _measure("-c", _MAIN, *words.split(), *more, "wandb.mode=offline", f"out={out}", checkout=checkout)
+
+
+def _against(other: Path | None, name: str, warm_up: str, words: str, rounds: int = 1) -> Iterator[Figure]:
+    """A command's seconds, with the other checkout's first if there is one. The ratio is of speeds."""
+    checkouts = {f"{name}, other checkout": other} if other else {}
+    with tempfile.TemporaryDirectory() as out:
+        timers = {
+            label: partial(_lab, out=out, checkout=checkout)
+            for label, checkout in (checkouts | {name: None}).items()
+        }
+        for timer in timers.values():
+            timer(warm_up)
+        table = np.array([[timer(words) for timer in timers.values()] for _ in range(rounds)])
+    seconds, memory = table.transpose(2, 0, 1)
+    for label, each in zip(timers, seconds.T, strict=True):
+        yield Figure(
+            label, float(np.median(each)), "s", float(np.median(seconds[:, 0] / each)) if other else None
+        )
+    yield Figure(f"{name}, peak memory", float(memory[:, -1].max()), "MB")
 
 
 def job(size: float) -> Iterator[Figure]:
@@ -50,19 +75,29 @@ def job(size: float) -> Iterator[Figure]:
     yield Figure("at ten times the steps, to that", longer, "MB", longer / memory)
 
 
-def audit(size: float) -> Iterator[Figure]:
+def footprint(size: float) -> Iterator[Figure]:
+    steps, words = max(1, int(40_960 * size)), "env=gym env.id=Pendulum-v1 eval.every=0"
     with tempfile.TemporaryDirectory() as out:
-        bonus = Path(out) / "bonus.py"
-        bonus.write_text("def north(step):\n    return 3.0 * (step.action == 1)\n")
-        tasks = {
-            "Taxi": ["env=gym", "env.id=Taxi-v4", f"shaping.arbitrary.fn={bonus}:north"],
-            "DoorKey-8x8 level": [],
-        }
-        _lab("audit shaping=arbitrary env.id=MiniGrid-Empty-5x5-v0", out)
-        for name, words in tasks.items():
-            seconds, memory = _lab("audit shaping=arbitrary audit.levels=1", out, *words)
-            yield Figure(f"{name}, with safe scale and GIF", seconds, "s")
-            yield Figure(f"{name}, peak memory", memory, "MB")
+        memory, longer = (_lab(f"{words} steps={each}", out)[1] for each in (steps, 10 * steps))
+    yield Figure(f"Pendulum, {steps:,} steps, peak memory", memory, "MB")
+    yield Figure("at ten times the steps, to that", longer, "MB", longer / memory)
+    yield Figure("--help", _measure("-c", _MAIN, "--help")[0], "s")
+
+
+def audit(size: float, against: Path | None) -> Iterator[Figure]:
+    """With the safe scale and the GIF."""
+    words, rounds = "audit shaping=arbitrary audit.levels=1", max(1, int(3 * size))
+    warm_up = f"{words} env.id=MiniGrid-Empty-5x5-v0"
+    yield from _against(against, "DoorKey-8x8 level", warm_up, words, rounds)
+    taxi = f"{words} env=gym env.id=Taxi-v4 shaping.arbitrary.fn={_STAND_INS}:north"
+    yield from _against(None, "Taxi", warm_up, taxi)
+
+
+def study(size: float, against: Path | None) -> Iterator[Figure]:
+    steps, seeds = max(1, int(compose({})["steps"] * size)), max(1, int(10 * size))
+    words = "-m shaping=none,potential,arbitrary,intrinsic"
+    name = f"{seeds} seeds × 4 shapings"
+    yield from _against(against, name, f"{words} steps=4096", f"{words} seed=range({seeds}) steps={steps}")
 
 
 def sweep(size: float) -> Iterator[Figure]:

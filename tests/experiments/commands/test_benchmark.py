@@ -1,9 +1,11 @@
-from experiments.commands.benchmark.rates import _side_by_side
+import pytest
+
+from experiments.commands.benchmark.timing import side_by_side
 
 
 def test_a_ratio_is_taken_within_each_round():
     rounds = {"baseline": [10, 40, 20], "ours": [30, 80, 100]}
-    figures = _side_by_side({name: iter(rates).__next__ for name, rates in rounds.items()})
+    figures = side_by_side({name: iter(rates).__next__ for name, rates in rounds.items()})
     assert [(figure.value, figure.ratio) for figure in figures] == [(20, 1), (80, 3)]
 
 
@@ -13,3 +15,12 @@ def test_each_part_begins_with_its_baseline(run):
         baseline, *others = parts[name]
         assert (baseline["name"], len(others)) == ("stock learner, upstream environment", 3)
     assert [figure["name"] for figure in parts["engine"][:2]] == ["upstream MiniGrid", "compiled engine"]
+
+
+def test_the_other_checkout_is_the_one_that_is_timed(run, tmp_path):
+    assert "not a checkout" in run("benchmark only=audit against=other", status=2).err
+    (tmp_path / "other/experiments").mkdir(parents=True)
+    (tmp_path / "other/experiments/__init__.py").touch()
+    (tmp_path / "other/experiments/cli.py").write_text("def main():\n    raise SystemExit('the other one')\n")
+    with pytest.raises(RuntimeError, match="the other one"):
+        run("benchmark only=audit against=other")

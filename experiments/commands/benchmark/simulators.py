@@ -1,0 +1,87 @@
+"""Steps a second on Gymnasium's simulators. A part leaves out what needs an extra that is not installed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
+from itertools import cycle, islice
+
+import psutil
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from experiments.commands.benchmark.baseline import stock_agent
+from experiments.commands.benchmark.stand_ins import SLOW
+from experiments.commands.benchmark.timing import Figure, agent_of, settings_of, side_by_side, training_rate
+
+_PENDULUM, _HOPPER = "env=gym env.id=Pendulum-v1", "env=gym env.id=Hopper-v5"
+_HOPPERS_INFO = ("reward_forward", "reward_ctrl", "reward_survive", "x_velocity", "x_position")
+
+
+def _going_on(make: Callable[[], BaseAlgorithm], steps: float, warm_up: int) -> Callable[[], float]:
+    """One agent trains through all rounds. Its first steps load or compile code, and are not timed."""
+    rate = partial(training_rate, cache(make))
+    rate(warm_up)
+    return partial(rate, steps)
+
+
+def continuous(size: float) -> Iterator[Figure]:
+    tasks = {"Pendulum": (_PENDULUM, 8192)} | ({"Hopper": (_HOPPER, 2048)} if find_spec("mujoco") else {})
+    for name, (words, steps) in tasks.items():
+        makers = {"stock": partial(stock_agent, settings_of(words)), "tuned": partial(agent_of, words)}
+        rates = {f"{name}: {kind} PPO": _going_on(make, steps * size, 1) for kind, make in makers.items()}
+        yield from side_by_side(rates, rounds=5)
+
+
+@contextmanager
+def _one_core() -> Iterator[None]:
+    """JAX has no setting for one thread. Those that it starts keep to the core that started them."""
+    process = psutil.Process()
+    cores = process.cpu_affinity()
+    process.cpu_affinity(cores[:1])
+    try:
+        yield
+    finally:
+        process.cpu_affinity(cores)
+
+
+def sac(size: float) -> Iterator[Figure]:
+    words = f"{_PENDULUM} agent=sac"
+    stock = partial(stock_agent, settings_of(words))
+    makers = {"Pendulum: stock SAC": stock, "Pendulum: tuned SAC": partial(agent_of, words)}
+
+    def figures() -> Iterator[Figure]:
+        return side_by_side({name: _going_on(make, 400 * size, 300) for name, make in makers.items()}, 7)
+
+    if find_spec("sbx") and hasattr(psutil.Process, "cpu_affinity"):
+        with _one_core():
+            model, kind = stock(), import_module("sbx").SAC
+            makers["Pendulum: SBX"] = partial(kind, "MlpPolicy", model.env, model.learning_rate, seed=0)
+            yield from figures()
+    else:
+        yield from figures()
+
+
+def terms(size: float) -> Iterator[Figure]:
+    """The terms are paid, at a scale too small to change what the agent does."""
+    if find_spec("mujoco"):
+        keys = dict(enumerate(islice(cycle(_HOPPERS_INFO), 10)))
+        ten = [f"shaping.t{n}.fn=info.{key} shaping.t{n}.scale=1e-30" for n, key in keys.items()]
+        lines = {
+            "Hopper: none": _HOPPER,
+            "Hopper: ten terms": f"{_HOPPER} shaping=[{','.join(f't{n}' for n in keys)}] {' '.join(ten)}",
+        }
+        rates = {name: _going_on(partial(agent_of, line), 1024, 1) for name, line in lines.items()}
+        yield from side_by_side(rates, rounds=max(1, int(20 * size)))
+
+
+def workers(size: float) -> Iterator[Figure]:
+    words = f"env=gym env.id={SLOW} n_envs=8 agent.n_steps=128"
+    one, two = (agent_of(f"{words} env.processes={count}") for count in (0, 2))
+    with closing(two.env):  # type: ignore[type-var]
+        yield from side_by_side(
+            {
+                "2 ms a step, in this process": _going_on(lambda: one, 1024 * size, 1),
+                "2 ms a step, in 2 workers": _going_on(lambda: two, 1024 * size, 1),
+            }
+        )
