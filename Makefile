@@ -8,11 +8,11 @@ run: .venv/.run
 	$(BIN)/python run.py shaping=potential env=minigrid
 
 test: lint
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # The library, the learners and the stored formats, without the tests that train for long or start processes.
 test-quick: .venv/.test
-	$(BIN)/pytest --numprocesses 2 --exitfirst -m "not slow"
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --exitfirst -m "not slow"
 
 lint: .venv/.test
 	$(BIN)/ruff check .

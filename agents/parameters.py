@@ -52,7 +52,7 @@ class FlatParameters:
 
     def is_stale(self) -> bool:
         """Compares the bytes themselves, since torch does not count changes made through `.data`."""
-        return self._known_bytes != self._their_bytes  # type: ignore[comparison-overlap]
+        return self._known_bytes != self._their_bytes
 
     def read(self) -> None:
         if not self._by_input or self.is_stale():  # A plain copy costs no more than the comparison.
@@ -98,8 +98,10 @@ class FlatParameters:
     def step(self, max_grad_norm: float = math.inf) -> None:
         self._steps += 1
         group = self._group
-        options = map(float, (max_grad_norm, group["lr"], *group["betas"], group["eps"]))
-        norm = kernels.clipped_adam(self.rows, *options, int(self._steps[0]))
+        limit, rate, first, second, eps = map(
+            float, (max_grad_norm, group["lr"], *group["betas"], group["eps"])
+        )
+        norm = kernels.clipped_adam(self.rows, limit, rate, first, second, eps, int(self._steps[0]))
         if not math.isfinite(norm):
             raise FloatingPointError("the gradient is not finite: training has diverged")
         self._clip = min(float(max_grad_norm) / (norm + 1e-6), 1.0)

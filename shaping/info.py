@@ -79,4 +79,4 @@ class InfoKey:
         for value, number in zip(values, numbers, strict=True):
             if number.size != 1 or number.dtype.kind not in "biuf":
                 raise ShapingError(f"info.{key} must be one number or a flag, and is {value!r:.80}")
-        return scale * np.array([number.item() for number in numbers], dtype=float)
+        return np.array([scale * number.item() for number in numbers], dtype=float)

@@ -10,4 +10,4 @@ try:
 except RuntimeError:
     _folder = tempfile.TemporaryDirectory(prefix="shaping-lab-")
     os.environ["NUMBA_CACHE_DIR"] = _folder.name
-    numba.config.reload_config()  # type: ignore[attr-defined]
+    numba.config.reload_config()  # type: ignore[no-untyped-call]

@@ -44,6 +44,7 @@ def test_the_page_shows_what_its_audit_prints(run, page):
     assert set(shown.splitlines()) <= set(printed.splitlines())
 
 
+@pytest.mark.slow
 def test_the_tables_come_from_the_summaries():
     page = (ROOT / "docs" / "results.md").read_text()
     emptied = re.sub(r"(<!-- .+ -->\n)(\|.*\n)+", r"\1", page)

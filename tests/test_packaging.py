@@ -36,7 +36,7 @@ def test_what_the_dockerfile_copies_installs_a_command_that_runs_from_any_folder
     # -S leaves out the editable install of this checkout.
     env = os.environ | {"PYTHONPATH": os.pathsep.join([str(target), *site.getsitepackages()])}
     command = [sys.executable, "-S", target / "bin" / "shaping-lab"]
-    words = ["shaping=potential", "env=minigrid", "steps=2048", "wandb.mode=disabled"]
+    words = ["shaping=potential", "env=mountaincar", "steps=2048", "wandb.mode=disabled"]
     subprocess.run([*command, *words], cwd=elsewhere, env=env, check=True)
     subprocess.run([*command, "compare", "runs", "figures=false"], cwd=elsewhere, env=env, check=True)
     assert json.loads(next(elsewhere.rglob("summary.json")).read_text())["groups"][0]["n"] == 1

@@ -29,6 +29,7 @@ def folder_of(name, seed):
     return next(Path("stored", name).glob(f"*seed{seed}*")).absolute()
 
 
+@pytest.mark.slow
 @each_run
 def test_a_finished_run_is_found_and_evaluates_to_its_stored_returns(run, name):
     found = run(command(name, 0))
@@ -48,6 +49,7 @@ def test_an_interrupted_run_ends_as_it_did_with_the_release(run, name):
     assert run(f"compare stored/{name} figures=false").json("summary.json")["groups"][0]["n"] == 2
 
 
+@pytest.mark.slow
 @each_run
 def test_a_stored_config_trains_the_same_weights(run, name):
     again = run(f"config={folder_of(name, 0)}/config.yaml out=again")
@@ -55,6 +57,7 @@ def test_a_stored_config_trains_the_same_weights(run, name):
     assert again.json("result.json")["identity"] == run.json(folder_of(name, 0) / "result.json")["identity"]
 
 
+@pytest.mark.slow
 @each_run
 def test_a_new_checkpoint_names_none_of_our_modules(run, name, stop_at):
     stop_at(COMMANDS["runs"][name]["stop"])

@@ -150,6 +150,7 @@ NEW_SPACES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", NEW_SPACES)
 @pytest.mark.parametrize(
     "options",
@@ -163,6 +164,7 @@ def test_ppo_through_a_whole_run(make, options):
         np.testing.assert_allclose(ours.grad, theirs.grad, atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 @pytest.mark.parametrize(
     ("make", "options"),
@@ -186,6 +188,7 @@ def test_a_batch_on_the_gpu_never_synchronises(continuous):
         torch.cuda.set_sync_debug_mode("default")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "options"),
     [
@@ -235,6 +238,7 @@ def test_an_observation_outside_its_discrete_space_is_refused():
             model.predict(np.array([0, index]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "options"),
     [(make, {}) for make in (Noise, bits, counts, several, partial(Noise, "dict"))]
@@ -254,6 +258,7 @@ def test_dqn_through_a_whole_run(make, options):
     assert tuned._n_updates == stock._n_updates > 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "options"),
     [

@@ -1,6 +1,7 @@
 """What only the benchmark trains on. Workers import this file, so it stays clear of torch."""
 
 import time
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -31,8 +32,6 @@ def north(step: Any) -> Any:
     return 3.0 * (step.action == 1)
 
 
-for _name, _arguments in {
-    "Pixels": {"space": gym.spaces.Box(0, 255, (4, 84, 84), np.uint8)},
-    "Slow": {"space": gym.spaces.Box(-1, 1, (8,)), "seconds": 0.002},
-}.items():
-    gym.register(f"Benchmark{_name}-v0", f"{__name__}:_Constant", max_episode_steps=100, kwargs=_arguments)
+_register = partial(gym.register, entry_point=f"{__name__}:_Constant", max_episode_steps=100)
+_register("BenchmarkPixels-v0", kwargs={"space": gym.spaces.Box(0, 255, (4, 84, 84), np.uint8)})
+_register("BenchmarkSlow-v0", kwargs={"space": gym.spaces.Box(-1, 1, (8,)), "seconds": 0.002})

@@ -67,7 +67,7 @@ def _by_name(task: Task, name_agent: bool) -> dict[str, Group]:
         if group.n:
             agent = show(group.settings.get("agent.name")) if name_agent else ""
             alike[agent, group.given_label or "+".join(group.settings["shaping"])].append(group)
-    named = {}
+    named: dict[str, Group] = {}
     for (agent, _), groups in alike.items():
         labels = variant_labels([group.settings for group in groups], [group.given_label for group in groups])
         named |= {f"{agent} {label}".strip(): group for label, group in zip(labels, groups, strict=True)}

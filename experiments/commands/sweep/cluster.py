@@ -70,7 +70,7 @@ class Cluster:
             while works and not self._supervision.cancelled():
                 array = works[:_LARGEST_ARRAY]
                 try:
-                    tasks = self._executor.map_array(Task(), array, [self._supervision] * len(array))
+                    tasks = self._executor.map_array(Task(), array, [self._supervision] * len(array))  # type: ignore[no-untyped-call]
                 except FailedJobError as error:
                     say(f"The cluster refused {len(works):,} jobs: {' '.join(str(error).split())}")
                     break

@@ -2,6 +2,8 @@ import pytest
 
 from experiments.commands.benchmark.timing import side_by_side
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_ratio_is_taken_within_each_round():
     rounds = {"baseline": [10, 40, 20], "ours": [30, 80, 100]}

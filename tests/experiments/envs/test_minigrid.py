@@ -63,6 +63,7 @@ def test_same_observations_rewards_and_flags(name, make_task):
     assert wins, "no episode reached the goal, so the way there was not compared"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["DoorKey-5x5", "ObstructedMaze-1Dlh", "LavaGapS5"])
 def test_both_engines_give_the_same_privileged_keys_through_resets(name, make_task):
     engines = [
@@ -121,6 +122,7 @@ def test_pools_have_their_size_and_share_no_seed_with_evaluation_or_the_next_see
     assert max(pools[0]) < 2**31 <= min(evaluation_seeds(0, 1000))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ObstructedMaze-2Dlh-v0", "KeyCorridorS3R1-v0", "LavaGapS5-v0"])
 @pytest.mark.parametrize("view", [7, 5])
 def test_sights_are_the_objects_that_upstream_shows(name, view, make_task):
@@ -170,7 +172,8 @@ def test_evaluation_lets_each_level_use_its_own_time_limit():
     settings = checked(Settings, compose({"env.id": "BabyAI-GoToSeqS5R2-v0", "eval.episodes": 6}))
     evaluator, world = Evaluator(settings, build_task(settings)), gym.make(settings.env.id).unwrapped
     limits = [world.reset(seed=seed) and world.max_steps for seed in evaluator.seeds]
-    idle = SimpleNamespace(predict=lambda obs, deterministic: (np.full(len(obs), rules.TOGGLE + 1), None))
+    idle = SimpleNamespace(use_sde=False, policy=None)
+    idle.predict = lambda obs, state, deterministic: (np.full(len(obs), rules.TOGGLE + 1), None)
     assert len(set(limits)) > 1
     assert evaluator(idle, None)["length"] == pytest.approx(np.mean(limits))
 

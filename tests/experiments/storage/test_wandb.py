@@ -10,6 +10,8 @@ import yaml
 
 from experiments.settings.composing import FOLDER
 
+pytestmark = pytest.mark.slow
+
 SHORT = "env.id=MiniGrid-Empty-5x5-v0 steps=8192 eval.every=4096 eval.episodes=4"
 TINY = "env.id=MiniGrid-Empty-5x5-v0 steps=2048 eval.episodes=1 audit.enabled=false"
 

@@ -18,6 +18,8 @@ from experiments.settings.composing import compose, options
 from experiments.training.experiment import build
 from experiments.training.wrappers import PolicyView
 
+pytestmark = pytest.mark.slow
+
 SHORT = "steps=256 n_envs=4 eval.episodes=2 eval.every=0 audit.enabled=false"
 PPO_SHORT = f"{SHORT} agent.n_steps=32 agent.batch_size=64"
 DQN_SHORT = f"{SHORT} agent=dqn agent.learning_starts=64 agent.buffer_size=500"
@@ -63,7 +65,7 @@ def test_every_shaping_on_every_task(run, task, agent, monkeypatch):
 
     monkeypatch.setattr(PolicyView, "step_wait", noting)
     Path("mine.py").write_text("def phi(obs): return obs / 16\ndef bonus(step): return step.action\n")
-    names = [name for name in options("shaping") if name != "none"]
+    names = [name for name in options("shaping") if name not in ("none", "builtin")]  # It needs an objective.
     words = []
     if "gym" in task:
         of_state = "potential subgoal progress guided terminal_mismatch discount_mismatch stale_potential"
@@ -272,7 +274,6 @@ def test_state_dependent_noise_repeats_in_evaluation_and_leaves_training_alone(r
     assert torch.equal(run.weights(done.folder), run.weights(run(f"{line} eval.every=64").folder))
 
 
-@pytest.mark.slow
 def test_a_write_that_fails_names_its_file_and_a_warning_is_given_once(run):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))

@@ -141,6 +141,7 @@ def test_a_k_step_shaped_optimum_is_within_the_bound(seed):
     assert -1e-9 <= solve(truth.task, GAMMA).bayes_value - truth.value(policy=policy) <= GAMMA**HORIZON * 4
 
 
+@pytest.mark.slow
 def test_prediction_error_has_counterexamples_that_the_audit_finds_and_a_bampf_mends():
     regrets = []
     for truth in map(Histories, range(6)):

@@ -79,6 +79,7 @@ def test_the_best_setting_comes_with_how_sure_that_is(lab, scores, chance, clear
     assert best["chance"] == pytest.approx(chance, abs=0.1)
 
 
+@pytest.mark.slow
 def test_equal_settings_seldom_have_a_clear_best(lab):
     lab.seeds([0] * 5)
     lab.seeds([0] * 5, changes={"agent.learning_rate": 0.1})

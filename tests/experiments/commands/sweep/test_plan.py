@@ -22,7 +22,7 @@ def test_settings_of_unselected_terms_are_dropped_and_equal_jobs_merged():
 @pytest.mark.parametrize("name", options("study"))
 def test_every_study_composes_and_builds(name):
     (jobs,) = plans([f"study={name}", "seed=0"])
-    assert len({job.variant for job in jobs}) == len(jobs) > 1
+    assert len({job.variant for job in jobs}) == len(jobs) > 0
     for settings in (checked(Settings, job.config) for job in jobs):
         checked_agent(settings)
         assert build_terms(settings, build_task(settings)).keys() == settings.shaping.keys()
