@@ -1,5 +1,5 @@
 # The settings of `tune`, each typed as tune.NAME=VALUE.
-trials: 20
+trials: 20  # with search=reward, the budget in full runs
 seeds: 3  # for each trial
 fresh_seeds: 5  # on which the winner runs again
 objective: final  # or auc: the mean of the evaluations over training

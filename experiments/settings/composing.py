@@ -26,7 +26,7 @@ from experiments.settings.unread import warn_of_unread
 FOLDER = Path(configs.__file__).parent
 _GROUPS = ("env", "agent", "shaping")
 _AS_WRITTEN = (KWARGS, "env.wrappers")
-_STORED = "_stored_"  # Marks each part that comes whole from a run's config.yaml.
+STORED = "_stored_"  # Marks each part that comes whole from a run's config.yaml.
 _OWN_TERMS = {"fn": "arbitrary", "potential": "potential"}  # The shipped term whose other keys each takes.
 
 
@@ -72,8 +72,8 @@ def compose(overrides: Mapping[str, Any], drop_unselected: bool = False, release
     """
     overrides = with_file(overrides)
     # A part that a run's config.yaml spells out takes nothing from today's presets and defaults.
-    stored = tuple(key.removesuffix(_STORED) for key in overrides if key.endswith(_STORED))
-    overrides = {key: value for key, value in overrides.items() if not key.endswith(_STORED)}
+    stored = tuple(key.removesuffix(STORED) for key in overrides if key.endswith(STORED))
+    overrides = {key: value for key, value in overrides.items() if not key.endswith(STORED)}
     config = _defaults(overrides)
     for key, _ in list(flatten(config)):
         if (released or key.startswith(stored)) and role_of(key).absent is not ...:
@@ -190,7 +190,7 @@ def _as_overrides(content: Config) -> Config:
         )
     if {"env.id", "agent.learner", "checkpoint.every", "audit.enabled", "wandb.mode"} <= overrides.keys():
         parts = ["env", "agent", *(f"shaping.{name}" for name in content.get("shaping") or ())]
-        overrides |= {f"{part}.{_STORED}": True for part in parts}
+        overrides |= {f"{part}.{STORED}": True for part in parts}
     return overrides
 
 

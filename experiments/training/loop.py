@@ -5,7 +5,7 @@ import pickle
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -122,6 +122,10 @@ def _stop_requests() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
+class _Paused(Exception):
+    """Stops a learner before its next step, so that its later rollouts begin where they would have."""
+
+
 class _Trainer(BaseCallback):
     """Logs, evaluates and saves between rollouts, when the learner has used all that it collected."""
 
@@ -150,7 +154,7 @@ class _Trainer(BaseCallback):
         experiment, steps, model = self._experiment, self._settings.steps, self._experiment.model
         model.set_logger(Logger(None, []))
         callbacks = [ForgetAnnealed(experiment.stack.shaped, self._settings.env.reward_scale), self]
-        with progress(steps, model.num_timesteps) as self._show:
+        with progress(steps, model.num_timesteps) as self._show, suppress(_Paused):
             model.learn(steps - model.num_timesteps, callbacks, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         with atomic(self._folder / "model.zip") as file:
             file.write(experiment.model_bytes())
@@ -175,8 +179,9 @@ class _Trainer(BaseCallback):
 
         if self._until is not None and step >= self._until:
             self._log(evaluate=True)
-            self._stop.append(signal.SIGTERM)
-        elif due(settings.steps / _ROWS) or due(settings.eval.every):
+            self._last = step
+            raise _Paused
+        if due(settings.steps / _ROWS) or due(settings.eval.every):
             self._log(evaluate=due(settings.eval.every) and not self._experiment.shares_a_simulator)
             self._show(step, self._remark)
         saving, self._last = due(settings.checkpoint.every), step

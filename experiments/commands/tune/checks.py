@@ -1,15 +1,22 @@
 """What is checked before a search makes its folder."""
 
 from contextlib import closing
+from typing import Any
 
 from gymnasium import spaces
 from optuna.distributions import BaseDistribution
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
+from experiments.commands.tune.space import Tuning
 from experiments.display import say
 from experiments.envs.catalog import build_task
 from experiments.errors import BadInput
+from experiments.settings.composing import Config
 from experiments.settings.schema import Settings
 from experiments.training.agent import checked_agent
+from experiments.training.experiment import build
+
+_FEWEST_RUNS = 4
 
 
 def workable(
@@ -29,3 +36,17 @@ def _sees_a_dict(settings: Settings) -> bool:
     task = build_task(settings)
     with closing(task.trial_engine()) as engine:
         return isinstance(task.view.space if task.view else engine.observation_space, spaces.Dict)
+
+
+def check_reward(config: Config, tuning: Tuning) -> int:
+    """Returns the steps of one rollout, since a run can pause only between two."""
+    if not config["shaping"]:
+        raise BadInput(
+            "search=reward tunes the terms that are selected, and none is: add shaping=[a,b], or config=FILE"
+        )
+    if tuning.trials < _FEWEST_RUNS:
+        raise BadInput(f"tune.trials={tuning.trials}: search=reward needs at least {_FEWEST_RUNS} full runs")
+    with closing(build(config | {"audit": config["audit"] | {"enabled": False}})) as experiment:
+        model: Any = experiment.model
+        length = model.n_steps if isinstance(model, OnPolicyAlgorithm) else model.train_freq.frequency
+        return int(length * model.n_envs)

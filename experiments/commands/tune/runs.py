@@ -15,7 +15,7 @@ from experiments.commands.sweep.status import mark, status_of
 from experiments.commands.tune.space import Tuning
 from experiments.display import say
 from experiments.errors import BadInput
-from experiments.settings.composing import Config, compose, flatten, readings
+from experiments.settings.composing import STORED, Config, compose, flatten, readings
 from experiments.settings.sources import source_hashes
 from experiments.storage import run_folder
 
@@ -122,7 +122,8 @@ class Runs:
         kept = {
             key: value
             for key, value in overrides.items()
-            if not key.startswith("shaping.") or key in selected or key.split(".")[1] in config["shaping"]
+            if not key.endswith(STORED)
+            and (not key.startswith("shaping.") or key in selected or key.split(".")[1] in config["shaping"])
         }
         content = kept if compose(kept, drop_unselected=True) == config else config
         file = self.folder / "best.yaml"

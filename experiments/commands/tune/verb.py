@@ -27,19 +27,22 @@ def main(words: list[str]) -> int:
     settings = checked(Settings, config)
     if tuning.objective == "auc" and not 0 < settings.eval.every < settings.steps:
         raise BadInput("tune.objective=auc needs evaluations during training: set eval.every below steps")
-    space = search_space(search, chosen)
+    space = {} if search == "reward" else search_space(search, chosen)
     start_server(settings.env.name)  # It imports torch while this process does, below.
-    from experiments.commands.tune import checks
+    from experiments.commands.tune import checks, reward
 
     described = {"space": repr(space), "seeds": tuning.seeds, "objective": tuning.objective}
-    space = checks.workable(space, settings, search)
-    file, as_released = _study_file(chosen, settings, described, ".db")
-    searched = ", ".join(space)
+    if search == "reward":
+        rollout = checks.check_reward(config, tuning)
+    else:
+        space = checks.workable(space, settings, search)
+    file, as_released = _study_file(chosen, settings, described, ".db" if space else ".reward")
+    searched = ", ".join(space) or f"the scales and forms of {', '.join(settings.shaping)}"
     say(f"Searching {searched}: {file.parent}")
     try:
         with FileLock(file.parent / ".lock", timeout=0), supervised(file.parent) as supervision:
             runs = Runs(chosen, as_released, tuning, file.parent, supervision)
-            return search_settings(runs, file, space)
+            return search_settings(runs, file, space) if space else reward.search_reward(runs, rollout)
     except Timeout:
         raise BadInput(f"resume=true, but another process is still tuning in {file.parent}") from None
     except Interrupted:

@@ -7,7 +7,9 @@ import yaml
 from optuna.distributions import FloatDistribution
 
 from experiments.commands.tune import runs
+from experiments.commands.tune.space import take_tuning
 from experiments.commands.tune.study import propose
+from experiments.settings.composing import compose, with_file
 
 LINE = (
     "tune env.id=MiniGrid-Empty-5x5-v0 steps=6144 eval.every=2048 eval.episodes=4 audit.enabled=false "
@@ -82,6 +84,18 @@ def test_a_success_rate_is_refused_where_the_task_has_none(run):
     Path("mine.yaml").write_text("agent.n_epochs: [1, 2, 3]")
     done = run(f"tune env=gym agent.n_steps=64 search=mine.yaml tune.objective=success_rate {TINY}", status=2)
     assert "reports no success" in done.err
+
+
+@pytest.mark.parametrize("params", [{"agent.n_epochs": 2}, {"shaping.potential.scale": 3.0}])
+def test_the_best_of_a_search_from_a_runs_config_holds_only_settings(tmp_path, params):
+    stored = compose({"env": "mountaincar", "shaping": "potential"})
+    del stored["agent"]["ent_coef"]  # Today's preset must not put it back.
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(stored))
+    chosen = with_file({"config": tmp_path / "config.yaml"})
+    search = runs.Runs(chosen, False, take_tuning({}), tmp_path, None)
+    best = search.write_best(params)
+    assert "_stored_" not in best.read_text()
+    assert compose({"config": best}) == search.config(params) != stored
 
 
 def test_after_five_trials_the_sampler_goes_where_scores_were_high_and_runs_did_not_fail():

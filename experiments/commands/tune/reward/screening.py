@@ -1,0 +1,162 @@
+"""Rule out rewards that can be exploited.
+
+One search for exploits keeps what each policy earns from each term, and so screens any weighting for free.
+It can miss an exploit, so a reward must also pass an audit of its own to win.
+"""
+
+import json
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from experiments.commands.audit.verb import main as audit_command
+from experiments.commands.sweep.child import LOG, call_apart
+from experiments.commands.sweep.local import FORKING
+from experiments.commands.tune.reward.candidates import Reward, Weight
+from experiments.commands.tune.runs import Interrupted, Runs
+from experiments.display import say, warn
+from experiments.envs.catalog import build_task
+from experiments.settings.composing import Config
+from experiments.settings.schema import Settings, checked
+from experiments.settings.sources import source_hashes
+from experiments.storage import run_folder
+from experiments.training.exploits import reward_screen
+from shaping.auditing.search.arena import Arena
+from shaping.auditing.search.finding import Screen
+from shaping.auditing.search.telling import headline
+
+_MOST_CULPRITS = 4
+_SMALLER = [0.5**power for power in range(1, 11)]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A reward's audit.json, which is empty if the audit failed."""
+
+    reward: Reward
+    report: dict[str, Any]
+    folder: Path
+
+    @property
+    def exploit(self) -> dict[str, Any]:
+        return self.report.get("exploit") or {}
+
+    @property
+    def is_exploitable(self) -> bool:
+        """An exploit of a term that is annealed away does not last, and does not count."""
+        verdict = self.report.get("verdict")
+        return verdict == "changed" or (verdict == "no_guarantee" and bool(self.exploit.get("found")))
+
+    def condemns(self, other: Reward) -> bool:
+        """Whether `other` pays the term that is most to blame for an exploit above its safe scale."""
+        if not (self.is_exploitable and (blame := self.exploit.get("blame"))):
+            return False
+        name = max(blame, key=blame.get)
+        safe = abs(self.reward[name].scale) * (self.exploit.get("safe_scale") or 0)
+        return not other[name].is_safe and abs(other[name].scale) > safe
+
+
+class Screening:
+    """The searches run in processes of their own, and are kept for `resume=true`."""
+
+    def __init__(self, runs: Runs, written: Reward, steps: int) -> None:
+        self._runs = runs
+        self.findings: dict[tuple[Weight, ...], Finding] = {}
+        self._unit = Reward(tuple(replace(each, scale=each.scale or 1.0) for each in written.weights))
+        self._screen: Screen | None = None
+        if steps and self._unit.unsafe:
+            say(f"Searching for exploits, for about {steps:,} steps.")
+            self._screen = self._searched(runs.config(self._unit.params() | {"audit.search_steps": steps}))
+
+    def _searched(self, config: Config) -> Screen | None:
+        folder = self._runs.folder / "audits" / "screen"
+        file = folder / f"{_name(config)}.pkl"
+        if not file.exists():
+            self._call(partial(_write_screen, config, file), folder)
+        if not file.exists():
+            warn(f"the search for exploits failed, and so rules nothing out: see {folder / LOG}")
+        return pickle.loads(file.read_bytes()) if file.exists() else None
+
+    @property
+    def steps(self) -> int:
+        """The screen's."""
+        return self._screen.steps if self._screen else 0
+
+    @property
+    def audit_steps(self) -> int:
+        exploits = [finding.exploit for finding in self.findings.values()]
+        return sum(each.get("steps", 0) + (each.get("repair") or {}).get("steps", 0) for each in exploits)
+
+    def rules_out(self, reward: Reward) -> bool:
+        if (own := self.findings.get(reward.key())) and own.report:
+            return own.is_exploitable
+        return self._is_screened_out(reward) or any(each.condemns(reward) for each in self.findings.values())
+
+    def _is_screened_out(self, reward: Reward) -> bool:
+        factors = {
+            each.name: 0.0 if each.is_safe else each.scale / self._unit[each.name].scale
+            for each in reward.weights
+        }
+        return bool(self._screen and any(factors.values()) and self._screen.exploitable(factors))
+
+    def culprits(self, reward: Reward) -> tuple[str, ...]:
+        """The fewest terms without which the screen finds no exploit. Of equals, those exploitable alone."""
+        unsafe = reward.unsafe
+        unsafe.sort(key=lambda name: not self._is_screened_out(reward.without(*set(reward.paying) - {name})))
+        groups = (group for size in range(_MOST_CULPRITS + 1) for group in combinations(unsafe, size))
+        return next(
+            (each for each in groups if not self._is_screened_out(reward.without(*each))), tuple(unsafe)
+        )
+
+    def weakened(self, reward: Reward) -> Reward:
+        """With its culprits halved until the screen passes it."""
+        names = self.culprits(reward)
+        weaker = (reward.times(factor, *names) for factor in _SMALLER)
+        return next((each for each in weaker if not self._is_screened_out(each)), reward.without(*names))
+
+    def audit(self, reward: Reward) -> Finding:
+        """As the `audit` command makes it."""
+        if reward.key() not in self.findings:
+            say(f"Auditing {reward}")
+            self.findings[reward.key()] = finding = self._audit(reward)
+            if finding.report:
+                told = headline(finding.exploit) if finding.exploit else finding.report["summary"]
+                say(f"  {finding.report['verdict']}: {told}")
+            else:
+                warn(f"the audit failed, and so rules nothing out: see {finding.folder / LOG}")
+        return self.findings[reward.key()]
+
+    def _audit(self, reward: Reward) -> Finding:
+        config = self._runs.config(reward.params() | {"shaping": reward.paying or "none"})
+        folder = self._runs.folder / "audits" / _name(config)
+        if not any(folder.glob("*/audit.json")):
+            folder.mkdir(parents=True, exist_ok=True)
+            run_folder.write_yaml(folder / "audited.yaml", config)
+            self._call(partial(audit_command, [f"config={folder / 'audited.yaml'}", f"out={folder}"]), folder)
+        for file in folder.glob("*/audit.json"):
+            return Finding(reward, json.loads(file.read_bytes()), file.parent)
+        return Finding(reward, {}, folder)
+
+    def _call(self, function: Callable[[], object], folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        call_apart(function, folder, self._runs.supervision, FORKING)
+        if self._runs.supervision.cancelled():
+            raise Interrupted
+
+
+def _name(config: Config) -> str:
+    """A run's identity leaves out the audit's budget."""
+    return run_folder.identity(config | {"budget": config["audit"]}, source_hashes(config))
+
+
+def _write_screen(config: Config, file: Path) -> None:
+    settings = checked(Settings, config)
+    screen = reward_screen(settings, build_task(settings))
+    with run_folder.atomic(file) as stream:
+        pickler = pickle.Pickler(stream)
+        pickler.dispatch_table = {Arena: lambda _: (type(None), ())}  # The results do without the simulator.
+        pickler.dump(screen)
