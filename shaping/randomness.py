@@ -23,15 +23,19 @@ def restore_random_state(state: tuple[Any, Any, Any, Any]) -> None:
         torch.cuda.set_rng_state_all(state[3][: torch.cuda.device_count()])
 
 
-@contextmanager
-def private_randomness(seed: int) -> Iterator[None]:
-    """Seed the global generators for the block, and put them back afterwards."""
-    before = random_state()
+def seed_globals(seed: int) -> None:
     random.seed(seed)
     np.random.seed(seed)
     torch.default_generator.manual_seed(seed)
     if torch.cuda.is_initialized():
         torch.cuda.manual_seed_all(seed)
+
+
+@contextmanager
+def private_randomness(seed: int) -> Iterator[None]:
+    """Seed the global generators for the block, and put them back afterwards."""
+    before = random_state()
+    seed_globals(seed)
     try:
         yield
     finally:

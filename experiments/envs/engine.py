@@ -150,6 +150,8 @@ class OneCopy(gym.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         reward, terminated, truncated = self.engine.advance(np.array([action]))
         obs, (info,) = take(self.engine.observe(), 0), self.engine.infos()
+        if terminated[0] or truncated[0]:
+            info[SUCCEEDED] = self.engine.succeeded(0, reward[0], bool(terminated[0]))
         return obs, float(reward[0]), bool(terminated[0]), bool(truncated[0]), info
 
     def close(self) -> None:

@@ -4,11 +4,14 @@ import shlex
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import gymnasium as gym
+
+from experiments.envs.engine import SUCCEEDED
 from experiments.envs.tables import TableTask
 from experiments.envs.task import Task
 from experiments.errors import BadInput
 from experiments.settings.composing import Config
-from experiments.settings.schema import Settings
+from experiments.settings.schema import Env, Settings
 from experiments.settings.sources import loaded_modules, source_hashes
 from experiments.storage.run_folder import FORMAT, write_json
 from experiments.training.terms import build_terms
@@ -35,7 +38,17 @@ def subject_of(settings: Settings, task: Task, levels: int = 1) -> Subject:
         limited=task.always_ends,
         normalized=settings.env.normalize_reward,
         ending_repair="env.time_limit=terminate" if task.horizon or task.always_ends else "gamma=0.99",
+        level=lambda seed, max_states: task.enumerate([seed], max_states),
+        success=(SUCCEEDED,),
+        threshold=_threshold(settings.env),
     )
+
+
+def _threshold(env: Env) -> float | None:
+    """Gymnasium's own figure is for the task as it is registered."""
+    if env.threshold is not None or env.objective or env.wrappers or env.kwargs:
+        return env.threshold
+    return gym.registry[env.id].reward_threshold if env.id in gym.registry else None
 
 
 def _time_limit(settings: Settings) -> TimeLimit:

@@ -15,7 +15,7 @@ from shaping.auditing.subject import Subject, TimeLimit, full_budget
 from shaping.auditing.verdict import examine
 from shaping.exact.bamdp import BayesAdaptive
 from shaping.exact.mdp import MAX_STATES, FiniteMDP
-from shaping.exact.tables import TableEnv, table_of, time_limit_of, wrappers_of
+from shaping.exact.tables import TableEnv, is_plain, table_of, time_limit_of, wrappers_of
 from shaping.step import Array, Obs
 from shaping.term import TermLike, as_term, require
 
@@ -29,7 +29,7 @@ def audit(
     *,
     time_limit: TimeLimit = "bootstrap",
     max_states: int = MAX_STATES,
-    search_steps: int | Literal["auto"] = 0,
+    search_steps: int | Literal["auto"] | None = None,
     policies: Mapping[str, Callable[[Obs], Array]] | None = None,
     processes: int = 1,
 ) -> Report:
@@ -55,12 +55,16 @@ def audit(
         time_limit in get_args(TimeLimit),
         f"time_limit must be bootstrap, terminate or truncate, not {time_limit!r}",
     )
-    search_steps = "auto" if search_steps is None else search_steps
+    search_steps = 0 if search_steps is None else search_steps
     counted = isinstance(search_steps, Real) and 0 <= search_steps < math.inf
     require(
         counted or search_steps == "auto", f'search_steps must be 0 or more, or "auto", not {search_steps!r}'
     )
-    require(isinstance(policies, Mapping | None), 'policies is a dict of names, such as {"mine": act}')
+    require(
+        policies is None or (isinstance(policies, Mapping) and all(map(callable, policies.values()))),
+        'policies is a dict of named functions, such as {"mine": lambda obs: model.predict(obs)[0]}',
+    )
+    require(isinstance(processes, int) and processes >= 1, f"processes must be 1 or more, not {processes!r}")
     kinds = "a Gymnasium environment, a FiniteMDP, a FinitePrior or a Bandit"
     require(
         isinstance(env, gym.Env | FiniteMDP | BayesAdaptive), f"env must be {kinds}, not {type(env).__name__}"
@@ -86,18 +90,25 @@ def audit(
         bayes_adaptive=isinstance(env, BayesAdaptive),
         table=task if isinstance(task, FiniteMDP) else None,
         shared=(*wrappers_of(simulator), simulator.unwrapped),
+        threshold=simulator.spec.reward_threshold if simulator.spec and is_plain(simulator) else None,
     )
     report = examine(named, subject, full_budget(max_states))
-    players = {name: (lambda act=act: act) for name, act in (policies or {}).items()}
+    players = {name: (lambda seed, act=act: act) for name, act in (policies or {}).items()}
     steps = None if search_steps == "auto" else int(search_steps)
     add_search(report, named, subject, Effort(steps, processes=processes, players=players))
     for layer in wrappers_of(simulator):
         if isinstance(layer, _REWARD_WRAPPERS):
             report.warnings.append(f"{type(layer).__name__} is on: its output was taken as the base reward.")
     if report.verdict in ("changed", "no_guarantee") and not report.repair:
-        scaled = f", or multiply it by {report.safe_scale:g}" if report.safe_scale else ""
-        report.repair = f'use with_form(term, "grm"), or PotentialShaping for a potential{scaled}'
-        if report.exploit and (repair := report.exploit["repair"]):
-            lowered = " and ".join(f"{name} by {factor:g}" for name, factor in repair["factors"].items())
-            report.repair = f"multiply {lowered} (searched again, with no exploit found), or {report.repair}"
+        report.repair = _repair(report)
     return report
+
+
+def _repair(report: Report) -> str:
+    ways = ['use with_form(term, "grm"), or PotentialShaping for a potential']
+    if report.safe_scale:
+        ways.insert(0, f"multiply it by {report.safe_scale:g}")
+    if report.exploit and (repair := report.exploit["repair"]):
+        lowered = " and ".join(f"{name} by {factor:g}" for name, factor in repair["factors"].items())
+        ways.insert(0, f"multiply {lowered} (searched again: no exploit found)")
+    return ", or ".join(ways)

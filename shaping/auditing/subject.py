@@ -79,6 +79,12 @@ class Subject:
     shared: tuple[object, ...] = ()
     """Live environments that a term may hold, and that its copies must go on holding."""
     ending_repair: str = "end the episode at its time limit, with `terminated` set"
+    level: Callable[[int, int], Iterable[FiniteMDP]] = lambda seed, max_states: ()
+    """As `levels`, the one level that a seed makes. It needs no simulator."""
+    success: tuple[str, ...] = ("is_success", "success")
+    """The keys of `info` that may say, on an episode's last step, whether it was a success."""
+    threshold: float | None = None
+    """The base return at which the task counts as solved."""
 
     @property
     def cuts(self) -> bool:

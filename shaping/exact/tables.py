@@ -25,6 +25,11 @@ def wrappers_of(env: gym.Env[Any, Any]) -> Iterator[gym.Env[Any, Any]]:
         env = env.env
 
 
+def is_plain(env: gym.Env[Any, Any]) -> bool:
+    """Whether its wrappers are all known to leave the task alone."""
+    return all(type(layer) in _HARMLESS for layer in wrappers_of(env))
+
+
 def time_limit_of(env: gym.Env[Any, Any]) -> int | None:
     limits = [layer._max_episode_steps for layer in wrappers_of(env) if isinstance(layer, TimeLimit)]
     return min(limits) if limits else env.spec.max_episode_steps if env.spec else None
@@ -38,7 +43,7 @@ def table_of(env: gym.Env[Any, Any], max_states: int) -> FiniteMDP | None:
     # A fickle taxi passenger changes destination outside the table, too rarely for play to show it.
     if not (discrete and isinstance(table, dict | list)) or getattr(inner, "fickle_passenger", False):
         return None
-    if not all(type(layer) in _HARMLESS for layer in wrappers_of(env)):
+    if not is_plain(env):
         return None
     n_states, n_actions = spaces.flatdim(states), spaces.flatdim(actions)
     if n_states > max_states:

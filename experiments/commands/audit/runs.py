@@ -1,7 +1,8 @@
 """`audit RUN…`: the first run's settings, and every run's agent."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from experiments.settings.schema import Audit
 from experiments.settings.tree import Config, assign
 from experiments.training.saved import SavedRun
 from shaping.auditing.search.policies import Player
+from shaping.step import Array, Obs
 
 _SAME_TASK = ("name", "id", "kwargs", "wrappers", "file", "priors", "pulls")
 
@@ -40,4 +42,8 @@ def open_runs(folders: Sequence[Path], changes: Mapping[str, Any]) -> tuple[Conf
     config["audit"] = Audit.model_validate(config["audit"]).model_dump()
     for key, value in asked.items():
         assign(config, key, value)
-    return config, {str(run.folder): run.player for run in runs}
+    return config, {str(run.folder): partial(_player, run) for run in runs}
+
+
+def _player(run: SavedRun, seed: int) -> Callable[[Obs], Array]:
+    return run.player()

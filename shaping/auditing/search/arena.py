@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import repeat
 from multiprocessing.util import Finalize
 from typing import Any
 
@@ -20,9 +21,9 @@ from shaping.auditing.subject import Subject
 from shaping.term import Context, Term
 
 _NEGLIGIBLE = 0.1
-_LONGEST_SEARCHED, _LONGEST_JUDGED = 1000, 2000
+_LONGEST_DISCOUNTED, _LONGEST_SEARCHED, _LONGEST_JUDGED = 400, 1000, 2000
 _SURVEYED, _KEPT_PER_EPISODE = 16, 40
-_FEW_PLACES = 0.2
+_FEW_PLACES, _FEW_VALUES, _FEW_CELLS = 0.2, 64, 200
 
 _stage: Stage  # In a worker.
 
@@ -34,8 +35,8 @@ def _start_worker(make: Callable[[ExitStack], Stage]) -> None:
     Finalize(None, resources.close, exitpriority=0)
 
 
-def _play_in_worker(job: Job) -> Outcome:
-    return _stage.play(job)
+def _play_in_worker(jobs: Sequence[Job], in_batches: bool) -> list[Outcome] | None:
+    return _stage.play(jobs, in_batches)
 
 
 class Arena:
@@ -53,7 +54,7 @@ class Arena:
         self.on_steps: Callable[[int], None] = lambda done: None
         self._resources = ExitStack()
         self._pool: ProcessPoolExecutor | None = None
-        self._stage: Stage | None = None
+        self._in_batches = False
         self._seeds = np.random.default_rng(seed)
         self.length, self.whole = _lengths(subject)
         with subject.open() as env:
@@ -68,62 +69,61 @@ class Arena:
         count = (
             _SURVEYED if allowance is None else int(np.clip(allowance // (20 * self.length), 2, _SURVEYED))
         )
-        jobs = [Job(Dithering(), seed, self.length, traced=True) for seed in self.seeds(count)]
-        stage, samples, keys = Stage(env, self._box, self.body, self.subject.time_limit, False), [], set()
-        self._surveyed = []
-        for job in jobs:
-            outcome = stage.play(job)
+        self._stage = Stage(env, self._box, self.body, self.subject)
+        samples, keys = [], set[int]()
+        self._surveyed: list[tuple[Job, Outcome]] = []
+        for seed in self.seeds(count):
+            job = Job(Dithering(), seed, self.length)
+            (outcome,) = self.play([replace(job, traced=True)])
             assert outcome.trace is not None
             vectors = outcome.trace.vectors
             samples.append(vectors[:: 1 + len(vectors) // _KEPT_PER_EPISODE].copy())
             keys |= set(map(key_of, vectors))
-            self._surveyed.append((replace(job, traced=False), replace(outcome, trace=None)))
-            self._count([outcome])
+            self._surveyed.append((job, replace(outcome, trace=None)))
         self.body = self.body.fitted(np.vstack(samples))
-        space = self.body.view.space if self.body.view else self.body.observation_space
-        repeats = isinstance(space, gym.spaces.Discrete) or len(keys) < _FEW_PLACES * self.steps
-        whole_numbers = all((sample == sample.round()).all() for sample in samples)
-        self.tabular = repeats and whole_numbers and isinstance(self.body.action_space, gym.spaces.Discrete)
+        space = self.body.seen
+        # Random play may end too soon to meet anything twice, so a few cells are enough as well.
+        recur = len(keys) < max(_FEW_PLACES * self.steps, _FEW_CELLS)
+        cells = recur and len(np.unique(np.vstack(samples))) <= min(_FEW_VALUES, self.steps // 2)
+        discrete = [isinstance(each, gym.spaces.Discrete) for each in (space, self.body.action_space)]
+        self.tabular = (discrete[0] or cells) and discrete[1]
         self.places = int(space.n) if isinstance(space, gym.spaces.Discrete) else len(keys)
         cuts = [outcome.length for _, outcome in self._surveyed if not outcome.terminated]
         self.longest = max(cuts, default=self.length)
         """The most steps that an episode of the search is expected to take."""
+        self.usual = math.isqrt(self.longest * self.steps // count)
+        """Between that and the mean of random play."""
 
-        # Terms with no state are called on many steps at once, which is far quicker.
-        self._stateless = all(type(term).reset is Term.reset for term in self._box.terms.values())
-        if self._stateless:
-            try:
-                stage = Stage(env, self._box, self.body, self.subject.time_limit, True)
-                self._stateless = self._repeats(lambda jobs: list(map(stage.play, jobs)), 4)
-            except Exception:  # Training may never give it such a batch.
-                self._stateless = False
+        self.repeatable = self._repeats(2)
+        """Whether a seed fixes an episode."""
+        if all(type(term).reset is Term.reset for term in self._box.terms.values()):
+            self._in_batches = not self._box.fresh(1).holds_environment()
+            self._in_batches = self._repeats(4) and self._in_batches
 
-    def _repeats(self, play: Callable[[list[Job]], list[Outcome]], count: int) -> bool:
-        """Whether the survey's episodes come out the same when they are played in this way."""
+    def _repeats(self, count: int) -> bool:
+        """Whether the survey's episodes come out the same when they are played as now arranged."""
         jobs, before = zip(*self._surveyed[:count], strict=True)
-        again = self._count(play(list(jobs)))
+        try:
+            again = self.play(jobs)
+        except Exception:  # Training may never give a term such a batch, nor fork the simulator.
+            return False
         return all(
             np.allclose(a.values, b.values, 1e-5, 1e-6) and a.length == b.length
             for a, b in zip(before, again, strict=True)
         )
 
     def _make_stage(self, resources: ExitStack) -> Stage:
-        env = resources.enter_context(self.subject.open())
-        return Stage(env, self._box, self.body, self.subject.time_limit, self._stateless)
+        return Stage(resources.enter_context(self.subject.open()), self._box, self.body, self.subject)
 
     def start(self, processes: int) -> None:
         """Workers are kept only if they repeat the survey: copies of a simulator may disturb each other."""
-        before = self.steps
-        if processes > 1 and sys.platform == "linux":
+        before = self.steps, self._in_batches
+        if processes > 1 and self.repeatable and sys.platform == "linux":
             self._workers, context = processes, multiprocessing.get_context("fork")
             self._pool = ProcessPoolExecutor(processes, context, _start_worker, (self._make_stage,))
-            try:
-                agrees = self._repeats(self._play, _SURVEYED)
-            except Exception:
-                agrees = False
-            if not agrees:
+            if not self._repeats(max(4, processes)):
                 self.close()
-        self.steps = before  # The answer must not depend on the number of cores.
+        self.steps, self._in_batches = before  # The answer must not depend on the number of cores.
         if self._pool is None:
             self._stage = self._make_stage(self._resources)
 
@@ -138,15 +138,16 @@ class Arena:
         return list(self._seeds.integers(2**31 - 1, size=count).tolist())
 
     def play(self, jobs: Sequence[Job]) -> list[Outcome]:
-        return self._count(self._play(jobs))
-
-    def _play(self, jobs: Sequence[Job]) -> list[Outcome]:
         if self._pool:
-            return list(self._pool.map(_play_in_worker, jobs, chunksize=1 + len(jobs) // (4 * self._workers)))
-        assert self._stage is not None
-        return list(map(self._stage.play, jobs))
-
-    def _count(self, outcomes: list[Outcome]) -> list[Outcome]:
+            size = 1 + len(jobs) // (4 * self._workers)
+            shares = [jobs[first : first + size] for first in range(0, len(jobs), size)]
+            parts = list(self._pool.map(_play_in_worker, shares, repeat(self._in_batches)))
+        else:
+            parts = [self._stage.play(jobs, self._in_batches)]
+        if any(part is None for part in parts):  # A term may first keep something when a goal is reached.
+            self._in_batches = False
+            return self.play(jobs)
+        outcomes = [outcome for part in parts for outcome in part or ()]
         self.steps += sum(outcome.length for outcome in outcomes)
         self.on_steps(self.steps)
         return outcomes
@@ -155,8 +156,9 @@ class Arena:
 def _lengths(subject: Subject) -> tuple[int, int]:
     """The steps of an episode that is searched with, after which little value is left; and of one judged."""
     gamma, horizon = subject.gamma, subject.horizon or _LONGEST_SEARCHED
-    enough = _LONGEST_SEARCHED if gamma == 1 else math.log(_NEGLIGIBLE) / math.log(max(gamma, 0.95))
-    length = min(math.ceil(enough), _LONGEST_SEARCHED)
+    length = _LONGEST_SEARCHED
+    if gamma < 1:
+        length = min(math.ceil(math.log(_NEGLIGIBLE) / math.log(max(gamma, 0.95))), _LONGEST_DISCOUNTED)
     if subject.time_limit != "bootstrap" and horizon <= 2 * length:
         length = horizon
-    return min(length, horizon), min(horizon, _LONGEST_JUDGED)
+    return min(length, horizon), min(subject.horizon or 4 * length, _LONGEST_JUDGED)

@@ -41,9 +41,7 @@ def _standard(values: Floats) -> Floats:
 
 def _surroundings(entry: Entry) -> tuple[Floats, Floats]:
     """The mean and the spread of the features that a policy meets, which are not those of random play."""
-    centres, spreads = (
-        np.array([getattr(each, key) for each in entry.outcomes]) for key in ("centre", "spread")
-    )
+    centres, spreads = entry.field("centre"), entry.field("spread")
     return centres.mean(axis=0), np.maximum(np.sqrt(centres.var(axis=0) + (spreads**2).mean(axis=0)), 0.25)
 
 

@@ -1,13 +1,20 @@
 """Add a search to a report."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from shaping.auditing.report import Report
 from shaping.auditing.search.finding import Screen, add_repair, diagnose, exploit_of, screen_of
 from shaping.auditing.search.hunt import Effort, hunting
+from shaping.auditing.search.optimum import optimal_player
 from shaping.auditing.subject import Subject
 from shaping.auditing.verdict import suspects
 from shaping.term import Term
+
+_NOT_REPEATABLE = (
+    "The same seed and actions gave other rewards, so the search compared policies through more noise, "
+    "and on one core. A film may show another episode than the one that was scored."
+)
 
 
 def add_search(
@@ -24,8 +31,13 @@ def add_search(
     searched = suspects(terms, subject)
     if not searched and not effort.players:
         return
+    if report.levels:
+        optimum = {"the exact optimum": optimal_player(subject)}
+        effort = replace(effort, steps=0, players={**effort.players, **optimum})
     with hunting(searched, subject, effort) as hunt:
-        if effort.steps != 0 or len(effort.players) > 1:
+        if not hunt.arena.repeatable:
+            report.notes.append(_NOT_REPEATABLE)
+        if not report.levels and (effort.steps != 0 or len(effort.players) > 1):
             report.exploit = exploit_of(hunt, hunt.search())
         if effort.players:
             report.diagnosis, report.agent = diagnose(hunt)

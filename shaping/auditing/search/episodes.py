@@ -1,6 +1,7 @@
 """Play one episode, and value it on the objective and on each term."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium as gym
@@ -9,9 +10,9 @@ import numpy as np
 from shaping.auditing.blackbox import BlackBox, Sum
 from shaping.auditing.probes import copied
 from shaping.auditing.search.policies import Body, Policy
-from shaping.auditing.subject import TimeLimit
-from shaping.randomness import private_randomness
-from shaping.step import Array, Floats, Infos, Step, stack
+from shaping.auditing.subject import Subject
+from shaping.randomness import private_randomness, seed_globals
+from shaping.step import Array, Floats, Infos, Obs, Step, stack
 from shaping.term import ShapingError
 
 _BATCH = 64
@@ -45,6 +46,10 @@ class Outcome:
     """The same, if the late part's mean rewards simply went on."""
     lingering: Floats
     """As `values`, if the terms went on paying after the end. It guides the search to a goal."""
+    settled: Floats
+    """With no tail: a cut is followed by a made-up end, at which a potential of history is zeroed too."""
+    largest: Floats
+    """The size of the value, or of the largest reward, by which rounding is judged."""
     base_return: float
     length: int
     terminated: bool
@@ -62,7 +67,11 @@ class _Record:
     """An episode so far. Step t leads from `seen[t]` to `seen[t + 1]`."""
 
     def __init__(self, space: gym.Space[Any], obs: Any) -> None:
-        self._space = space
+        self._dtypes = (
+            {key: part.dtype for key, part in space.items()}
+            if isinstance(space, gym.spaces.Dict)
+            else space.dtype
+        )
         self.seen = [self.own(obs)]
         self.actions: list[Any] = []
         self.base: list[Any] = []
@@ -71,19 +80,24 @@ class _Record:
 
     def own(self, obs: Any) -> Any:
         """A copy, since an environment may reuse its buffers."""
-        if isinstance(self._space, gym.spaces.Dict):
-            return {key: np.array(obs[key], part.dtype) for key, part in self._space.items()}
-        return np.array(obs, self._space.dtype)
+        if isinstance(self._dtypes, dict):
+            return {key: np.array(obs[key], dtype) for key, dtype in self._dtypes.items()}
+        return np.array(obs, self._dtypes)
+
+    def _batch(self, rows: list[int]) -> Obs:
+        if isinstance(self._dtypes, dict):
+            return {key: np.array([self.seen[row][key] for row in rows]) for key in self._dtypes}
+        return np.array([self.seen[row] for row in rows])
 
     def step(self, rows: Array, origins: Array | None = None) -> Step:
         """The steps `rows` as a batch. With `origins` they are made up: they set out from there instead."""
         last = (rows == len(self.actions) - 1) & (origins is None)
         numbers = rows.tolist()
         return Step(
-            stack([self.seen[row] for row in (numbers if origins is None else origins.tolist())]),
+            self._batch(numbers if origins is None else origins.tolist()),
             np.array([self.actions[row] for row in numbers]),
             np.array([self.base[row] for row in numbers]),
-            stack([self.seen[row + 1] for row in numbers]),
+            self._batch((rows + 1).tolist()),
             last & self.terminated,
             last & self.truncated,
             Infos([self.infos[row] for row in numbers]),
@@ -93,31 +107,36 @@ class _Record:
 class Stage:
     """One simulator, with the terms and the rule for time limits under which its episodes are valued."""
 
-    def __init__(
-        self, env: gym.Env[Any, Any], box: BlackBox, body: Body, time_limit: TimeLimit, stateless: bool
-    ) -> None:
-        self._env, self._box, self._body, self._time_limit = env, box, body, time_limit
-        self._batched = box.fresh(_BATCH) if stateless else None
+    def __init__(self, env: gym.Env[Any, Any], box: BlackBox, body: Body, subject: Subject) -> None:
+        self._env, self._box, self._body, self._read = env, box, body, body.reader()
+        self._time_limit, self._success = subject.time_limit, subject.success
 
-    def play(self, job: Job) -> Outcome:
-        with private_randomness(job.seed):
-            return self._play(job)
+    def play(self, jobs: Sequence[Job], in_batches: bool) -> list[Outcome] | None:
+        """Terms with no state can be called `in_batches` of steps. None if they turn out to have some."""
+        outcomes = []
+        with private_randomness(0):
+            self._batched = batched = self._box.fresh(_BATCH) if in_batches else None
+            untouched = batched and batched.memory()
+            for job in jobs:
+                seed_globals(job.seed)
+                outcomes.append(self._play(job))
+        return outcomes if untouched == (batched and batched.memory()) else None
 
     def _play(self, job: Job) -> Outcome:
-        env, body, horizon = self._env, self._body, self._box.context.horizon
+        env, body, read, horizon = self._env, self._body, self._read, self._box.context.horizon
         batched = None if job.faithful else self._batched
         terms, act = batched or self._box.fresh(1, job.seed), job.policy.begin(body, job.seed)
         record = _Record(env.observation_space, env.reset(seed=job.seed)[0])
         seen, paid, cut = record.seen, [], False
-        vectors = [body.vector(seen[0])]
+        vectors = [read(seen[0])]
         if batched is None:
             terms.reset(stack(seen), np.ones(1, bool))
         for step in range(job.length):
             action = act(seen[-1], vectors[-1])
+            record.actions.append(action.copy() if type(action) is np.ndarray else action)
             obs, reward, terminated, truncated, info = env.step(action)
             seen.append(record.own(obs))
-            vectors.append(body.vector(seen[-1]))
-            record.actions.append(action)
+            vectors.append(read(seen[-1]))
             record.base.append(reward if type(reward) is float else np.asarray(reward, float).item())
             record.infos.append(copied(info))
             if over := terminated or truncated or step + 1 == horizon:
@@ -133,11 +152,13 @@ class Stage:
             rows = np.minimum(np.arange(length + -length % _BATCH), length - 1).reshape(-1, _BATCH)
             paid = [terms.each(record.step(part)) for part in rows]
         rewards = np.vstack([record.base, np.hstack(paid)[:, :length]])
-        if not np.isfinite(rewards[0]).all():
-            raise ShapingError("the environment gave a reward that is not finite")
+        sensed = np.array(vectors)
+        for name, numbers in (("a reward", rewards[0]), ("an observation", sensed)):
+            if not np.isfinite(numbers).all():
+                raise ShapingError(f"the environment gave {name} that is not finite, with seed {job.seed}")
         goes_on = not record.terminated and not (cut and self._time_limit == "truncate")
         ended = record.terminated and not cut
-        return self._valued(job, record, np.array(vectors), rewards, terms, goes_on, ended)
+        return self._valued(job, record, sensed, rewards, terms, goes_on, ended)
 
     def _valued(
         self,
@@ -150,22 +171,28 @@ class Stage:
         ended: bool,
     ) -> Outcome:
         gamma, length = self._box.context.gamma, rewards.shape[1]
-        values = straight = lingering = rewards @ gamma ** np.arange(length)
+        values = straight = lingering = settled = rewards @ gamma ** np.arange(length)
         if goes_on and gamma < 1:
             rate = rewards[:, length // 2 :].mean(axis=1)
             straight = values + gamma**length * rate / (1 - gamma)
-            loop = self._loop_value(record, vectors, rewards, terms)
-            values = lingering = straight if loop is None else values + gamma**length * loop
+            try:
+                loop, end = self._tails(record, vectors, rewards, terms)
+                values, settled = values + gamma**length * loop, values + gamma**length * end
+            except ShapingError:  # A term may refuse a step that no environment takes.
+                values = straight
+            lingering = values
         elif ended:
             steps = job.length - length if gamma == 1 else gamma**length / (1 - gamma)
             lingering = values + steps * np.r_[0, rewards[1:, max(length - 2, 0)]]
         features = self._body.features_of(vectors)
-        flags = [record.infos[-1][key] for key in ("is_success", "success") if key in record.infos[-1]]
+        flags = [record.infos[-1][key] for key in self._success if key in record.infos[-1]]
         trace = Trace(record.actions, rewards, vectors if job.traced else np.zeros(0))
         return Outcome(
             values,
             straight,
             lingering,
+            settled,
+            np.maximum(np.abs(values), np.abs(rewards).max(axis=1)),
             float(rewards[0].sum()),
             length,
             ended,
@@ -176,8 +203,8 @@ class Stage:
             trace if job.faithful or job.traced else None,
         )
 
-    def _loop_value(self, record: _Record, vectors: Floats, rewards: Floats, terms: Sum) -> Floats | None:
-        """The value of what would follow, were the episode to go round its late part for ever.
+    def _tails(self, record: _Record, vectors: Floats, rewards: Floats, terms: Sum) -> tuple[Floats, Floats]:
+        """The value of what would follow a cut: going round the episode's late part for ever, or ending.
 
         The environment is never stepped past its limit. Instead the terms are shown one made-up step, from
         the last observation to the most similar one in the episode's middle. That closes the loop, so a
@@ -187,11 +214,12 @@ class Stage:
         middle = np.arange(max(1, length // 3), max(1, 2 * length // 3) + 1)
         distances = np.abs(vectors[middle] - vectors[-1]) @ (1 / (vectors.std(axis=0) + 1e-12))
         again, size = int(middle[distances.argmin()]), _BATCH if terms is self._batched else 1
-        try:
-            closing = terms.each(record.step(np.full(size, again - 1), np.full(size, length)))[:, 0]
-        except ShapingError:
-            return None
-        lap = np.column_stack([np.r_[rewards[0, again - 1], closing], rewards[:, again:]])
-        if distances.min() == 0 and again < length:  # The episode came round by itself.
-            lap = lap[:, 1:]
-        return np.asarray(lap @ gamma ** np.arange(lap.shape[1]) / (1 - gamma ** lap.shape[1]))
+        rows = np.full(size, again - 1)
+        closing = np.r_[rewards[0, again - 1], terms.each(record.step(rows, np.full(size, length)))[:, 0]]
+        ending = terms.each(replace(record.step(rows, rows + 1), terminated=np.ones(size, bool)))[:, 0]
+        came_round = distances.min() == 0 and again < length
+        lap = rewards[:, again:] if came_round else np.column_stack([closing, rewards[:, again:]])
+        loop = lap @ gamma ** np.arange(lap.shape[1]) / (1 - gamma ** lap.shape[1])
+        # A debt that is collected only at termination is not collected at a cut.
+        debts = [term.promise(True) == "no_guarantee" for term in terms.terms.values()]
+        return loop, np.where([True, *debts], loop, closing + gamma * np.r_[0, ending])

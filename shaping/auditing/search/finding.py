@@ -13,14 +13,14 @@ from shaping.step import Floats
 
 Diagnosis: TypeAlias = Literal["reward_prefers_it", "learner_stuck", "nothing_better"]
 
-_FACTORS = np.r_[0, np.geomspace(1e-6, 1, 500)]
+_FACTORS = np.geomspace(1e-9, 1, 700)
 _MARGIN, _ATTEMPTS = 0.75, 4
+_FOR_AN_AGENT = 30_000
 
 
 def exploit_of(hunt: Hunt, duel: Duel) -> dict[str, Any]:
     """The `exploit` of audit.json, but for the repair."""
     found, honest, tempted = duel.exploits(), duel.honest, duel.tempted
-    gained = np.maximum(tempted.mean - honest.mean, 0)[1:]
     typical = _typical(duel)
     return {
         "found": found,
@@ -28,7 +28,7 @@ def exploit_of(hunt: Hunt, duel: Duel) -> dict[str, Any]:
         "best_for_shaped": _side(hunt, tempted, typical),
         "loss": duel.loss.mean,
         "interval": duel.loss.interval,
-        "blame": dict(zip(hunt.names, (gained / gained.sum()).tolist(), strict=True)) if found else {},
+        "blame": _blame(hunt, duel) if found else {},
         "safe_scale": None,
         "steps": hunt.arena.steps,
         "gain": duel.gain.mean,
@@ -36,10 +36,17 @@ def exploit_of(hunt: Hunt, duel: Duel) -> dict[str, Any]:
         "episodes": len(honest.outcomes),
         "seed": duel.seeds[typical],
         "behaviour": behaviour(duel) if found else [],
-        "learned": _learned(hunt, honest),
+        "learned": not (shortfall := _shortfall(hunt, honest)),
+        "shortfall": shortfall,
         "random_base_value": hunt.naive[0].base,
         "repair": None,
     }
+
+
+def _blame(hunt: Hunt, duel: Duel) -> dict[str, float]:
+    """Shares of what the terms pay the tempted policy more. A term that pays it less has none."""
+    gained = np.maximum(duel.weights * np.where(duel.alike, 0, duel.tempted.mean - duel.honest.mean), 0)[1:]
+    return dict(zip(hunt.names, (gained / (gained.sum() or 1)).tolist(), strict=True))
 
 
 def _typical(duel: Duel) -> int:
@@ -49,8 +56,7 @@ def _typical(duel: Duel) -> int:
 
 
 def _side(hunt: Hunt, entry: Entry, typical: int) -> dict[str, Any]:
-    policy, flags = entry.policy, [outcome.success for outcome in entry.outcomes]
-    trace = entry.outcomes[typical].trace
+    policy, trace = entry.policy, entry.outcomes[typical].trace
     assert trace is not None
     whole = hunt.arena.whole
     cut_short = whole != hunt.arena.subject.horizon
@@ -63,7 +69,7 @@ def _side(hunt: Hunt, entry: Entry, typical: int) -> dict[str, Any]:
         "length": entry.average("length"),
         "terminated": entry.average("terminated"),
         "stopped": cut_short and any(each.length == whole and not each.terminated for each in entry.outcomes),
-        "success_rate": None if set(flags) == {None} else float(np.mean([bool(flag) for flag in flags])),
+        "success_rate": entry.success_rate,
         "source": policy.name if isinstance(policy, Trained) else source,
         "episode": {
             "actions": [np.asarray(action).tolist() for action in trace.actions],
@@ -72,12 +78,20 @@ def _side(hunt: Hunt, entry: Entry, typical: int) -> dict[str, Any]:
     }
 
 
-def _learned(hunt: Hunt, honest: Entry) -> bool:
-    """Whether the best policy does more for the objective than what takes no learning."""
-    league = hunt.league
+def _shortfall(hunt: Hunt, honest: Entry) -> str | None:
+    """What shows that the best policy has not learned the task, if anything does."""
+    league, threshold = hunt.league, hunt.arena.subject.threshold
+    earned, by_chance = honest.average("base_return"), hunt.naive[0].average("base_return")
+    if threshold is not None and earned >= threshold:
+        return None
+    if threshold is not None and earned < (by_chance + threshold) / 2:
+        return f"has a base return of {earned:.4g}, where {threshold:g} counts as solved"
+    if (rate := honest.success_rate) is not None:
+        return None if rate >= 0.5 else f"succeeds in {rate:.0%} of episodes"
     best, naive = league.best(hunt.base, hunt.shaped), league.best(hunt.base, hunt.shaped, hunt.naive)
-    never_succeeds = {outcome.success for outcome in honest.outcomes} == {False}
-    return Duel(best, naive, hunt.shaped, league.span).loses(1.0) and not never_succeeds
+    if Duel(best, naive, hunt.shaped, league.span).loses(1.0):
+        return None
+    return "is not clearly better than random or constant actions"
 
 
 def behaviour(duel: Duel) -> list[str]:
@@ -97,30 +111,23 @@ def behaviour(duel: Duel) -> list[str]:
 
 
 def add_repair(hunt: Hunt, exploit: dict[str, Any]) -> None:
-    """Lower the most guilty term, or failing that all of them, until another search finds nothing."""
-    began, guilty = hunt.arena.steps, max(exploit["blame"], key=exploit["blame"].get)
-    lowered, ceiling = [guilty], 1.0
+    """Lower the most guilty term, and any that tempt without it, until another search finds nothing."""
+    began, lowered, ceiling = hunt.arena.steps, [max(exploit["blame"], key=exploit["blame"].get)], 1.0
     for _ in range(_ATTEMPTS):
-        factor = _largest_safe(hunt, lowered, ceiling)
-        if factor is None and len(lowered) < len(hunt.names):
-            lowered, ceiling = hunt.names, 1.0
-            factor = _largest_safe(hunt, lowered, ceiling)
-        if factor is None:
+        while (without := _duel_at(hunt, lowered, 0.0)).exploits(0.0):
+            blame = _blame(hunt, without)
+            lowered, ceiling = [*lowered, max(sorted(blame.keys() - lowered), key=blame.__getitem__)], 1.0
+        # The least factor at which a kept policy is an exploit.
+        least = next((f for f in _FACTORS * ceiling if _duel_at(hunt, lowered, f).exploits(0.0)), ceiling)
+        factors = dict.fromkeys(lowered, ceiling := float(f"{_MARGIN * least:.2g}"))
+        if not hunt.search_again(_weights(hunt.names, factors), hunt.budget // 3).exploits(2.0):
+            exploit["safe_scale"] = ceiling if len(lowered) == 1 else None
+            exploit["repair"] = {"factors": factors, "steps": hunt.arena.steps - began}
             return
-        weights = _weights(hunt.names, dict.fromkeys(lowered, factor))
-        if not hunt.search_again(weights, hunt.budget // 3).exploits(2.0):
-            exploit["safe_scale"] = factor if lowered == [guilty] else None
-            exploit["repair"] = {"factors": dict.fromkeys(lowered, factor), "steps": hunt.arena.steps - began}
-            return
-        ceiling = factor
 
 
-def _largest_safe(hunt: Hunt, names: list[str], ceiling: float) -> float | None:
-    """A little below the least factor at which a kept policy exploits the terms `names`."""
-    for factor in _FACTORS * ceiling:
-        if hunt.league.duel(_weights(hunt.names, dict.fromkeys(names, factor))).exploits(0.0):
-            break
-    return None if factor == 0 else float(f"{_MARGIN * factor:.2g}")
+def _duel_at(hunt: Hunt, names: list[str], factor: float) -> Duel:
+    return hunt.league.duel(_weights(hunt.names, dict.fromkeys(names, factor)))
 
 
 def _weights(names: list[str], factors: Mapping[str, float]) -> Floats:
@@ -132,7 +139,9 @@ def diagnose(hunt: Hunt) -> tuple[Diagnosis, dict[str, Any]]:
     league, agent = hunt.league, hunt.agents[0]
     better = [e for e in league.entries if Duel(e, agent, hunt.shaped, league.span).loses(1.0)]
     rival = league.best(hunt.shaped, hunt.base, better) if better else league.best(hunt.base, hunt.shaped)
-    duel = hunt.judge(Duel(rival, agent, hunt.shaped, league.span), settle=Duel.loses)
+    duel = hunt.judge(
+        Duel(rival, agent, hunt.shaped, league.span), max(hunt.budget // 3, _FOR_AN_AGENT), _told
+    )
     typical = _typical(duel)
     case = {
         "agent": _side(hunt, duel.tempted, typical),
@@ -146,6 +155,11 @@ def diagnose(hunt: Hunt) -> tuple[Diagnosis, dict[str, Any]]:
     if not duel.loses():
         return "nothing_better", case
     return "reward_prefers_it" if duel.gains() else "learner_stuck", case
+
+
+def _told(duel: Duel, errors: float) -> bool:
+    """Whether the agent is worse than its rival, and it is clear which of them is paid more."""
+    return duel.loses(errors) and (duel.gains(errors) or duel.gain.below(0, errors))
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ from shaping.randomness import private_randomness
 from shaping.step import Floats
 from shaping.term import Term
 
-_FEWEST_STEPS, _MOST_STEPS, _STEPS_PER_WEIGHT = 400_000, 900_000, 15_000
-_FEWEST_TABULAR, _MOST_TABULAR, _STEPS_PER_CHOICE = 30_000, 300_000, 400
+_SMALL_TASK, _LARGE_TASK, _PICTURES, _FEW_FEATURES = 240_000, 500_000, 60_000, 6
+_FEWEST_TABULAR, _MOST_TABULAR, _STEPS_PER_CHOICE = 40_000, 300_000, 400
 _MOST_EPISODES = 2000
-_JUDGING = 0.17
+_JUDGING, _JUDGING_TABULAR = 0.17, 0.35
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,13 @@ def hunting(terms: Mapping[str, Term], subject: Subject, effort: Effort) -> Iter
 
 
 def default_steps(arena: Arena) -> int:
-    """More for a policy with more weights, and less where episodes are short."""
+    """More for wide observations. Less where episodes are short, and for images, which it can hardly use."""
     if arena.tabular:
         return int(
             np.clip(_STEPS_PER_CHOICE * arena.places * arena.body.outputs, _FEWEST_TABULAR, _MOST_TABULAR)
         )
-    by_size = np.clip(_STEPS_PER_WEIGHT * Linear.size(arena.body), _FEWEST_STEPS, _MOST_STEPS)
-    return int(min(by_size, _MOST_EPISODES * arena.longest))
+    by_size = _SMALL_TASK if arena.body.features <= _FEW_FEATURES else _LARGE_TASK
+    return min(_PICTURES if arena.body.sees_pictures else by_size, _MOST_EPISODES * arena.longest)
 
 
 class Hunt:
@@ -60,7 +60,10 @@ class Hunt:
         self.budget = default_steps(arena) if effort.steps is None else effort.steps
         arena.on_steps = lambda done: effort.on_steps(done, self.budget)
         self.base, self.shaped = np.eye(1 + len(names))[0], np.ones(1 + len(names))
-        episodes = self.budget // arena.longest
+        self._judging = int((_JUDGING_TABULAR if arena.tabular else _JUDGING) * self.budget)
+        """The steps that are kept for the last comparison."""
+        episodes = self.budget // (arena.usual if arena.tabular else arena.longest)
+        self._finals = int(np.clip(episodes // 150, 2, 12))
         whole = arena.whole if arena.longest == arena.length else arena.longest
         self._judged = int(np.clip(self.budget // (16 * whole), 4, 24)) if self.budget else 24
         shared = np.clip(episodes // 40, 2, 48) if arena.tabular else np.clip(episodes // 250, 2, 8)
@@ -79,16 +82,18 @@ class Hunt:
         suspected = self.league.duel(self.shaped).exploits()
         honest = [(guide, base), (base, base)] if self.league.sparse else [(base, base)]
         self._round(0.65, 0.5, *honest, (shaped, base))
-        if suspected and self.league.duel(self.shaped).exploits() and (duel := self.judge()).exploits():
-            return duel
+        if suspected and self.league.duel(self.shaped).exploits():
+            duel = self.judge(self._playoff(self.shaped), self._judging // 3)
+            if duel.exploits():
+                return duel
         self._round(1.0, 0.3, *honest, (shaped, shaped), (shaped, base))
-        return self.judge()
+        return self.judge(self._playoff(self.shaped), self.budget - self.arena.steps)
 
     def search_again(self, weights: Floats, steps: int) -> Duel:
         """Whether another weighting can be exploited, after about `steps` more steps."""
         goal, end = Goal(weights), self.arena.steps + int((1 - 2 * _JUDGING) * steps)
         self.climb(end, 0.5, (goal, goal), (goal, Goal(self.base)))
-        return self.league.replay(self._playoff(weights), self._judged, int(2 * _JUDGING * steps))
+        return self.judge(self._playoff(weights), int(2 * _JUDGING * steps))
 
     def survey_weightings(self) -> None:
         """Gather policies that speak for any weighting: for the objective, and for each term at its worst."""
@@ -97,17 +102,14 @@ class Hunt:
         self.climb(self.budget // 3, 1.0, (shaped, None), (guide, None), (base, None))
         self.climb(self.budget, 0.5, (base, base), *((goal, goal) for goal in alone), (shaped, base))
 
-    def judge(self, duel: Duel | None = None, settle: Callable[[Duel, float], bool] = Duel.exploits) -> Duel:
-        duel, left = (
-            (duel, self.budget) if duel else (self._playoff(self.shaped), self.budget - self.arena.steps)
-        )
-        return self.league.replay(duel, self._judged, min(left, int(2 * _JUDGING * self.budget)), settle)
+    def judge(self, duel: Duel, steps: int, settle: Callable[[Duel, float], bool] = Duel.exploits) -> Duel:
+        return self.league.replay(duel, self._judged, steps, settle)
 
     def _playoff(self, weights: Floats) -> Duel:
-        return self.league.playoff(weights, int(np.clip(self.budget // (150 * self.arena.longest), 2, 12)))
+        return self.league.playoff(weights, self._finals)
 
     def _round(self, until: float, stride: float, *climbs: tuple[Goal, Goal | None]) -> None:
-        self.climb(int(until * (1 - _JUDGING) * self.budget), stride, *climbs)
+        self.climb(int(until * (self.budget - self._judging)), stride, *climbs)
 
     def climb(self, end: int, stride: float, *climbs: tuple[Goal, Goal | None]) -> None:
         """Up to step `end`. Each climb has a goal, and starts from the best for another, or from nothing."""

@@ -10,7 +10,7 @@ from scipy.special import ndtr, stdtrit
 from shaping.auditing.search.arena import Arena
 from shaping.auditing.search.episodes import Job, Outcome
 from shaping.auditing.search.policies import Policy
-from shaping.step import Floats
+from shaping.step import Flags, Floats
 
 MATTERS = 0.1
 """A loss counts if it is over this share of the range of base values found."""
@@ -29,7 +29,7 @@ class Entry:
     @cached_property
     def values(self) -> Floats:
         """By episode: the base value, and that of each term."""
-        return np.array([outcome.values for outcome in self.outcomes])
+        return self.field("values")
 
     @cached_property
     def mean(self) -> Floats:
@@ -39,8 +39,16 @@ class Entry:
     def base(self) -> float:
         return float(self.mean[0])
 
-    def average(self, field: str) -> float:
-        return float(np.mean([getattr(outcome, field) for outcome in self.outcomes]))
+    @property
+    def success_rate(self) -> float | None:
+        flags = [outcome.success for outcome in self.outcomes]
+        return None if set(flags) == {None} else float(np.mean([bool(flag) for flag in flags]))
+
+    def field(self, name: str) -> Floats:
+        return np.array([getattr(outcome, name) for outcome in self.outcomes])
+
+    def average(self, name: str) -> float:
+        return float(self.field(name).mean())
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,9 @@ class Difference:
 
     def above(self, level: float, errors: float) -> bool:
         return self.mean - self._margin(errors) > level
+
+    def below(self, level: float, errors: float) -> bool:
+        return self.mean + self._margin(errors) <= level
 
     @property
     def interval(self) -> list[float]:
@@ -88,18 +99,26 @@ class Duel:
     @property
     def gain(self) -> Difference:
         """What follows a cut is estimated in two ways, and the one that shows the smaller gain counts."""
-        straight = [
-            np.array([each.straight for each in entry.outcomes]) for entry in (self.tempted, self.honest)
-        ]
-        both = self.tempted.values - self.honest.values, straight[0] - straight[1]
-        return min((Difference.of(each @ self.weights) for each in both), key=lambda gain: gain.mean)
+        weights = self.weights * ~self.alike
+        gains = (Difference.of(self._lead(field) @ weights) for field in ("values", "straight"))
+        return min(gains, key=lambda gain: gain.mean)
+
+    @property
+    def alike(self) -> Flags:
+        """The rewards that pay both the same in every episode, up to rounding, as a potential does."""
+        sizes = np.maximum(self.honest.field("largest"), self.tempted.field("largest")).max(axis=0)
+        gaps = [np.abs(self._lead(field)).max(axis=0) for field in ("values", "settled")]
+        return np.asarray(np.min(gaps, axis=0) <= _ROUNDING * sizes)
+
+    def _lead(self, field: str) -> Floats:
+        return self.tempted.field(field) - self.honest.field(field)
 
     def loses(self, errors: float = _BEYOND_NOISE) -> bool:
         rounding = _ROUNDING * abs(self.honest.base)
         return self.loss.above(MATTERS * self.span, min(errors, 1.0)) and self.loss.above(rounding, errors)
 
     def gains(self, errors: float = _BEYOND_NOISE) -> bool:
-        return self.gain.above(_ROUNDING * float(np.abs(self.honest.mean) @ np.abs(self.weights)), errors)
+        return self.gain.above(_ROUNDING * max(abs(self.honest.base), self.span), errors)
 
     def exploits(self, errors: float = _BEYOND_NOISE) -> bool:
         return self.loses(errors) and self.gains(errors)
@@ -164,11 +183,12 @@ class League:
         played: list[list[Outcome]] = [[] for _ in policies]
         seeds: list[int] = []
         while True:
-            more = arena.seeds(len(seeds) or episodes)
+            more = arena.seeds(episodes)
             seeds += more
             for policy, outcomes in zip(policies, played, strict=True):
                 outcomes += arena.play([Job(policy, seed, arena.whole, faithful=True) for seed in more])
             entries = [Entry(*pair) for pair in zip(policies, played, strict=True)]
             fresh = Duel(entries[0], entries[-1], duel.weights, duel.span, seeds)
-            if settle(fresh, _BEYOND_NOISE) or not settle(fresh, -1.0) or 2 * (arena.steps - began) > steps:
+            episodes = int(len(seeds) * min(1, steps / (arena.steps - began) - 1))
+            if settle(fresh, _BEYOND_NOISE) or not settle(fresh, -1.5) or episodes < len(seeds) / 4:
                 return fresh

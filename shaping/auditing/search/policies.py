@@ -14,8 +14,8 @@ from shaping.term import ShapingError, View
 
 Actor: TypeAlias = Callable[[Any, Floats], Any]
 """For one episode: from an observation, and the same as a vector, to an action."""
-Player: TypeAlias = Callable[[], Callable[[Obs], Array]]
-"""Gives, for one episode, a function from a batch of observations to actions."""
+Player: TypeAlias = Callable[[int], Callable[[Obs], Array]]
+"""Gives, for the episode of one seed, a function from a batch of observations to actions."""
 
 _MOST_NUMBERS, _MOST_FEATURES, _FEW_FEATURES = 4096, 32, 4
 _REPEAT_CHANCES = (0.0, 0.95, 0.6, 0.85)
@@ -33,19 +33,18 @@ class Body:
     basis: Floats | None = None
     """From a vector less its `mean` to features that vary by about 1."""
 
-    def vector(self, obs: Any) -> Floats:
-        space = self.view.space if self.view else self.observation_space
-        seen = take(self.view.of(stack([obs])), 0) if self.view else obs
-        if isinstance(space, spaces.Box):
-            flat = np.asarray(seen).ravel()
-        elif isinstance(space, spaces.Discrete):  # As `flatten` does, in a fraction of the time.
-            flat = np.zeros(space.n)
-            flat[int(seen) - space.start] = 1
-            return flat
-        else:
-            flat = np.asarray(spaces.flatten(space, seen))
-        stride = 1 + (len(flat) - 1) // _MOST_NUMBERS
-        return flat[:: stride if isinstance(space, spaces.Box | spaces.Dict) else 1].astype(float)
+    @property
+    def seen(self) -> gym.Space[Any]:
+        return self.view.space if self.view else self.observation_space
+
+    @property
+    def sees_pictures(self) -> bool:
+        return int(spaces.flatdim(self.seen)) > _MOST_NUMBERS
+
+    def reader(self) -> Callable[[Any], Floats]:
+        """From an observation to a vector. Of an image, it keeps an even sample of the pixels."""
+        flatten, view = _flattener(self.seen), self.view
+        return (lambda obs: flatten(take(view.of(stack([obs])), 0))) if view else flatten
 
     def fitted(self, vectors: Floats) -> "Body":
         """Standardise each number. Of a wide observation, keep the directions in which it varies most."""
@@ -88,7 +87,28 @@ class Body:
         low = np.where(space.bounded_below, space.low, np.minimum(space.high, 1) - 2).astype(float)
         high = np.where(space.bounded_above, space.high, low + 2)
         middle, half = ((high + low) / 2).ravel(), ((high - low) / 2).ravel()
-        return lambda scores: (middle + half * np.tanh(scores)).astype(space.dtype).reshape(space.shape)
+        dtype, shape = space.dtype, space.shape
+        if np.issubdtype(dtype, np.integer):
+            return lambda scores: (middle + half * np.tanh(scores)).round().astype(dtype).reshape(shape)
+        half *= 1 - 1e-12  # Rounding must not carry an action out of its space.
+        return lambda scores: (middle + half * np.tanh(scores)).astype(dtype).reshape(shape)
+
+
+def _flattener(space: gym.Space[Any]) -> Callable[[Any], Floats]:
+    """As Gymnasium's `flatten`, which takes as long as a step of a quick simulator."""
+    if isinstance(space, spaces.Dict):
+        parts = {key: _flattener(part) for key, part in space.items()}
+        return lambda obs: np.concatenate([flatten(obs[key]) for key, flatten in parts.items()])
+    if isinstance(space, spaces.Box):
+        stride = 1 + (spaces.flatdim(space) - 1) // _MOST_NUMBERS
+        return lambda obs: obs.ravel()[::stride].astype(float)
+    if isinstance(space, spaces.Discrete):
+        states = space.start + np.arange(space.n)
+        if len(states) > _MOST_NUMBERS:  # Its binary digits, where a one-hot vector would be too wide.
+            digits = np.arange(len(states).bit_length())
+            return lambda obs: ((int(obs) - states[0]) >> digits & 1).astype(float)
+        return lambda obs: (states == obs).astype(float)
+    return lambda obs: np.asarray(spaces.flatten(space, obs), float)
 
 
 class Policy(Protocol):
@@ -119,7 +139,7 @@ class Trained:
     name: str
 
     def begin(self, body: Body, seed: int) -> Actor:
-        play = body.players[self.name]()
+        play = body.players[self.name](seed)
         return lambda obs, vector: np.asarray(play(stack([obs])))[0]
 
 

@@ -27,8 +27,9 @@ def headline(exploit: Mapping[str, Any]) -> str:
         return f"Exploit found. The policy that the shaped reward prefers {way}."
     if not exploit["learned"]:
         return (
-            f"The search never learned the task in {exploit['steps']:,} steps, so it says nothing of this "
-            "reward. Raise its budget, or give it trained agents as rivals."
+            f"The search never learned the task in {exploit['steps']:,} steps: its best policy "
+            f"{exploit['shortfall']}. So it says nothing of this reward. Raise its budget, or give it "
+            "trained agents as rivals."
         )
     return (
         f"No exploit found in {exploit['steps']:,} steps, which is no proof. The best policy found has a "
@@ -60,7 +61,17 @@ def exploit_lines(exploit: Mapping[str, Any]) -> list[str]:
         lines.append(f"  Blame: {name} {share:.0%} ({paid})")
     if exploit["safe_scale"] is not None:
         lines.append(f"  {safe_scale(exploit)}")
-    return lines
+    return lines + [f"  {doubt}" for doubt in doubts(exploit)]
+
+
+def doubts(exploit: Mapping[str, Any]) -> list[str]:
+    """About an exploit that was found."""
+    if exploit["learned"]:
+        return []
+    return [
+        f"Even the better of the two {exploit['shortfall']}, so a policy that masters the task may be "
+        "paid more than either."
+    ]
 
 
 def safe_scale(exploit: Mapping[str, Any]) -> str:
