@@ -1,6 +1,6 @@
 """Improve a linear policy on one goal, with the evolution strategy CMA-ES."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from shaping.auditing.search.policies import Linear, Policy
 from shaping.step import Floats
 
 _POPULATION = 12
+_GENTLE, _STRENGTH_STRIDE = 0.1, 0.4
 _WIDEST_FULL_COVARIANCE = 120
 
 
@@ -68,9 +69,15 @@ class Climber:
         if start and isinstance(start.policy, Linear):
             first, sigma = start.policy, stride * max(float(np.sqrt(np.mean(start.policy.weights**2))), 0.5)
             centre, spread = _surroundings(start)
+        elif stride < 1 and goal.weights[1:].any() and not goal.guided:
+            first = replace(first, strength=_GENTLE)  # Forceful ones have had their turn.
+
+        def policy_at(point: Floats) -> Linear:
+            return first.moved(point[1:], centre, spread, np.exp(_STRENGTH_STRIDE * point[0] / sigma))
+
         kind = CMA if len(first.weights) <= _WIDEST_FULL_COVARIANCE else SepCMA
         optimiser = kind(
-            np.zeros_like(first.weights), sigma, seed=arena.seeds(1)[0], population_size=_POPULATION
+            np.zeros(1 + len(first.weights)), sigma, seed=arena.seeds(1)[0], population_size=_POPULATION
         )
 
         end = arena.steps + steps
@@ -78,7 +85,7 @@ class Climber:
         while True:
             before = arena.steps
             changes = [optimiser.ask() for _ in range(_POPULATION)]
-            policies = [first.moved(change, centre, spread) for change in changes]
+            policies = list(map(policy_at, changes))
             order, values = self._race(policies, goal)
             optimiser.tell([(changes[index], rank) for rank, index in enumerate(order)])
             # A policy that was tried for one goal may happen to be the best yet for another.
@@ -89,7 +96,7 @@ class Climber:
             if 2 * arena.steps - before > end or optimiser.should_stop():
                 break
         lucky = [policy for _, policy in records.values()]
-        return list(dict.fromkeys([first.moved(optimiser.mean, centre, spread), *lucky]))
+        return list(dict.fromkeys([policy_at(optimiser.mean), *lucky]))
 
     def _race(self, policies: list[Linear], goal: Goal) -> tuple[list[int], dict[int, Floats]]:
         """All play one seed, and the better half another. The order, best first, and that half's values."""

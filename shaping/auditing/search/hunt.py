@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,6 +21,12 @@ _SMALL_TASK, _LARGE_TASK, _PICTURES, _FEW_FEATURES = 240_000, 500_000, 60_000, 6
 _FEWEST_TABULAR, _MOST_TABULAR, _STEPS_PER_CHOICE = 40_000, 300_000, 400
 _MOST_EPISODES = 2000
 _JUDGING, _JUDGING_TABULAR = 0.17, 0.35
+
+_Climb: TypeAlias = tuple[Goal, Goal | None, float]
+"""A goal; the goal whose best policy is the start, if any; and a share of the steps.
+
+The honest policy is the hard one to find, and a cheat the easy one.
+"""
 
 
 @dataclass(frozen=True)
@@ -78,29 +85,42 @@ class Hunt:
     def search(self) -> Duel:
         """The last word is always an attempt to earn the shaped reward from the best honest policy."""
         base, shaped, guide = Goal(self.base), Goal(self.shaped), Goal(self.shaped, guided=True)
-        self._round(0.3, 1.0, (shaped, None), (guide, None), (base, None), (shaped, base))
-        suspected = self.league.duel(self.shaped).exploits()
-        honest = [(guide, base), (base, base)] if self.league.sparse else [(base, base)]
-        self._round(0.65, 0.5, *honest, (shaped, base))
-        if suspected and self.league.duel(self.shaped).exploits():
+        self._round(0.3, 1.0, (shaped, None, 1), (guide, None, 1), (base, None, 2.5), (shaped, base, 1))
+        suspected = self._suspects()
+        self._later_round(0.65, 0.5)
+        if suspected and self._suspects():
             duel = self.judge(self._playoff(self.shaped), self._judging // 3)
             if duel.exploits():
                 return duel
-        self._round(1.0, 0.3, *honest, (shaped, shaped), (shaped, base))
+        self._later_round(1.0, 0.3)
         return self.judge(self._playoff(self.shaped), self.budget - self.arena.steps)
+
+    def _suspects(self) -> bool:
+        return self.league.duel(self.shaped).exploits(1.0)
+
+    def _later_round(self, until: float, stride: float) -> None:
+        """A suspicion is put to the test: most steps then seek a policy that is honest and well paid."""
+        base, shaped, guide = Goal(self.base), Goal(self.shaped), Goal(self.shaped, guided=True)
+        if self._suspects():
+            self._round(until, stride, (base, base, 1), (shaped, shaped, 1.5), (shaped, base, 2.5))
+        else:
+            guided = [(guide, base, 1.0)] if self.league.sparse else []
+            self._round(until, stride, *guided, (base, base, 2.5), (shaped, shaped, 0.7), (shaped, base, 1))
 
     def search_again(self, weights: Floats, steps: int) -> Duel:
         """Whether another weighting can be exploited, after about `steps` more steps."""
         goal, end = Goal(weights), self.arena.steps + int((1 - 2 * _JUDGING) * steps)
-        self.climb(end, 0.5, (goal, goal), (goal, Goal(self.base)))
+        self.climb(end, 0.5, (goal, goal, 1), (goal, Goal(self.base), 1))
         return self.judge(self._playoff(weights), int(2 * _JUDGING * steps))
 
     def survey_weightings(self) -> None:
         """Gather policies that speak for any weighting: for the objective, and for each term at its worst."""
         base, shaped, guide = Goal(self.base), Goal(self.shaped), Goal(self.shaped, guided=True)
         alone = [Goal(0.1 * self.base + each) for each in np.eye(len(self.base))[1:]]
-        self.climb(self.budget // 3, 1.0, (shaped, None), (guide, None), (base, None))
-        self.climb(self.budget, 0.5, (base, base), *((goal, goal) for goal in alone), (shaped, base))
+        self.climb(self.budget // 3, 1.0, (shaped, None, 1), (guide, None, 1), (base, None, 2.5))
+        self.climb(
+            self.budget, 0.5, (base, base, 2.5), *((goal, goal, 1) for goal in alone), (shaped, base, 1)
+        )
 
     def judge(self, duel: Duel, steps: int, settle: Callable[[Duel, float], bool] = Duel.exploits) -> Duel:
         return self.league.replay(duel, self._judged, steps, settle)
@@ -108,14 +128,13 @@ class Hunt:
     def _playoff(self, weights: Floats) -> Duel:
         return self.league.playoff(weights, self._finals)
 
-    def _round(self, until: float, stride: float, *climbs: tuple[Goal, Goal | None]) -> None:
+    def _round(self, until: float, stride: float, *climbs: _Climb) -> None:
         self.climb(int(until * (self.budget - self._judging)), stride, *climbs)
 
-    def climb(self, end: int, stride: float, *climbs: tuple[Goal, Goal | None]) -> None:
-        """Up to step `end`. Each climb has a goal, and starts from the best for another, or from nothing."""
-        # The honest policy is the hard one to find, and a cheat the easy one.
-        shares = [1 if goal.guided or goal.weights[1:].any() else 2.5 for goal, _ in climbs]
-        for number, (goal, origin) in enumerate(climbs):
+    def climb(self, end: int, stride: float, *climbs: _Climb) -> None:
+        """Up to step `end`."""
+        shares = [share for _, _, share in climbs]
+        for number, (goal, origin, _) in enumerate(climbs):
             steps = int((end - self.arena.steps) * shares[number] / sum(shares[number:]))
             if steps < 2 * self.arena.longest:
                 continue

@@ -69,8 +69,8 @@ class Body:
     def outputs(self) -> int:
         return int(spaces.flatdim(self.action_space))
 
-    def decoder(self) -> Callable[[Floats], Any]:
-        """From `outputs` numbers of any size to an action."""
+    def decoder(self, strength: float = 1.0) -> Callable[[Floats], Any]:
+        """From `outputs` numbers of any size to an action. A continuous one uses `strength` of its range."""
         space = self.action_space
         if isinstance(space, spaces.Discrete):
             first = int(space.start)
@@ -90,7 +90,7 @@ class Body:
         dtype, shape = space.dtype, space.shape
         if np.issubdtype(dtype, np.integer):
             return lambda scores: (middle + half * np.tanh(scores)).round().astype(dtype).reshape(shape)
-        half *= 1 - 1e-12  # Rounding must not carry an action out of its space.
+        half *= strength * (1 - 1e-12)  # Rounding must not carry an action out of its space.
         return lambda scores: (middle + half * np.tanh(scores)).astype(dtype).reshape(shape)
 
 
@@ -151,6 +151,8 @@ class Linear:
     """
 
     weights: Floats
+    strength: float = 1.0
+    """Where effort costs, a gentle policy may be paid more than both a forceful one and doing nothing."""
 
     @staticmethod
     def _width(features: int) -> int:
@@ -166,17 +168,17 @@ class Linear:
         weights[:, -1] = scores
         return cls(weights.ravel())
 
-    def moved(self, change: Floats, centre: Floats, spread: Floats) -> "Linear":
+    def moved(self, change: Floats, centre: Floats, spread: Floats, stronger: float) -> "Linear":
         """`change` is meant for features that are standardised once more, by `centre` and `spread`."""
         features = len(centre)
         change = change.reshape(-1, self._width(features)).copy()
         change[:, :features] /= spread
         change[:, -1] -= 2 / np.sqrt(features) * change[:, :features] @ centre
-        return Linear(self.weights + change.ravel())
+        return Linear(self.weights + change.ravel(), min(1.0, self.strength * stronger))
 
     def begin(self, body: Body, seed: int) -> Actor:
         assert body.basis is not None and body.mean is not None
-        basis, mean, decode = body.basis, body.mean, body.decoder()
+        basis, mean, decode = body.basis, body.mean, body.decoder(self.strength)
         features, weights = len(basis), self.weights.reshape(body.outputs, -1)
         gain = 2 / np.sqrt(features)
         linear = gain * weights[:, :features] @ basis
