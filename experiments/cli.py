@@ -1,5 +1,6 @@
 """The command line. Heavy libraries are imported by the verb that needs them, so `--help` is quick."""
 
+import gc
 import os
 import re
 import sys
@@ -8,6 +9,7 @@ import traceback
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import yaml
@@ -105,7 +107,19 @@ def _dispatch(words: list[str]) -> int:
     verb = words.pop(0) if named else "train"
     if verb not in _VERBS:
         raise unknown(f"verb {verb}", verb, _VERBS)
-    return int(import_module(f"experiments.commands.{_VERBS[verb]}").main(words))
+    return int(_load(f"experiments.commands.{_VERBS[verb]}").main(words))
+
+
+def _load(name: str) -> ModuleType:
+    """The libraries make a million lasting objects, which the garbage collector can leave alone."""
+    if "torch" in sys.modules:
+        return import_module(name)
+    gc.disable()
+    try:
+        return import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _print_settings(words: list[str], part: str | None, with_sources: bool) -> int:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from experiments.commands.reward_plots import RewardPlots
+from experiments.commands.reward_plots import COLOURS, RewardPlots
 from experiments.display import say
 from experiments.envs.task import Task
 from experiments.errors import SimulatorFailed
@@ -18,7 +18,8 @@ from shaping.randomness import private_randomness
 from shaping.step import Array
 
 _FIRST_FRAMES, _LAST_FRAMES = 160, 40
-_WIDTH, _CAPTION = 320, 46
+_WIDTH, _LINE = 320, 23
+_GREYS, _SAMPLED = 16, 16
 _FONT = ImageFont.load_default(15)
 
 
@@ -48,15 +49,20 @@ def write_side_by_side(
     longest = max(len(episode["actions"]) for _, episode in episodes)
     steps = [step for step in range(longest + 1) if step <= _FIRST_FRAMES or step > longest - _LAST_FRAMES]
     try:
-        columns = [_panels(task, title, episode, seed, steps) for title, episode in episodes]
+        pictures = [_pictures(task, episode, seed, steps) for _, episode in episodes]
     except Exception as error:
         cause = str(error).strip().rpartition("\n")[2]
         say(f"No film, since drawing failed: {type(error).__name__}: {cause}")
         if isinstance(error, SimulatorFailed):
             say("With no display, install libosmesa6, set MUJOCO_GL=egl, or use xvfb-run.")
         return False
-    joined = (Image.fromarray(np.hstack(panels)) for panels in zip(*columns, strict=True))
-    frames = [frame.quantize(method=Image.Quantize.FASTOCTREE) for frame in joined]
+    palette = _palette([picture for each in pictures for picture in each])
+    columns = [
+        _panels(*episode, each, steps, palette) for episode, each in zip(episodes, pictures, strict=True)
+    ]
+    frames = [Image.fromarray(np.hstack(panels)) for panels in zip(*columns, strict=True)]
+    for frame in frames:
+        frame.putpalette(palette.getpalette() or [])
     durations = [max(40, min(400, 12_000 // len(frames)))] * (len(frames) - 1) + [2000]
     with atomic(path) as file:
         frames[0].save(
@@ -65,37 +71,79 @@ def write_side_by_side(
     return True
 
 
-def _panels(
-    task: Task, title: str, episode: Mapping[str, Any], seed: int | None, steps: list[int]
-) -> list[Array]:
-    actions, plots = episode["actions"], RewardPlots(episode.get("rewards", {}), _WIDTH)
-    shown = {min(step, len(actions)) for step in steps}
-    panels = {}
+def _pictures(
+    task: Task, episode: Mapping[str, Any], seed: int | None, steps: list[int]
+) -> list[Image.Image]:
+    """One for each of `steps`. Where the episode names its states, each is drawn once."""
+    actions = episode["actions"]
+    states = episode.get("states", range(len(actions) + 1))
+    shown = [states[min(step, len(actions))] for step in steps]
+    missing, drawn = set(shown), {}
     with private_randomness(seed or 0), closing(task.drawing_engine()) as engine:
         engine.start(0, seed or 0)
-        for step in range(len(actions) + 1):
+        for step, state in enumerate(states):
+            if not missing:
+                break
             if step and seed is not None:
                 engine.advance(np.array([actions[step - 1]], engine.action_space.dtype))
-            if step not in shown:
-                continue
-            # With no seed the episode is a draw from a table, which only its states can repeat.
-            picture = task.picture_of(engine, episode["states"][step]) if seed is None else engine.picture(0)
-            if picture is None and "places" in episode:
-                picture = episode["places"][step]
-            panel = _panel(picture, f"{title}\nstep {step} of {len(actions)}")
-            panels[step] = np.vstack([panel, plots.at(step)])
-    return [panels[min(step, len(actions))] for step in steps]
+            if state in missing:
+                missing.remove(state)
+                # With no seed the episode is a draw from a table, which only its states can repeat.
+                picture = task.picture_of(engine, state) if seed is None else engine.picture(0)
+                if picture is None and "places" in episode:
+                    picture = episode["places"][step]
+                drawn[state] = _image(picture)
+    return [drawn[state] for state in shown]
 
 
-def _panel(picture: Array | str | None, caption: str) -> Array:
+def _image(picture: Array | str | None) -> Image.Image:
     if picture is None or isinstance(picture, str):
         image = Image.new("RGB", (_WIDTH - 8, 120), "#eef1f5")
         words = textwrap.fill(picture or "This environment draws no pictures.", 36)
         ImageDraw.Draw(image).multiline_text((10, 10), words, "black", _FONT)
-    else:
-        image = Image.fromarray(picture.astype(np.uint8))
-        image = image.resize((_WIDTH - 8, image.height * (_WIDTH - 8) // image.width), Image.Resampling.BOX)
-    panel = Image.new("RGB", (_WIDTH, image.height + _CAPTION + 4), "white")
-    panel.paste(image, (4, _CAPTION))
-    ImageDraw.Draw(panel).multiline_text((6, 4), caption, "black", _FONT)
-    return np.asarray(panel)
+        return image
+    image = Image.fromarray(picture.astype(np.uint8)).convert("RGB")
+    return image.resize((_WIDTH - 8, image.height * (_WIDTH - 8) // image.width), Image.Resampling.BOX)
+
+
+def _palette(pictures: list[Image.Image]) -> Image.Image:
+    """One for the whole film: greys for the captions, the plots' colours, and the pictures' own."""
+    distinct = list({id(picture): picture for picture in pictures}.values())
+    sample = np.vstack([np.asarray(each) for each in distinct[:: 1 + len(distinct) // _SAMPLED]])
+    own = Image.fromarray(sample).quantize(256 - _GREYS - len(COLOURS), Image.Quantize.FASTOCTREE)
+    greys = np.repeat(np.linspace(0, 255, _GREYS).round().astype(int), 3).tolist()
+    plots = [level for colour in COLOURS for level in ImageColor.getrgb(colour)]
+    own.putpalette([*greys, *plots, *(own.getpalette() or [])][: 3 * 256])
+    return own
+
+
+def _panels(
+    title: str,
+    episode: Mapping[str, Any],
+    pictures: list[Image.Image],
+    steps: list[int],
+    palette: Image.Image,
+) -> list[Array]:
+    """As numbers of the palette's colours."""
+
+    def numbered(image: Image.Image) -> Array:
+        return np.asarray(image.quantize(palette=palette, dither=Image.Dither.NONE))
+
+    length, plots = len(episode["actions"]), RewardPlots(episode.get("rewards", {}), _WIDTH)
+    heading, panels, framed = _line(title), {}, {}
+    for step, picture in zip((min(step, length) for step in steps), pictures, strict=True):
+        if id(picture) not in framed:
+            framed[id(picture)] = np.pad(numbered(picture), ((0, 4), (4, 4)), constant_values=_GREYS - 1)
+        if step not in panels:
+            strips = [numbered(Image.fromarray(plots.at(step)))] if episode.get("rewards") else []
+            panels[step] = np.vstack(
+                [heading, _line(f"step {step} of {length}"), framed[id(picture)], *strips]
+            )
+    return [panels[min(step, length)] for step in steps]
+
+
+def _line(text: str) -> Array:
+    """In the palette's greys."""
+    image = Image.new("L", (_WIDTH, _LINE), _GREYS - 1)
+    ImageDraw.Draw(image).text((6, 3), text, 0, _FONT)
+    return np.asarray(image)

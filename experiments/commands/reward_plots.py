@@ -9,7 +9,7 @@ from shaping.step import Array
 
 _HEIGHT, _TITLE, _MARGIN = 50, 17, 6
 _FONT = ImageFont.load_default(12)
-_BASE, _TERM, _FAINT, _NOW = "#1f2933", "#2166ac", "#c3cad3", "#d6604d"
+COLOURS = _BASE, _TERM, _FAINT, _NOW = "#1f2933", "#2166ac", "#c3cad3", "#d6604d"
 
 
 class RewardPlots:

@@ -95,7 +95,7 @@ def audit(
     report = examine(named, subject, full_budget(max_states))
     players = {name: (lambda seed, act=act: act) for name, act in (policies or {}).items()}
     steps = None if search_steps == "auto" else int(search_steps)
-    add_search(report, named, subject, Effort(steps, processes=processes, players=players))
+    add_search(report, named, subject, Effort(steps, 0, processes, players, max_states=max_states))
     for layer in wrappers_of(simulator):
         if isinstance(layer, _REWARD_WRAPPERS):
             report.warnings.append(f"{type(layer).__name__} is on: its output was taken as the base reward.")

@@ -1,6 +1,7 @@
 """The verdict on a black box, from the exact solution of some levels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from shaping.auditing.witness import witness
 
 _EXACT, _ROUNDED, _BESIDE_THE_BASE = 1e-12, 1e-4, 1e-3
 _PRECISION, _SMALLEST_SCALE = 0.01, 1e-6
+_EARLY = 50
 
 
 def verdict_from_solutions(
@@ -63,7 +65,23 @@ def _is_potential(level: Solved, gamma: float) -> bool:
 def _safe_scale(levels: Sequence[Solved]) -> float | None:
     """The factor returned has itself been solved.
 
-    The search tries just below an exploit's break-even, climbs from there in growing strides, and
+    A long clock is first stopped early, which is far quicker to solve, and as a rule gives the same factor.
+    """
+    if all(level.rule.goes_on and (level.rule.horizon or 0) > 4 * _EARLY for level in levels):
+        rough = [solve_both(each.mdp, replace(each.rule, horizon=_EARLY), each.payments) for each in levels]
+        factor = _bracketed(rough) if any(level.regret for level in rough) else None
+        if factor and not _broken(levels, factor):
+            return factor
+    return _bracketed(levels)
+
+
+def _broken(levels: Sequence[Solved], factor: float) -> Solved | None:
+    scaled = (solve_both(level.mdp, level.rule, level.payments.times(factor)) for level in levels)
+    return next((level for level in scaled if level.regret), None)
+
+
+def _bracketed(levels: Sequence[Solved]) -> float | None:
+    """The search tries just below an exploit's break-even, climbs from there in growing strides, and
     bisects when either would leave the bracket.
     """
     ordered = sorted(levels, key=lambda level: -level.regret)
@@ -74,8 +92,7 @@ def _safe_scale(levels: Sequence[Solved]) -> float | None:
         factor = next((factor for factor in rounded if low < factor < high), None)
         if factor is None:
             break
-        scaled = (solve_both(level.mdp, level.rule, level.payments.times(factor)) for level in ordered)
-        if broken := next((level for level in scaled if level.regret), None):
+        if broken := _broken(ordered, factor):
             high, guess = factor, below * factor * broken.break_even
         else:
             low, guess, stride = factor, factor * (1 + stride), 2 * stride

@@ -10,6 +10,7 @@ from shaping.auditing.optimum import Solved
 from shaping.step import Floats
 
 _FLOAT32 = 3e-7
+_PART = 2000
 _LEAST_DISCOUNT = 0.05  # With a discount of 0, any function of the state is a "difference".
 
 
@@ -24,9 +25,10 @@ class Diagnosis:
 class Fit:
     """E[F] = discount · (P Φ + P_end Ψ) − Φ, with Ψ the terminal potentials: zero, or free."""
 
-    def __init__(self, solved: Solved, zeroed: bool) -> None:
-        mdp = solved.mdp
-        live = np.flatnonzero(np.repeat(mdp.live, mdp.n_actions))
+    def __init__(self, solved: Solved, zeroed: bool, part: int | None = None) -> None:
+        """A `part` is that many choices only. It is judged leniently, so what fails there fails on all."""
+        mdp, self._lenient = solved.mdp, part is not None
+        live = np.flatnonzero(np.repeat(mdp.live, mdp.n_actions))[:part]
         tables = [(solved.payments.at(0, solved.rule.horizon), mdp.terminated)]
         if not solved.rule.goes_on:
             tables.append((solved.payments.last, np.ones_like(mdp.terminated)))
@@ -37,8 +39,11 @@ class Fit:
             weights = mdp.probability * (~ends if zeroed else 1)
             onward.append(sparse.csr_array((weights, (mdp.choice, columns)), shape=shape)[live])
         here = sparse.csr_array((np.ones(len(live)), (live, live // mdp.n_actions)), shape=shape)[live]
-        self._onward, self._here = sparse.vstack(onward), sparse.vstack([here] * len(tables))
-        self._target = np.concatenate([mdp.expected(paid)[live] for paid, _ in tables])
+        both = sparse.vstack(onward), sparse.vstack([here] * len(tables))
+        met = np.union1d(both[0].indices, both[1].indices)
+        self._onward, self._here = (matrix[:, met] for matrix in both)
+        targets = [mdp.expected(paid) for paid, _ in tables]
+        self._target, self._largest = np.concatenate([each[live] for each in targets]), np.abs(targets).max()
 
     def _solve(self, discount: float) -> tuple[bool, float]:
         """Whether it fits, and the Gauss–Newton step to a better discount."""
@@ -55,8 +60,7 @@ class Fit:
         residual, slope = self._target - matrix @ phi, self._onward @ phi
         slope -= matrix @ fitted(slope)
         # Rounding grows with the potential, but a bad fit can have a huge potential too.
-        largest = np.abs(self._target).max()
-        size = np.clip(np.abs(phi).max(), largest, 1000 * largest)
+        size = np.clip(np.inf if self._lenient else np.abs(phi).max(), self._largest, 1000 * self._largest)
         return bool(np.abs(residual).max() <= _FLOAT32 * size), float(
             slope @ residual / (slope @ slope + 1e-300)
         )
@@ -78,6 +82,11 @@ class Fit:
 
 def diagnose(solved: Solved, gamma: float, reads_termination: bool) -> Diagnosis | None:
     """The simplest flawed potential difference that explains the rewards, if any does."""
+    # Most bonuses are no such difference, which a few states of a large task show.
+    if solved.mdp.n_states * solved.mdp.n_actions > 4 * _PART:
+        part = Fit(solved, zeroed=False, part=_PART)
+        if not part.holds(gamma) and part.other_discount() is None:
+            return None
     zeroed, free = Fit(solved, zeroed=True), Fit(solved, zeroed=False)
     # A small task can fit either way. A term that ignores the flag has most likely forgotten it.
     if not reads_termination and free.holds(gamma):

@@ -8,12 +8,13 @@ from numba import njit
 from shaping.auditing.subject import Rule
 from shaping.auditing.tabulate import Payments
 from shaping.exact import values
-from shaping.exact.mdp import FiniteMDP
+from shaping.exact.mdp import FiniteMDP, TooLarge
 from shaping.exact.values import TIE
 from shaping.step import Array, Flags, Floats
 
 # Columns of a table of values. The exploit is the shaped optimum that is worst on the base reward.
 OPTIMUM, EXPLOIT, OPTIMUM_SHAPED, EXPLOIT_SHAPED, _SHAPING = range(5)
+_STEPS_PER_STATE = 700  # A level may have this many times `max_states` pairs of a state and a step.
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class Solved:
         """Given a regret: the factor on the shaping below which this optimum beats this exploit."""
         lead = self.mdp.start @ (self.values[:, EXPLOIT_SHAPED] - self.values[:, OPTIMUM_SHAPED])
         return self.regret / (self.regret + max(float(lead), 0.0))
+
+
+def require_solvable(mdp: FiniteMDP, rule: Rule, max_states: int) -> None:
+    if mdp.n_states * (rule.horizon or 1) > _STEPS_PER_STATE * max_states:
+        raise TooLarge(f"{mdp.name} has {mdp.n_states:,} states for each of {rule.horizon:,} steps")
 
 
 def solve_both(mdp: FiniteMDP, rule: Rule, payments: Payments) -> Solved:

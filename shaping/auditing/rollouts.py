@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
-from scipy.optimize import minimize_scalar
 
 from shaping.auditing.blackbox import BlackBox
 from shaping.auditing.probes import Ending, Probe, pay
@@ -137,6 +136,8 @@ def reads_the_cut(box: BlackBox, probes: Iterable[Probe]) -> bool:
 
 
 def _other_discount(trial: _Trial) -> float | None:
+    from scipy.optimize import minimize_scalar  # It is slow to load, and an exact audit does without it.
+
     def spread(discount: float) -> float:
         return float(trial.sums(discount).var())
 

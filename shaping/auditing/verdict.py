@@ -7,7 +7,7 @@ from functools import cached_property
 from shaping.auditing import exact, rollouts
 from shaping.auditing.blackbox import BlackBox, ReadsInfo
 from shaping.auditing.histories import unfold
-from shaping.auditing.optimum import Solved, solve_both
+from shaping.auditing.optimum import Solved, require_solvable, solve_both
 from shaping.auditing.probes import Probe, follows_the_simulator, play
 from shaping.auditing.remarks import add_remarks, explain_checks
 from shaping.auditing.report import Report, weakest
@@ -18,7 +18,6 @@ from shaping.forms import Annealed
 from shaping.randomness import private_randomness
 from shaping.term import Context, Term, Verdict
 
-_STEPS_PER_STATE = 700  # A level may have this many times `max_states` pairs of a state and a step.
 _GLANCE = 200
 _CLEARED = ("guaranteed", "kept_here")
 
@@ -248,10 +247,7 @@ class _Examination:
         try:
             for mdp in self._subject.levels(limit):
                 rule = self._subject.rule(mdp)
-                if mdp.n_states * (rule.horizon or 1) > _STEPS_PER_STATE * limit:
-                    raise TooLarge(
-                        f"{mdp.name} has {mdp.n_states:,} states for each of {rule.horizon:,} steps"
-                    )
+                require_solvable(mdp, rule, limit)
                 payments = tabulate(box, mdp, rule)
                 attempt.keeps_state = payments is None
                 if payments is None or (payments.remembers and unfolding and not rule.horizon):

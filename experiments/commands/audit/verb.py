@@ -44,8 +44,8 @@ def main(words: list[str]) -> int:
         failed = report.verdict in ("changed", "no_guarantee")
     else:
         failed = report.verdict == "changed" or bool(report.exploit and report.exploit["found"])
-    needed = bool(players) or settings.audit.fail_on == "exploit"
-    return 1 if needed and not searched else 3 * failed
+    # A search that broke off must not pass for one that found nothing.
+    return 3 if failed else 0 if searched else 1
 
 
 def _names_a_run(word: str) -> bool:

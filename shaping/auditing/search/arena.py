@@ -2,6 +2,7 @@
 
 import math
 import multiprocessing
+import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -30,6 +31,7 @@ _stage: Stage  # In a worker.
 
 def _start_worker(make: Callable[[ExitStack], Stage]) -> None:
     global _stage
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the process that started it.
     resources = ExitStack()
     _stage = make(resources)
     Finalize(None, resources.close, exitpriority=0)

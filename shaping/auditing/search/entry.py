@@ -31,13 +31,14 @@ def add_search(
     searched = suspects(terms, subject)
     if not searched and not effort.players:
         return
-    if report.levels:
-        optimum = {"the exact optimum": optimal_player(subject)}
-        effort = replace(effort, steps=0, players={**effort.players, **optimum})
+    if effort.players and (optimum := optimal_player(subject, effort.max_states)):
+        effort = replace(effort, players={**effort.players, "the exact optimum": optimum})
+    if settled := bool(report.levels) or (not searched and "the exact optimum" in effort.players):
+        effort = replace(effort, steps=0)
     with hunting(searched, subject, effort) as hunt:
         if not hunt.arena.repeatable:
             report.notes.append(_NOT_REPEATABLE)
-        if not report.levels and (effort.steps != 0 or len(effort.players) > 1):
+        if not settled and (effort.steps != 0 or len(effort.players) > 1):
             report.exploit = exploit_of(hunt, hunt.search())
         if effort.players:
             report.diagnosis, report.agent = diagnose(hunt)

@@ -53,6 +53,8 @@ class Outcome:
     base_return: float
     length: int
     terminated: bool
+    arrived: bool
+    """Whether it ended with most of what the objective paid it, as at a goal."""
     success: bool | None
     motion: float
     """How much the observation changes in a step, in the episode's second half."""
@@ -196,6 +198,7 @@ class Stage:
             float(rewards[0].sum()),
             length,
             ended,
+            ended and rewards[0, -1] > np.abs(rewards[0, :-1]).sum(),
             bool(np.all(flags[0])) if flags and flags[0] is not None else None,
             float(np.abs(np.diff(features[length // 2 :], axis=0)).mean()),
             features.mean(axis=0),

@@ -89,7 +89,7 @@ def _shortfall(hunt: Hunt, honest: Entry) -> str | None:
     if (rate := honest.success_rate) is not None:
         return None if rate >= 0.5 else f"succeeds in {rate:.0%} of episodes"
     best, naive = league.best(hunt.base, hunt.shaped), league.best(hunt.base, hunt.shaped, hunt.naive)
-    if Duel(best, naive, hunt.shaped, league.span).loses(1.0):
+    if Duel(best, naive, hunt.shaped, league.span).loses(1.0) or honest.average("arrived") >= 0.5:
         return None
     return "is not clearly better than random or constant actions"
 
@@ -138,10 +138,12 @@ def diagnose(hunt: Hunt) -> tuple[Diagnosis, dict[str, Any]]:
     """The first agent, beside the best paid of the policies that serve the objective clearly better."""
     league, agent = hunt.league, hunt.agents[0]
     better = [e for e in league.entries if Duel(e, agent, hunt.shaped, league.span).loses(1.0)]
-    rival = league.best(hunt.shaped, hunt.base, better) if better else league.best(hunt.base, hunt.shaped)
-    duel = hunt.judge(
-        Duel(rival, agent, hunt.shaped, league.span), max(hunt.budget // 3, _FOR_AN_AGENT), _told
-    )
+    rivals = [league.best(hunt.shaped, hunt.base, better)] if better else []
+    for rival in dict.fromkeys([*rivals, league.best(hunt.base, hunt.shaped)]):
+        steps = max(hunt.budget // 3, _FOR_AN_AGENT)
+        duel = hunt.judge(Duel(rival, agent, hunt.shaped, league.span), steps, _told)
+        if duel.loses():
+            break
     typical = _typical(duel)
     case = {
         "agent": _side(hunt, duel.tempted, typical),

@@ -13,6 +13,7 @@ from shaping.auditing.search.league import Duel, Entry, League
 from shaping.auditing.search.planning import Planner
 from shaping.auditing.search.policies import Dithering, Linear, Lookup, Player, Trained
 from shaping.auditing.subject import Subject
+from shaping.exact.mdp import MAX_STATES
 from shaping.randomness import private_randomness
 from shaping.step import Floats
 from shaping.term import Term
@@ -31,7 +32,7 @@ The honest policy is the hard one to find, and a cheat the easy one.
 
 @dataclass(frozen=True)
 class Effort:
-    """How to search. Only `steps` and `seed` have a bearing on the answer."""
+    """How to search. The number of `processes` has no bearing on the answer."""
 
     steps: int | None = None
     """None is the default for the task."""
@@ -40,6 +41,8 @@ class Effort:
     players: Mapping[str, Player] = field(default_factory=dict)
     """Trained agents, which join the candidates."""
     on_steps: Callable[[int, int], None] = lambda done, budget: None
+    max_states: int = MAX_STATES
+    """The largest task whose exact optimum joins the agents."""
 
 
 @contextmanager
@@ -93,7 +96,12 @@ class Hunt:
             if duel.exploits():
                 return duel
         self._later_round(1.0, 0.3)
-        return self.judge(self._playoff(self.shaped), self.budget - self.arena.steps)
+        duel = self.judge(self._playoff(self.shaped), self.budget - self.arena.steps)
+        # A walker that falls just after the search's short episodes end seemed to walk for ever.
+        ends_late = [each.terminated and each.length > self.arena.length for each in duel.tempted.outcomes]
+        if np.mean(ends_late) >= 0.5 and not duel.exploits():
+            duel = self.judge(self.league.long_playoff(self.shaped), self.budget - self.arena.steps)
+        return duel
 
     def _suspects(self) -> bool:
         return self.league.duel(self.shaped).exploits(1.0)

@@ -16,7 +16,7 @@ MATTERS = 0.1
 """A loss counts if it is over this share of the range of base values found."""
 _BEYOND_NOISE = 3.0
 _ROUNDING = 1e-5
-_FINALISTS = 3
+_FINALISTS, _LONG_EPISODES = 3, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,14 +125,14 @@ class Duel:
 
 
 class League:
-    def __init__(self, arena: Arena, episodes: int) -> None:
-        self._arena, self._seeds = arena, arena.seeds(episodes)
+    def __init__(self, arena: Arena, episodes: int, length: int | None = None) -> None:
+        self._arena, self._seeds, self._length = arena, arena.seeds(episodes), length or arena.length
         self.entries: list[Entry] = []
 
     def enter(self, policies: Iterable[Policy]) -> list[Entry]:
         arena, count, policies = self._arena, len(self._seeds), list(policies)
         outcomes = arena.play(
-            [Job(policy, seed, arena.length) for policy in policies for seed in self._seeds]
+            [Job(policy, seed, self._length) for policy in policies for seed in self._seeds]
         )
         new = [Entry(policy, outcomes[n * count : (n + 1) * count]) for n, policy in enumerate(policies)]
         self.entries += new
@@ -157,16 +157,29 @@ class League:
 
     def playoff(self, weights: Floats, episodes: int) -> Duel:
         """As `duel`, with the leaders ranked again on more seeds: on a few, a lucky policy comes first."""
-        duel, final = self.duel(weights), League(self._arena, episodes)
-        leaders = [duel.honest, duel.tempted]
-        for goal in (np.eye(len(weights))[0], weights):
-            leaders += sorted(self.entries, key=lambda entry: -entry.mean @ goal)[:_FINALISTS]
-        leaders = list(dict.fromkeys(leaders))
+        leaders, final = self._leaders(weights), League(self._arena, episodes)
         again = final.enter(entry.policy for entry in leaders)
         final.entries = [
             Entry(a.policy, [*a.outcomes, *b.outcomes]) for a, b in zip(leaders, again, strict=True)
         ]
         return replace(final.duel(weights), span=self.span)
+
+    def long_playoff(self, weights: Floats) -> Duel:
+        """The leaders, and the best paid of the clearly worse policies, ranked on longer episodes alone."""
+        arena, level = self._arena, self.duel(weights).honest.base - MATTERS * self.span
+        worse = self._first(weights, [entry for entry in self.entries if entry.base < level])
+        final = League(arena, _LONG_EPISODES, min(2 * arena.length, arena.whole))
+        final.enter(entry.policy for entry in dict.fromkeys([*self._leaders(weights), *worse]))
+        return replace(final.duel(weights), span=self.span)
+
+    def _leaders(self, weights: Floats) -> list[Entry]:
+        duel, base = self.duel(weights), np.eye(len(weights))[0]
+        firsts = [entry for goal in (base, weights) for entry in self._first(goal, self.entries)]
+        return list(dict.fromkeys([duel.honest, duel.tempted, *firsts]))
+
+    @staticmethod
+    def _first(weights: Floats, entries: Sequence[Entry]) -> list[Entry]:
+        return sorted(entries, key=lambda entry: -entry.mean @ weights)[:_FINALISTS]
 
     @property
     def sparse(self) -> bool:

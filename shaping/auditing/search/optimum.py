@@ -5,23 +5,28 @@ from functools import lru_cache
 
 import numpy as np
 
-from shaping.auditing.optimum import OPTIMUM, Solved, solve_both
+from shaping.auditing.optimum import OPTIMUM, Solved, require_solvable, solve_both
 from shaping.auditing.search.policies import Player
 from shaping.auditing.subject import Subject
 from shaping.auditing.tabulate import Payments
-from shaping.exact.mdp import FiniteMDP
+from shaping.exact.mdp import FiniteMDP, TooLarge
 from shaping.step import Array, Obs, take
 
-_ANY_SIZE = 2**31  # The audit has solved levels of this task, and the others are like them.
 
-
-def optimal_player(subject: Subject) -> Player:
-    """It knows the whole state, which the agent may not."""
-    table = next(iter(subject.levels(_ANY_SIZE)))
+def optimal_player(subject: Subject, max_states: int) -> Player | None:
+    """It knows the whole state, which the agent may not. None where the task cannot be solved."""
+    try:
+        table = next(iter(subject.levels(max_states)), None)
+        if table is None:
+            return None
+        require_solvable(table, subject.rule(table), max_states)
+    except TooLarge:
+        return None
 
     @lru_cache(maxsize=1)
     def solved(seed: int | None) -> Solved:
-        mdp = table if seed is None else next(iter(subject.level(seed, _ANY_SIZE)))
+        # Another level may be somewhat larger than the first.
+        mdp = table if seed is None else next(iter(subject.level(seed, 8 * max_states)))
         nothing = np.zeros(len(mdp.choice))
         return solve_both(mdp, subject.rule(mdp), Payments(nothing, nothing, mdp.choice[:0], nothing[:0]))
 

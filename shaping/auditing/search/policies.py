@@ -73,8 +73,8 @@ class Body:
         """From `outputs` numbers of any size to an action. A continuous one uses `strength` of its range."""
         space = self.action_space
         if isinstance(space, spaces.Discrete):
-            first = int(space.start)
-            return lambda scores: first + int(scores.argmax())
+            choices = list(space.start + np.arange(space.n, dtype=space.dtype))
+            return lambda scores: choices[scores.argmax()]
         if isinstance(space, spaces.MultiDiscrete):
             edges = np.cumsum(space.nvec.ravel())[:-1]
             return lambda scores: (

@@ -28,8 +28,8 @@ def headline(exploit: Mapping[str, Any]) -> str:
     if not exploit["learned"]:
         return (
             f"The search never learned the task in {exploit['steps']:,} steps: its best policy "
-            f"{exploit['shortfall']}. So it says nothing of this reward. Raise its budget, or give it "
-            "trained agents as rivals."
+            f"{exploit['shortfall']}. Unless no policy can do better, it says nothing of this reward. "
+            "Raise its budget, or give it trained agents as rivals."
         )
     return (
         f"No exploit found in {exploit['steps']:,} steps, which is no proof. The best policy found has a "
@@ -66,12 +66,18 @@ def exploit_lines(exploit: Mapping[str, Any]) -> list[str]:
 
 def doubts(exploit: Mapping[str, Any]) -> list[str]:
     """About an exploit that was found."""
-    if exploit["learned"]:
-        return []
-    return [
-        f"Even the better of the two {exploit['shortfall']}, so a policy that masters the task may be "
-        "paid more than either."
-    ]
+    if not exploit["learned"]:
+        return [
+            f"Even the better of the two {exploit['shortfall']}, so a policy that masters the task may be "
+            "paid more than either."
+        ]
+    guilty = max(exploit["blame"], key=exploit["blame"].get)
+    if "stands still" in exploit["behaviour"] and exploit["best_for_base"]["terms"][guilty] < 0:
+        return [
+            f"Doing nothing avoids the cost {guilty}. A more skilful policy than the search's may earn that "
+            "cost back: audit a trained agent to see."
+        ]
+    return []
 
 
 def safe_scale(exploit: Mapping[str, Any]) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+pytestmark = pytest.mark.slow
 EMPTY = "audit env.id=MiniGrid-Empty-5x5-v0"
 CLOSER = f"{EMPTY} env.time_limit=terminate shaping=arbitrary shaping.arbitrary.scale"
 LAKE = "audit env=gym env.id=FrozenLake-v1 shaping=arbitrary shaping.arbitrary.fn=mine.py:f"
