@@ -32,6 +32,7 @@ _KEPT = [
     "exact_value",
 ]
 _SEEDS = 5
+_UNDRAWN = ("hacking", "forms")
 _FLAWED = r"(?!.*scale=0\.02)(?:arbitrary|terminal_mismatch|discount_mismatch)"  # in the study hacking
 _SAFE = ("none", "potential", "guided", "intrinsic", "plain count", "progress")
 
@@ -39,7 +40,7 @@ _SAFE = ("none", "potential", "guided", "intrinsic", "plain count", "progress")
 def keep(runs: Path) -> None:
     of_flag = runs.name == "hacking"
     with tempfile.TemporaryDirectory() as out:
-        compare([runs], Path(out), figures=not of_flag)
+        compare([runs], Path(out), figures=runs.name not in _UNDRAWN)
         summary = json.loads((Path(out) / "summary.json").read_text())
         plots = [Image.open(path).convert("RGB") for path in sorted(Path(out).glob("*_learning_curves.png"))]
     rows = [

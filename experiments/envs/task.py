@@ -54,6 +54,10 @@ class Task:
     def training_seeds(self, settings: Settings, from_step: int = 0) -> Iterator[int]:
         return training_seeds(settings.seed, settings.env.levels, from_step)
 
+    def trained_on(self, seeds: list[int]) -> set[int] | None:
+        """Those of `seeds` that make a level which `training_seeds` has given. None if there are no levels."""
+        return None
+
     def choose_engine(self, has_compiled: bool) -> None:
         if self.settings.engine == "compiled" and not has_compiled:
             raise BadInput(f"env.engine=compiled does not cover {self.settings.id}; choose auto or reference")

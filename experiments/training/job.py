@@ -68,6 +68,8 @@ def summary(result: dict[str, Any]) -> str:
     line += f" Over {len(scores['returns'])} episodes: {', '.join(parts)}."
     if cut := scores.get("cut_episodes"):
         line += f" {cut} of them were cut short by eval.max_steps."
+    if met := result.get("eval_levels_trained_on"):
+        line += f" The levels of {met} of them also occurred in training."
     if sums := [
         f"{key.removeprefix('terms/')} {value:.4g}"
         for key, value in scores.items()

@@ -147,6 +147,7 @@ class _Trainer(BaseCallback):
         self._metrics = Metrics(folder, position["metrics_size"] if position else 0)
         self._started = time.monotonic() - (position["seconds"] if position else 0.0)
         self._last = position["last_rollout"] if position else 0
+        self._met_before: list[int] = position.get("levels_met", []) if position else []
         self._can_save = True
         self._remark = "no episode has ended yet"
 
@@ -167,7 +168,10 @@ class _Trainer(BaseCallback):
         experiment.stack.outermost.close()  # Evaluation may need the one simulator that there is.
         scores = self._log(evaluate=True)
         self._metrics.sync()
-        result = self._record(status="finished", eval=scores)
+        met = self._levels_met()
+        result = self._record(
+            status="finished", eval=scores, eval_levels_trained_on=None if met is None else len(met)
+        )
         (self._folder / checkpoint.NAME).unlink(missing_ok=True)
         return result
 
@@ -213,12 +217,22 @@ class _Trainer(BaseCallback):
             self._remark = f"base return {latest:.4g}"
         return scores
 
+    def _levels_met(self) -> list[int] | None:
+        """The evaluation's seeds whose level training has played."""
+        met = self._experiment.task.trained_on(self._experiment.evaluator.seeds)
+        return None if met is None else sorted({*met, *self._met_before})
+
     def _save(self) -> None:
         if not self._can_save:
             return
         self._metrics.sync()
         seconds = time.monotonic() - self._started
-        position = {"metrics_size": self._metrics.size, "last_rollout": self._last, "seconds": seconds}
+        position: dict[str, Any] = {
+            "metrics_size": self._metrics.size,
+            "last_rollout": self._last,
+            "seconds": seconds,
+        }
+        position["levels_met"] = self._levels_met() or []
         try:
             checkpoint.save(self._folder, self._experiment, position)
         except (TypeError, pickle.PicklingError) as error:

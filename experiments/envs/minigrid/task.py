@@ -70,7 +70,7 @@ class MiniGridTask(Task):
             raise BadInput(f"env.id={self.settings.id} is not a MiniGrid task: use env={other}")
         self._covered = is_covered(env)
         self.choose_engine(self._covered)
-        self._levels = Levels(env)
+        self._levels, self._played = Levels(env), set[int]()
         try:
             self._has_goal = bool((self._levels[0][0] & rules.TARGET).any())
         except (gym.error.Error, ImportError, OSError) as error:
@@ -86,6 +86,17 @@ class MiniGridTask(Task):
         self.view = View(spaces.MultiBinary(encoder.width), encoder)
 
     def training_seeds(self, settings: Settings, from_step: int = 0) -> Iterator[int]:
+        return map(self._noted, self._allowed_seeds(settings, from_step))
+
+    def _noted(self, seed: int) -> int:
+        self._played.add(seed)
+        return seed
+
+    def trained_on(self, seeds: list[int]) -> set[int]:
+        played = set(map(self._layout, self._played))
+        return {seed for seed in seeds if self._layout(seed) in played}
+
+    def _allowed_seeds(self, settings: Settings, from_step: int) -> Iterator[int]:
         """Two seeds can make the same level, so `hold_out` compares the levels themselves."""
         if not self.settings.hold_out:
             return super().training_seeds(settings, from_step)

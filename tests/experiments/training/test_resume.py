@@ -5,12 +5,14 @@ import shutil
 import time
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 import yaml
 from stable_baselines3 import DQN
 
+from experiments.envs.minigrid.engines import CompiledEngine
 from experiments.training import checkpoint
 
 pytestmark = pytest.mark.slow
@@ -126,3 +128,29 @@ def test_a_stored_run_without_the_optional_keys_is_the_same_experiment(run):
     assert [
         group["n"] for group in run("compare figures=false", old.parent).json("summary.json")["groups"]
     ] == [1]
+
+
+def test_a_run_says_how_many_evaluation_levels_it_trained_on_also_before_it_was_resumed(
+    run, stop_at, monkeypatch
+):
+    played, start = [], CompiledEngine.start
+
+    def noting(self, index, seed):
+        played.append(seed)
+        start(self, index, seed)
+
+    def level(seed):
+        world = gym.make("MiniGrid-DoorKey-5x5-v0").unwrapped
+        world.reset(seed=seed)
+        return world.grid.encode().tobytes(), *world.agent_pos, world.agent_dir
+
+    monkeypatch.setattr(CompiledEngine, "start", noting)
+    words = "env.id=MiniGrid-DoorKey-5x5-v0 steps=256 n_envs=8 eval.episodes=30 eval.every=0 resume=true"
+    stop_at(128)
+    run(words, "audit.enabled=false", status=1)
+    stop_at(None)
+    done = run(words, "audit.enabled=false")
+    trained = {level(seed) for seed in played if seed < 2**31}
+    met = sum(level(seed) in trained for seed in set(played) if seed >= 2**31)
+    assert 0 < met == done.json("result.json")["eval_levels_trained_on"] < 30
+    assert f"The levels of {met} of them" in done.out
