@@ -55,7 +55,7 @@ class Task:
         return training_seeds(settings.seed, settings.env.levels, from_step)
 
     def trained_on(self, seeds: list[int]) -> set[int] | None:
-        """Those of `seeds` that make a level which `training_seeds` has given. None if there are no levels."""
+        """Those of `seeds` whose level `training_seeds` has given too. None if there are no levels."""
         return None
 
     def choose_engine(self, has_compiled: bool) -> None:

@@ -15,9 +15,8 @@ from stable_baselines3 import DQN
 from experiments.envs.minigrid.engines import CompiledEngine
 from experiments.training import checkpoint
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.filterwarnings("ignore:`n_steps=.*` is ignored")  # Stock's `load` says so, wrongly.
+# Stock's `load` gives this warning, wrongly.
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:`n_steps=.*` is ignored")]
 CAR = "env=mountaincar eval.episodes=1 eval.every=0 audit.enabled=false resume=true"
 SMALL_DQN = f"{CAR} agent=dqn n_envs=1 steps=618 agent.learning_starts=50 agent.exploration_final_eps=0.07"
 
