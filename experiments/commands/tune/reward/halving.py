@@ -114,14 +114,14 @@ def _training_return(run: Path, step: int) -> list[float]:
     return [float(np.mean(returns))] if returns else []
 
 
-def only_value(trials: Sequence[Trial], metric: str) -> float | None:
-    """The value that `metric` had throughout every trial, in training and evaluation, if there is one."""
+def only_value(trials: Sequence[Trial], *metrics: str) -> float | None:
+    """The value that these metrics had throughout every trial, if there is one."""
     values = [
         row[key]
         for trial in trials
         if trial.run
         for row in run_folder.read_metrics(trial.run)
-        for key in (f"train/{metric}", f"eval/{metric}")
+        for key in metrics
         if key in row and row["env_step"] <= trial.reached
     ]
     return values[0] if values and math.isclose(min(values), max(values), abs_tol=1e-12) else None

@@ -37,7 +37,7 @@ def sentences(outcome: dict[str, Any], written: Reward, tuned: Reward) -> list[s
         "Harmful": [name for name, term in terms if term["finding"] == "harmful"],
         "Exploitable as written": [name for name, term in terms if term["exploitable"]],
         "Useless as written": [name for name, term in terms if term["finding"] == "useless"],
-        "No clear effect": [name for name, term in terms if term["finding"] == "unclear"],
+        "Unclear on these seeds": [name for name, term in terms if term["finding"] == "unclear"],
     }
     return lines + [f"{title}: {', '.join(names)}." for title, names in lists.items() if names]
 

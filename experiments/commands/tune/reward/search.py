@@ -100,8 +100,8 @@ class Search:
 
     def _refuse_unearned_objective(self) -> None:
         metric = "success_rate" if self._runs.tuning.objective == "success_rate" else "base_return"
-        value = only_value(self.trials, metric) if any(trial.scores for trial in self.trials) else None
-        if value is not None:
+        value = only_value(self.trials, f"train/{metric}", f"eval/{metric}")
+        if value is not None and any(trial.scores for trial in self.trials):
             raise BadInput(
                 f"no candidate ever earned the objective: throughout {len(self.trials)} runs, the "
                 f"{metric.replace('_', ' ')} was {value:g}. So there is no winner. Check env.objective, "
@@ -113,7 +113,9 @@ class Search:
         if number == 0:  # Room to drop each term, since one that does harm hides every other change.
             size = max(size, 3 + len(self.written.without(*self.screening.culprits(self.written)).paying))
         tried, trials = {trial.reward.key() for trial in self.trials}, list[Trial]()
-        for reward in proposals:
+        idle = [weight for weight in self.written.weights if self._never_paid(weight.name)]
+        for proposal in proposals:
+            reward = proposal.with_weights(idle)  # A change to one of them would only repeat a run.
             reward = reward.in_form("anneal", self.screening.culprits(reward))
             if reward.key() not in tried:
                 tried.add(reward.key())
@@ -124,6 +126,10 @@ class Search:
         if trials := [trial for trial in trials if trial.run]:
             self.trials += trials
             self._announce(f"Round {number + 1}", trials)
+
+    def _never_paid(self, name: str) -> bool:
+        metrics = f"shaping/{name}/return", f"shaping/{name}/unscaled_return", f"eval/terms/{name}"
+        return only_value(self.trials, *metrics) == 0
 
     def _announce(self, stage: str, trials: list[Trial]) -> None:
         say(f"{stage}, after {self.steps / self.run_steps:.1f} full runs:")

@@ -78,6 +78,9 @@ def test_the_search_mends_an_exploitable_reward_within_its_budget(run, corridor,
     assert sum(trials) < outcome["steps"] <= 8 * 384
     assert f"{sum(trials):,} to train" in page
     assert min(trials) < 384 and set(trials) <= {128, 256, 384}
+    configs = [yaml.safe_load(file.read_text()) for file in folder.glob("trials/*/config.yaml")]
+    later = [each["shaping"]["never"] for each in configs if int(each["label"].split()[1]) >= 6]
+    assert {(term["scale"], term["form"]) for term in later} == {(1, "raw")}
     runs = run.runs()
     assert run(LINE).folder == done.folder
     assert (run.runs(), run.json(folder / "tune.json")) == (runs, outcome)
