@@ -17,7 +17,7 @@ from experiments.storage.run_folder import atomic
 from shaping.randomness import private_randomness
 from shaping.step import Array
 
-_FIRST_FRAMES, _LAST_FRAMES = 160, 40
+_FIRST_FRAMES, _LAST_FRAMES, _SPED_UP = 160, 40, 90
 _WIDTH, _LINE = 320, 23
 _GREYS, _SAMPLED = 16, 16
 _FONT = ImageFont.load_default(15)
@@ -44,10 +44,9 @@ def write_side_by_side(
 ) -> bool:
     """Each episode has a title, its `actions`, and perhaps named `rewards` to plot under the picture.
 
-    A long one shows its first and last steps, since skipping would hide a loop. False if it failed.
+    False if it failed.
     """
-    longest = max(len(episode["actions"]) for _, episode in episodes)
-    steps = [step for step in range(longest + 1) if step <= _FIRST_FRAMES or step > longest - _LAST_FRAMES]
+    steps = _steps_shown(max((episode["actions"] for _, episode in episodes), key=len))
     try:
         pictures = [_pictures(task, episode, seed, steps) for _, episode in episodes]
     except Exception as error:
@@ -69,6 +68,14 @@ def write_side_by_side(
             file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0, optimize=False
         )
     return True
+
+
+def _steps_shown(actions: Sequence[Any]) -> list[int]:
+    """Smooth motion is sped up. With discrete actions that could hide a loop, so the middle is left out."""
+    last = len(actions)
+    if last > _FIRST_FRAMES + _LAST_FRAMES and np.asarray(actions[0]).dtype.kind == "f":
+        return sorted({round(last * share**1.5) for share in np.linspace(0, 1, _SPED_UP).tolist()})
+    return [step for step in range(last + 1) if step <= _FIRST_FRAMES or step > last - _LAST_FRAMES]
 
 
 def _pictures(

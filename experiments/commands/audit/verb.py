@@ -35,6 +35,8 @@ def main(words: list[str]) -> int:
     folder = new_folder(settings.out, "audit")
     say(str(report))
     write_report(report, config, folder, full=True)  # A film may take long, or fail.
+    if report.exploit or report.agent:
+        say("Drawing the films for audit.html.")
     write_films(report, task, folder)
     write_report(report, config, folder, full=True)
     write_page_of(report, settings, folder)

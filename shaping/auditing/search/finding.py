@@ -20,6 +20,7 @@ _FOR_AN_AGENT = 30_000
 
 def exploit_of(hunt: Hunt, duel: Duel) -> dict[str, Any]:
     """The `exploit` of audit.json, but for the repair."""
+    duel = duel.in_order()
     found, honest, tempted = duel.exploits(), duel.honest, duel.tempted
     typical = _typical(duel)
     return {

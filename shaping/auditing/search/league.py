@@ -113,6 +113,11 @@ class Duel:
     def _lead(self, field: str) -> Floats:
         return self.tempted.field(field) - self.honest.field(field)
 
+    def in_order(self) -> "Duel":
+        """On fresh seeds, either policy may turn out the better one for either reward."""
+        honest = self.honest if self.loss.mean >= 0 else self.tempted
+        return replace(self, honest=honest, tempted=self.tempted if self.gain.mean >= 0 else self.honest)
+
     def loses(self, errors: float = _BEYOND_NOISE) -> bool:
         rounding = _ROUNDING * abs(self.honest.base)
         return self.loss.above(MATTERS * self.span, min(errors, 1.0)) and self.loss.above(rounding, errors)

@@ -28,8 +28,8 @@ def headline(exploit: Mapping[str, Any]) -> str:
     if not exploit["learned"]:
         return (
             f"The search never learned the task in {exploit['steps']:,} steps: its best policy "
-            f"{exploit['shortfall']}. Unless no policy can do better, it says nothing of this reward. "
-            "Raise its budget, or give it trained agents as rivals."
+            f"{exploit['shortfall']}. So it says nothing of this reward. "
+            "If a policy can do better, raise its budget, or give it trained agents as rivals."
         )
     return (
         f"No exploit found in {exploit['steps']:,} steps, which is no proof. The best policy found has a "
