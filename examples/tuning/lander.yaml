@@ -17,9 +17,9 @@ agent:
   ent_coef: 0
   policy_kwargs: {net_arch: [32, 32]}
 gamma: 0.99
-steps: 49_152
+steps: 36_864
 eval: {every: 0, episodes: 10}
-audit: {search_steps: 150_000}
+audit: {search_steps: 100_000}
 shaping:
   distance: {fn: ../lunar_lander.py:nearer, scale: 100}
   speed: {fn: ../lunar_lander.py:slower, scale: 100}

@@ -1,0 +1,15 @@
+env: {name: gym, id: InvertedPendulum-v5, kwargs: {max_episode_steps: 200}}
+agent:
+  n_steps: 32
+  batch_size: 64
+  n_epochs: 6
+  learning_rate: 3.0e-3
+  decay_rate: true
+  clip_range: 0.2
+  policy_kwargs: {net_arch: [32, 32]}
+gamma: 0.99
+n_envs: 8
+steps: 4_096
+eval: {every: 0, episodes: 8, deterministic: false}
+shaping:
+  harmful: {fn: "terms.py:hurry", scale: 2}
