@@ -51,6 +51,8 @@ class Tally(Bonus):
     """How much the last step changed the statistic, set by `signal`."""
 
     bounded_monotone = False
+    only_change = False
+    """Whether `change` is all that is read of it, so that it need remember no more than that takes."""
 
     def history(self, lifetime: bool) -> Potential | None:
         return Statistic(self, lifetime)
@@ -92,6 +94,10 @@ class Statistic(OfTerm):
     def __init__(self, term: Tally, lifetime: bool) -> None:
         super().__init__(term)
         self.lifetime = lifetime
+
+    def setup(self, context: Context) -> None:
+        super().setup(context)
+        self.term.only_change = True
 
     def first(self, obs: Obs, starting: Flags) -> Floats:
         if not self.lifetime:

@@ -2,3 +2,4 @@
 name: bamdp
 id: bamdp
 file: null
+show_belief: true

@@ -1,2 +1,3 @@
 name: caterpillar
 id: caterpillar
+show_belief: true

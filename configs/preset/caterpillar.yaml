@@ -3,7 +3,7 @@ all:
   gamma: 0.95
   env.reward_scale: 0.01
   eval: {every: 50_000, deterministic: false}
-  shaping: {potential.scale: 300.0, arbitrary.scale: 20.0, intrinsic.new_share: null}
+  shaping: {potential.scale: 300.0, arbitrary.scale: 20.0, coverage.scale: 100.0, intrinsic.new_share: null}
 ppo:
   steps: 600_000
   n_envs: 64

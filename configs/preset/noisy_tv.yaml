@@ -1,4 +1,4 @@
-for: [NoisyTV-v0]
+for: [NoisyTV-v0, NoisyTV-Hard-v0]
 ppo:
   steps: 250_000
   env.reward_scale: 1.0

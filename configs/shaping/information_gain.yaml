@@ -9,3 +9,4 @@ information_gain:
   scale: 0.01
   form: grm
   outcomes: 16
+  ignore_noise: false

@@ -1,20 +1,27 @@
 """The `solve` verb."""
 
 from dataclasses import asdict
+from typing import Any
 
 import pandas as pd
+from gymnasium import spaces
 
 import shaping
 from experiments.display import say
-from experiments.envs.tables import bayes_problem
+from experiments.envs.problems import bayes_problem
+from experiments.envs.tables import BayesTask
 from experiments.errors import BadInput
 from experiments.settings import overrides
 from experiments.settings.composing import compose, with_file
 from experiments.settings.schema import Settings, checked
 from experiments.storage.run_folder import FORMAT, new_folder, write_json
 from experiments.training.agent import checked_agent
+from experiments.training.terms import build_term
+from shaping.auditing import guidance
+from shaping.auditing.blackbox import BlackBox
 from shaping.exact.mdp import TooLarge
 from shaping.exact.prior import MAX_POLICIES
+from shaping.randomness import private_randomness
 
 _SHOWN = ["name", "action", "value", "value_of_opportunity", "value_of_information", "regret"]
 
@@ -31,8 +38,10 @@ def main(words: list[str]) -> int:
         raise BadInput(f"{error}. The limit is audit.max_states") from None
     except shaping.ShapingError as error:
         raise BadInput(str(error)) from None
+    effects, left_out = _effects(settings) if settings.shaping else (None, "")
     folder = new_folder(settings.out, "solve")
-    write_json(folder / "solution.json", {"format": FORMAT, "gamma": settings.gamma, **asdict(solution)})
+    content = {"format": FORMAT, "gamma": settings.gamma, **asdict(solution), "shaping": effects}
+    write_json(folder / "solution.json", content)
     say(f"Bayes-optimal value: {solution.bayes_value:.7g}")
     if solution.regret is None:
         say(f"The certainty-equivalent algorithm is left out: it may try at most {MAX_POLICIES:,} policies.")
@@ -41,5 +50,32 @@ def main(words: list[str]) -> int:
         say(f"Certainty-equivalent value: {value:.7g} (regret {solution.regret:.7g})")
     table = pd.DataFrame(solution.states[:10]).filter(_SHOWN).round(4)
     say(table.to_string(index=False))
-    say(f"{len(table)} of {len(solution.states):,} states are shown.\n{folder}")
+    say(f"{len(table)} of {len(solution.states):,} states are shown.")
+    if effects:
+        say(f"\nWhat shaping={','.join(settings.shaping)} does to each algorithm's regret:")
+        shown = pd.DataFrame(effects).set_index("algorithm").astype(float).reset_index()
+        say(shown.to_string(index=False, na_rep="", float_format="{:.5g}".format))
+    say(f"{left_out}{folder}")
     return 0
+
+
+def _effects(settings: Settings) -> tuple[list[dict[str, Any]] | None, str]:
+    """Or else why they are left out. An annealed term is taken as it is at the start of training."""
+    task = BayesTask(settings)
+    space, actions = task.mdp.observation_space, spaces.Discrete(task.mdp.n_actions)
+    context = shaping.Context(1, settings.gamma, space, actions, task.horizon, task.view)
+    with private_randomness(0):
+        terms = {
+            name: build_term(name, settings, task, **{"form": "raw"} if entry.get("form") == "anneal" else {})
+            for name, entry in settings.shaping.items()
+        }
+        try:
+            found = guidance.effects(task.problem, task.mdp, BlackBox(terms, context, (task, task.view)))
+        except TooLarge as error:
+            return None, (
+                f"The shaping is left out: {error}. A function of the belief can always be solved, and on "
+                "a small task so can a term with a finite memory, such as coverage.\n"
+            )
+        except shaping.ShapingError as error:
+            raise BadInput(f"shaping={','.join(terms)}: {error}") from None
+    return list(map(asdict, found)), ""

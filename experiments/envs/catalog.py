@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from experiments.envs.gym import GymTask
-from experiments.envs.minigrid.noisy_tv import NoisyTvTask
+from experiments.envs.minigrid.noisy_tv import MAZES, NoisyTvTask
 from experiments.envs.minigrid.task import MiniGridTask
 from experiments.envs.mountaincar import MountainCarTask
+from experiments.envs.problems import BAYES_ADAPTIVE
 from experiments.envs.tables import BayesTask, TableTask
 from experiments.envs.task import Task
 from experiments.errors import BadInput
@@ -18,12 +19,12 @@ _TASKS: dict[str, type[Task]] = {
     "mountaincar": MountainCarTask,
     "gym": GymTask,
     "mdp": TableTask,
-    **dict.fromkeys(("bamdp", "bandit", "caterpillar"), BayesTask),
+    **dict.fromkeys(BAYES_ADAPTIVE, BayesTask),
 }
 
 
 def build_task(settings: Settings) -> Task:
-    if (settings.env.name == "noisy_tv") != (settings.env.id == "NoisyTV-v0"):
-        raise BadInput("env=noisy_tv and env.id=NoisyTV-v0 only go together: set env=noisy_tv alone")
+    if (settings.env.name == "noisy_tv") != (settings.env.id in MAZES):
+        raise BadInput(f"env=noisy_tv goes with env.id={' or '.join(MAZES)}, and those go with no other env")
     allow_local_imports(Path.cwd())
     return _TASKS[settings.env.name](settings)

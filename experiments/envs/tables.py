@@ -1,52 +1,28 @@
 """Tasks that are tables: a user's finite MDP, and the Bayes-adaptive tasks."""
 
+import itertools
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any, TypeVar
-from zipfile import BadZipFile
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from numba import njit
 
 from experiments.envs.engine import Engine, Outcome
+from experiments.envs.last_step import LastStep, outcomes_of, with_last_step
+from experiments.envs.problems import bayes_problem, from_file
 from experiments.envs.task import Task
 from experiments.errors import BadInput
-from experiments.settings.files import read_mapping
-from experiments.settings.schema import Count, Settings, checked_arguments
-from shaping import Bandit, FiniteMDP, FinitePrior, ShapingError
+from experiments.settings.schema import Settings
+from shaping import Bandit, FiniteMDP, ShapingError
 from shaping.exact import values
-from shaping.exact.bamdp import BayesAdaptive
 from shaping.step import Array, Floats, Obs, take
 from shaping.term import View
 
 _CUT = 100  # Training cuts a Bayes-adaptive task that has no end at this step.
-T = TypeVar("T")
-
-
-def _from_file(file: str | None, build: Callable[..., T], required: tuple[str, ...]) -> T:
-    if file is None:
-        raise BadInput(f"this env needs env.file=FILE: YAML, JSON or NPZ that holds {', '.join(required)}")
-    content = (
-        _read_arrays(Path(file)) if file.lower().endswith(".npz") else read_mapping(Path(file), "env.file")
-    )
-    if missing := [key for key in required if key not in content]:
-        raise BadInput(f"env.file={file} lacks {', '.join(missing)}")
-    kinds = {**dict.fromkeys(content, Any), "horizon": Count | None}
-    try:
-        return build(**checked_arguments(build, content, "env.file", kinds))
-    except (ValueError, TypeError) as error:
-        raise BadInput(f"env.file={file}: {error}") from None
-
-
-def _read_arrays(path: Path) -> dict[str, Any]:
-    try:
-        with np.load(path.expanduser()) as arrays:
-            return {key: array.item() if array.ndim == 0 else array for key, array in arrays.items()}
-    except (OSError, ValueError, BadZipFile) as error:
-        raise BadInput(f"env.file={path}: {error}") from None
+_MOST_HISTORIES = 20_000
 
 
 class TableTask(Task):
@@ -58,7 +34,7 @@ class TableTask(Task):
 
     @cached_property
     def mdp(self) -> FiniteMDP:
-        return _from_file(self.settings.file, FiniteMDP.from_arrays, ("transitions", "rewards"))
+        return from_file(self.settings.file, FiniteMDP.from_arrays, ("transitions", "rewards"))
 
     def make_engine(self, n: int, reads: Collection[str] | None, training: bool) -> Engine:
         return _TableEngine(self.mdp, n)
@@ -79,15 +55,16 @@ class BayesTask(TableTask):
         self.problem = bayes_problem(settings)
         super().__init__(settings)
         self.horizon = self.problem.horizon or _CUT
-        width = self._inputs(take(self.mdp.observations, [0])).shape[1]
-        self.view = View(spaces.Box(0, 1, (width,)), self._inputs)
+        inputs, low = (self._inputs, 0) if self.settings.show_belief else (LastStep(self.mdp), -1)
+        width = inputs(take(self.mdp.observations, [0])).shape[1]
+        self.view = View(spaces.Box(low, 1, (width,)), inputs)
 
     @cached_property
     def mdp(self) -> FiniteMDP:
         try:
-            return replace(
-                self.problem.enumerate(self._max_states), horizon=None if self.problem.horizon else _CUT
-            )
+            mdp = self.problem.enumerate(self._max_states)
+            mdp = mdp if self.settings.show_belief else with_last_step(mdp).within(self._max_states)
+            return replace(mdp, horizon=None if self.problem.horizon else _CUT)
         except ShapingError as error:
             raise BadInput(f"{error}. The limit is audit.max_states") from None
 
@@ -116,31 +93,36 @@ class BayesTask(TableTask):
         return rewards, horizon, float(self.mdp.start @ best)
 
     def exact_scores(self, probabilities: Callable[[Any], Array]) -> dict[str, float]:
-        rewards, horizon, best = self._optimum
+        rewards, horizon, _ = self._optimum
         policy = probabilities(self.mdp.observations)
-        value = float(self.mdp.start @ values.policy_values(self.mdp, policy, rewards, self.gamma, horizon))
-        return {"exact_value": value, "bayes_value": best, "regret": best - value}
+        return self._scores(
+            self.mdp.start @ values.policy_values(self.mdp, policy, rewards, self.gamma, horizon)
+        )
 
+    def exact_scores_with_memory(self, act: Callable[[Obs, Array], Array]) -> dict[str, float]:
+        mdp, horizon = self.mdp, self._optimum[1]
+        states = np.flatnonzero(mdp.start)
+        weights, parents, value = mdp.start[states], np.arange(len(states)), 0.0
+        for _ in range(horizon) if horizon else itertools.count():
+            if weights.sum() < 1e-9:
+                break
+            if len(states) > _MOST_HISTORIES:
+                return {}
+            choices = states * mdp.n_actions + act(take(mdp.observations, states), parents)
+            parents, rows = outcomes_of(mdp, choices)
+            weights = weights[parents] * mdp.probability[rows]
+            value += weights @ mdp.reward[rows]
+            going = ~mdp.terminated[rows]
+            states, parents, weights = (
+                mdp.next_state[rows][going],
+                parents[going],
+                self.gamma * weights[going],
+            )
+        return self._scores(value)
 
-def bayes_problem(settings: Settings) -> BayesAdaptive:
-    env = settings.env
-    if env.name == "bandit":
-        if not env.priors:
-            raise BadInput("env.priors needs a pair [a, b] for each arm")
-        return Bandit(env.priors, env.pulls)
-    if env.name == "bamdp":
-        return _from_file(env.file, FinitePrior, ("prior", "transitions", "rewards"))
-    if env.name != "caterpillar":
-        raise BadInput(f"env={env.name} is not a Bayes-adaptive task. Choices: caterpillar, bandit, bamdp")
-    # Lidayan, Dennis and Russell give the weed's 21, the cost of 5 and the chance of 0.1.
-    moves = [[[1, 0], [0, 1]], [[0, 1], [1, 0]]]
-    problem = FinitePrior([0.1, 0.9], [moves, moves], [[[21, -5], [bush, -5]] for bush in (150, 0)])
-    problem.name, problem.state_names, problem.action_names = (
-        "the caterpillar",
-        ["weed", "bush"],
-        ["eat", "move"],
-    )
-    return problem
+    def _scores(self, value: Any) -> dict[str, float]:
+        best = self._optimum[2]
+        return {"exact_value": float(value), "bayes_value": best, "regret": best - float(value)}
 
 
 class _TableEngine(Engine):

@@ -118,6 +118,13 @@ class Task:
         """Figures that need no sampling, given a policy's action probabilities."""
         return {}
 
+    def exact_scores_with_memory(self, act: Callable[[Any, Array], Array]) -> dict[str, float]:
+        """The same for a greedy policy that remembers, from all its histories, if those are few enough.
+
+        `act` gets a row for each history, and for each the row of its last call that this one continues.
+        """
+        return {}
+
 
 _SEED_RANGE = 2**31
 _TRAINING, _EVALUATION, _POOL = 1, 2, 3  # Separate streams from one seed.

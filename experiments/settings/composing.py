@@ -79,8 +79,9 @@ def compose(overrides: Mapping[str, Any], drop_unselected: bool = False, release
         if (released or key.startswith(stored)) and role_of(key).absent is not ...:
             assign(config, key, role_of(key).absent)
     env_id = str(overrides.get("env.id", config["env"]["id"])).rpartition(":")[2]
+    agent = config["agent"]["name"]
     for preset in presets(config["env"]["name"], env_id, released):
-        for section in ("all", config["agent"]["name"].removeprefix("recurrent_")):
+        for section in dict.fromkeys(("all", agent.removeprefix("recurrent_"), agent)):
             values = dict(flatten(preset.get(section, {})))
             for key, value in values.items():
                 unwanted = key.startswith(stored) or _is_for_replaced(key, values, overrides)

@@ -80,6 +80,7 @@ class Env(Section):
     file: Annotated[str | None, replace(TASK, text=True)] = None
     priors: Annotated[list[tuple[Positive, Positive]], TASK] = []
     pulls: Annotated[Count, TASK] = 1
+    show_belief: Annotated[bool, Role("variant", absent=True)] = True
 
 
 class Eval(Section):
@@ -118,6 +119,8 @@ class Settings(Section):
         Role("variant", part="*.new_share", absent=None),
         Role("variant", part="*.events", absent=None),
         Role("variant", part="*.event_weight", absent=20.0),
+        Role("variant", part="*.from_start", absent=False),
+        Role("variant", part="*.ignore_noise", absent=False),
     ]
     gamma: Annotated[PositiveShare, Role("task")]
     seed: Annotated[CountOrZero, Field(lt=2**32), replace(RUN, searchable=False)]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from experiments.display import warn
 from experiments.settings.tree import KWARGS, Config, flatten
 
-_TABLES = ("mdp", "bamdp", "bandit", "caterpillar")
+_TABLES = ("mdp", "bamdp", "bandit", "hint_bandit", "caterpillar")
 _FORM_OF = {"anneal_share": "anneal", "last": "bampf", "bound": "bampf", "delay": "grm", "center": "pbim"}
 _WITH_OWN_POTENTIAL = ("Count", "InformationGain", "Entropy", "NegativeSurprise", "BestSoFar")
 _LOGGING = {

@@ -85,6 +85,8 @@ class Evaluator:
             )
         if not (player := Player(model, *facts)).remembers:
             result |= self._task.exact_scores(player.probabilities)
+        elif self._settings.eval.deterministic and self._settings.env.frame_stack == 1:
+            result |= self._task.exact_scores_with_memory(player.branching)
         return result | {"returns": sums["base_return"].tolist()}
 
     @property

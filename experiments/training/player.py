@@ -57,6 +57,12 @@ class Player:
             return np.where(np.random.random(len(actions)) < self._epsilon, random, actions)
         return np.asarray(actions)
 
+    def branching(self, obs: Obs, parents: Array) -> Array:
+        """Each row goes on from the memory of the row of the last call that `parents` names."""
+        if self._memory is not None:
+            self._memory = tuple(part[:, parents] for part in self._memory)
+        return self(obs)
+
     def _with_own_noise(self, obs: Obs) -> Array:
         """State-dependent exploration keeps its noise on the policy. Training's is neither used nor lost."""
         actor: Any = getattr(self._model.policy, "actor", self._model.policy)

@@ -56,7 +56,12 @@ def unfold(box: BlackBox, mdp: FiniteMDP, max_calls: int) -> tuple[FiniteMDP, Pa
     names = [mdp.state_names[state] if mdp.state_names else f"state {state}" for state, _ in numbers]
     unfolded = FiniteMDP.from_rows(rows, start, mdp.n_actions, None)
     unfolded = replace(
-        unfolded, name=f"all histories of {mdp.name}", state_names=names, action_names=mdp.action_names
+        unfolded,
+        name=f"all histories of {mdp.name}",
+        observations=take(mdp.observations, [state for state, _ in numbers]),
+        observation_space=mdp.observation_space,
+        state_names=names,
+        action_names=mdp.action_names,
     )
     silent = tuple(name for name in box.terms if name not in paying)
     return unfolded, Payments(np.array(paid), np.array(paid), np.zeros(0, int), np.zeros((1, 0)), silent)

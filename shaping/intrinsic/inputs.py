@@ -1,6 +1,6 @@
 """What an intrinsic term looks at, and how that becomes a table key or a network input."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,15 +49,24 @@ class Cells:
         self._ranges = [_ranges(space) for space in parts]
 
     def __call__(self, parts: Sequence[Array]) -> Array:
-        names = np.zeros(len(parts[0]), dtype=np.uint64)
+        return named(*self.integers(parts))
+
+    def integers(self, parts: Sequence[Array]) -> Iterator[Array]:
+        """The rows of each part, with a float replaced by the number of its bin."""
         for part, ranges in zip(parts, self._ranges, strict=True):
             rows = part.reshape(len(part), -1)
             if ranges is not None:
                 bounded, low, width = ranges
                 inside = np.minimum((rows - low) / width * self._bins, self._bins - 1)
                 rows = np.floor(np.where(bounded, inside, np.arcsinh(rows) * self._bins / 4)).astype(np.int64)
-            _absorb(names, rows)
-        return names
+            yield rows
+
+
+def named(*parts: Array) -> Array:
+    names = np.zeros(len(parts[0]), dtype=np.uint64)
+    for rows in parts:
+        _absorb(names, rows)
+    return names
 
 
 def _ranges(space: Space[Any]) -> tuple[Array, Array, Array] | None:

@@ -28,14 +28,17 @@ class Table:
     def __len__(self) -> int:
         return int(self._used.sum())
 
-    def add(self, names: Array, amounts: Floats | None = None) -> Floats:
-        """Add `amounts` (by default 1) in order, and return the sum of each name after its addition."""
+    def add(self, names: Array, amounts: Floats | None = None, ceiling: float = np.inf) -> Floats:
+        """Add `amounts` (by default 1) in order, and return the sum of each name after its addition.
+
+        No sum goes above `ceiling`.
+        """
         arriving = len(names) if len(self._used) == 1 else 1
         while 2 * min(self._fullest + arriving, self._limit) > self._names.shape[1]:
             self._names, self._sums = _doubled(self._names, self._sums)
         amounts = np.ones(len(names)) if amounts is None else amounts
         sums, self._fullest, self.refused = _add(
-            self._names, self._sums, self._used, self._limit, names, amounts
+            self._names, self._sums, self._used, self._limit, names, amounts, ceiling
         )
         if not self._warned and self._fullest == self._limit and self.refused.any():
             self._warned = True
@@ -57,7 +60,7 @@ def _slot(names: Array, name: np.uint64) -> int:
 
 @njit(cache=True)
 def _add(
-    names: Array, sums: Floats, used: Array, limit: int, new_names: Array, amounts: Floats
+    names: Array, sums: Floats, used: Array, limit: int, new_names: Array, amounts: Floats, ceiling: float
 ) -> tuple[Floats, int, Flags]:
     result = amounts.copy()
     refused = np.zeros(len(new_names), dtype=np.bool_)
@@ -71,7 +74,7 @@ def _add(
                 continue
             names[row, slot] = name
             used[row] += 1
-        sums[row, slot] += amounts[index]
+        sums[row, slot] = min(sums[row, slot] + amounts[index], ceiling)
         result[index] = sums[row, slot]
     return result, used.max(), refused
 

@@ -6,13 +6,14 @@ import numpy as np
 from gymnasium import spaces
 from scipy.special import digamma, xlogy
 
-from shaping.history import Bonus, Latest, Statistic, Tally, of_real_steps
+from shaping.history import Bonus, Latest, Tally, of_real_steps
 from shaping.intrinsic.coarse import CoarseCells
-from shaping.intrinsic.inputs import Cells, Key, Selection, joined
+from shaping.intrinsic.inputs import Cells, Key, Selection, joined, named
+from shaping.intrinsic.noise import Noise
 from shaping.intrinsic.table import Table
 from shaping.potential import Potential
 from shaping.step import Array, Flags, Floats, Obs, Step
-from shaping.term import Context, require
+from shaping.term import Context, ShapingError, require
 
 _BINS = 20
 _MEMORY = 2000  # The number of steps of each copy over which a mean bonus is taken.
@@ -36,12 +37,18 @@ class _Tabular(Bonus):
         self._states = Cells(self._select.spaces, self.bins)
         self._actions = Cells([context.action_space], self.bins)
         self._visits = Table(self.capacity)
+        self.only_change = False
 
     def _state(self, obs: Obs) -> Array:
         return self._states(self._select(obs))
 
     def _choice(self, state: Array, step: Step) -> Array:
         return joined(state, self._actions([step.action]))
+
+    @staticmethod
+    def _ceiling(only_first_visits: bool) -> float:
+        """A count that stops at 2 has finitely many states, so that the term can be solved exactly."""
+        return 2.0 if only_first_visits else np.inf
 
     def metrics(self) -> dict[str, float]:
         return {"table_size": len(self._visits)}
@@ -54,7 +61,7 @@ class Count(_Tabular, Tally):
 
     @of_real_steps
     def signal(self, step: Step) -> Floats:
-        visits = self._visits.add(self._state(step.next_obs))
+        visits = self._visits.add(self._state(step.next_obs), ceiling=self._ceiling(self.only_change))
         self.change = ((visits == 1) & ~self._visits.refused).astype(float)
         return 1 / np.sqrt(visits)
 
@@ -67,10 +74,12 @@ class EpisodicCount(_Tabular, Tally):
 
     With `new_share`, a state of more than two numbers falls in a cell so coarse that about that share of the
     steps are first visits, and B is less its recent mean. It then pays nothing for merely staying alive.
+    With `from_start`, the episode's first state counts as visited.
     """
 
     # For a term saved without them.
     events: str | None = None
+    from_start = False
     _coarse: CoarseCells | None = None
 
     def __init__(
@@ -83,6 +92,7 @@ class EpisodicCount(_Tabular, Tally):
         events: str | None = None,
         event_weight: float = 20.0,
         new_share: float | None = None,
+        from_start: bool = False,
     ) -> None:
         require(new_share is None or 0 < new_share < 1, f"new_share must be between 0 and 1, not {new_share}")
         super().__init__(scale, key, bins, capacity)
@@ -90,6 +100,7 @@ class EpisodicCount(_Tabular, Tally):
         self.events = events
         self.event_weight = event_weight
         self.new_share = new_share
+        self.from_start = from_start
 
     def setup(self, context: Context) -> None:
         super().setup(context)
@@ -112,15 +123,22 @@ class EpisodicCount(_Tabular, Tally):
     def _set_bits(self, obs: Obs) -> Flags:
         return np.asarray(obs[self.events].reshape(self._happened.shape) != 0)
 
+    def _cell(self, obs: Obs) -> Array:
+        return (self._coarse or self._states)(self._select(obs))
+
     def reset(self, obs: Obs, starting: Flags) -> None:
         self._visits.clear(starting)
         if self._coarse:
             self._coarse.reset(starting)
+        if self.from_start:
+            self._visits.add(self._cell(obs), starting.astype(float))
         if self.events is not None:
             self._happened[starting] = self._set_bits(obs)[starting]
 
     def signal(self, step: Step) -> Floats:
-        visits = self._visits.add((self._coarse or self._states)(self._select(step.next_obs)))
+        visits = self._visits.add(
+            self._cell(step.next_obs), ceiling=self._ceiling(self.first_visit or self.only_change)
+        )
         first = visits == 1
         self.change = (first & ~self._visits.refused).astype(float)
         bonus: Floats = first.astype(float) if self.first_visit else 1 / np.sqrt(visits)
@@ -139,7 +157,7 @@ class EpisodicCount(_Tabular, Tally):
 
     def history(self, lifetime: bool) -> Potential | None:
         # Its coverage restarts with each episode, so over all training only the record can settle.
-        return None if lifetime else Statistic(self, lifetime)
+        return None if lifetime else super().history(lifetime)
 
 
 class InformationGain(_Tabular, Tally):
@@ -148,7 +166,12 @@ class InformationGain(_Tabular, Tally):
     Next states are hashed into `outcomes` classes, each with a prior count of 1. With a the count
     of the class seen and n the total, both before the step, the fall in differential entropy is
     ψ(a) − ln a + ln n − ψ(n) + (outcomes − 1) / n.
+
+    Each s has a prior of its own, so noise that is part of s is never learned. With `ignore_noise`, the
+    entries that an action is seen to set at random are left out of s, and stay part of what follows.
     """
+
+    ignore_noise = False  # For a term saved without it.
 
     def __init__(
         self,
@@ -157,18 +180,41 @@ class InformationGain(_Tabular, Tally):
         bins: int = _BINS,
         capacity: int = _CAPACITY,
         outcomes: int = 16,
+        ignore_noise: bool = False,
     ) -> None:
         require(outcomes >= 2, f"outcomes must be at least 2, not {outcomes}")
         super().__init__(scale, key, bins, capacity)
         self.outcomes = outcomes
+        self.ignore_noise = ignore_noise
 
     def setup(self, context: Context) -> None:
         super().setup(context)
         self._seen = Table(self.capacity)
+        if self.ignore_noise:
+            actions = context.action_space
+            if not isinstance(actions, spaces.Discrete):
+                raise ShapingError(f"ignore_noise needs discrete actions, and these are {actions}")
+            blank = [np.zeros((1, *(space.shape or ())), space.dtype) for space in self._select.spaces]
+            self._noise = Noise(np.hstack(list(self._states.integers(blank))), int(actions.n))
+            self._first_action = int(actions.start)
+
+    def _quiet_choice(self, step: Step) -> Array:
+        rows, next_rows = (
+            np.hstack(list(self._states.integers(self._select(obs)))) for obs in (step.obs, step.next_obs)
+        )
+        choice = self._choice(named(rows * ~self._noise.entries), step)
+        # Whole states are compared: leaving an entry out would make those that follow from it look random.
+        self._noise.learn(self._choice(named(rows), step), step.action - self._first_action, rows, next_rows)
+        return choice
+
+    def metrics(self) -> dict[str, float]:
+        return super().metrics() | (
+            {"noisy_entries": int(self._noise.entries.sum())} if self.ignore_noise else {}
+        )
 
     @of_real_steps
     def signal(self, step: Step) -> Floats:
-        choice = self._choice(self._state(step.obs), step)
+        choice = self._quiet_choice(step) if self.ignore_noise else self._choice(self._state(step.obs), step)
         outcome = self._state(step.next_obs) % np.uint64(self.outcomes)
         total = self._visits.add(choice) + (self.outcomes - 1)
         count = self._seen.add(joined(choice, outcome))

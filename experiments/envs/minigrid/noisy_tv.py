@@ -20,16 +20,37 @@ from shaping.exact.mdp import FiniteMDP
 from shaping.step import Array, Obs
 from shaping.term import View
 
-_MAZE = ["##T######", "#...#...#", "#...#.#.#", "#.....#.#", "#.###.###", "#...#..G#", "#########"]
-_SCREEN = _MAZE[0].index("T")
+MAZES = {
+    "NoisyTV-v0": ["##T######", "#...#...#", "#...#.#.#", "#.....#.#", "#.###.###", "#...#..G#", "#########"],
+    "NoisyTV-Hard-v0": [
+        "##T##############",
+        "#...#.....#.....#",
+        "#...#.....D.....#",
+        "#...D.....#.....#",
+        "#####.....#.....#",
+        "##############D##",
+        "#....#......#...#",
+        "#....D......#...#",
+        "#....#......D...#",
+        "#D###############",
+        "#...#.....#.....#",
+        "#...D.....D....G#",
+        "#################",
+    ],
+}
+"""T is the screen, D a closed door and G the goal."""
+_SCREEN = 2  # Its column, in the top row of every maze.
 _SIDE = 6  # A picture is this many stripes, each of this many pixels.
 
 
 class NoisyTvMaze(MiniGridEnv):
     """The agent starts in the room with the screen, which is a locked door that has no key."""
 
-    def __init__(self, max_steps: int = 200, render_mode: str | None = None) -> None:
-        size: dict[str, Any] = {"width": len(_MAZE[0]), "height": len(_MAZE)}
+    def __init__(
+        self, max_steps: int = 200, render_mode: str | None = None, maze: str = "NoisyTV-v0"
+    ) -> None:
+        self._rows = MAZES[maze]
+        size: dict[str, Any] = {"width": len(self._rows[0]), "height": len(self._rows)}
         super().__init__(
             MissionSpace(lambda: "get to the goal"), **size, max_steps=max_steps, render_mode=render_mode
         )
@@ -37,14 +58,16 @@ class NoisyTvMaze(MiniGridEnv):
     def _gen_grid(self, width: int, height: int) -> None:
         self.grid = Grid(width, height)
         things: dict[str, Any] = {"#": Wall, "G": Goal, "T": partial(Door, "blue", is_locked=True)}
-        for y, row in enumerate(_MAZE):
+        things["D"] = partial(Door, "yellow")
+        for y, row in enumerate(self._rows):
             for x, letter in enumerate(row):
                 if letter in things:
                     self.put_obj(things[letter](), x, y)
         self.place_agent(top=(1, 1), size=(3, 3))  # type: ignore[no-untyped-call]
 
 
-gym.register("NoisyTV-v0", f"{__name__}:NoisyTvMaze")
+for _id in MAZES:
+    gym.register(_id, f"{__name__}:NoisyTvMaze", kwargs={"maze": _id})
 
 
 class _WithScreen(Engine):
@@ -74,7 +97,7 @@ class _WithScreen(Engine):
 
     def observe(self) -> Obs:
         obs = self._maze.observe()
-        self._watching = (obs["image"][..., 0] == rules.DOOR).any(axis=(1, 2))
+        self._watching = (obs["image"][..., 2] == rules.LOCKED).any(axis=(1, 2))
         obs["watching"] = self._watching.astype(np.int64)
         obs["screen"] = self._screens * self._watching[:, None]
         return obs
@@ -85,7 +108,7 @@ class _WithScreen(Engine):
     def picture(self, index: int) -> Array | str | None:
         frame = self._maze.picture(index)
         if isinstance(frame, np.ndarray):
-            tile = len(frame) // len(_MAZE)
+            tile = len(frame) // int(self.observation_space["position"].nvec[1])  # type: ignore[index]
             pixels = np.kron(self._screens[index].reshape(_SIDE, _SIDE), np.full((tile // _SIDE,) * 2, 255))
             frame[: len(pixels), _SCREEN * tile : _SCREEN * tile + len(pixels)] = pixels[..., None]
         return frame

@@ -1,0 +1,6 @@
+for: [bamdp, bandit, caterpillar, hint_bandit]
+after_release: true
+all:
+  shaping.coverage.key: [state, belief]
+recurrent_ppo:
+  env.show_belief: false
