@@ -49,7 +49,7 @@ def main(words: list[str]) -> int:
         value = solution.certainty_equivalent_value
         say(f"Certainty-equivalent value: {value:.7g} (regret {solution.regret:.7g})")
     table = pd.DataFrame(solution.states[:10]).filter(_SHOWN).round(4)
-    say(table.to_string(index=False))
+    say(table.to_string(index=False, max_colwidth=50))
     say(f"{len(table)} of {len(solution.states):,} states are shown.")
     if effects:
         say(f"\nWhat shaping={','.join(settings.shaping)} does to each algorithm's regret:")

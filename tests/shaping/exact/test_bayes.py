@@ -4,8 +4,22 @@ from functools import cache
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 
-from shaping import Bandit, FinitePrior, ShapingError, Term, audit, solve, with_form
+from shaping import (
+    Bandit,
+    Context,
+    EpisodicCount,
+    FinitePrior,
+    FunctionTerm,
+    ShapingError,
+    Term,
+    audit,
+    solve,
+    with_form,
+)
+from shaping.auditing.blackbox import BlackBox
+from shaping.auditing.guidance import effects
 
 MOVES = [[[1, 0], [0, 1]], [[0, 1], [1, 0]]]
 CATERPILLAR = FinitePrior([0.1, 0.9], [MOVES] * 2, [[[21, -5], [bush, -5]] for bush in (150, 0)])
@@ -161,3 +175,54 @@ def test_prediction_error_has_counterexamples_that_the_audit_finds_and_a_bampf_m
         assert report.keeps_state
         assert audit(with_form(term, "bampf"), truth.task, GAMMA).verdict == "guaranteed"
     assert max(regrets) > 0.1
+
+
+def effects_of(term, task, gamma):
+    mdp = task.enumerate(10_000)
+    context = Context(1, gamma, mdp.observation_space, spaces.Discrete(task.n_actions), task.horizon)
+    return {each.algorithm: each for each in effects(task, mdp, BlackBox({"term": term}, context))}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_effect_on_a_k_step_algorithm_agrees_with_brute_force(seed):
+    truth = Histories(seed)
+    truth.value(truth.bampf)  # Draws φ of every history.
+    table = {}
+
+    def q(history, k):
+        return [
+            sum(p * (h[-1][2] + pays(h) + GAMMA * best(h, k - 1)) for p, h in truth.outcomes(history, action))
+            for action in range(2)
+        ]
+
+    def pays(history):
+        return table.setdefault(history, truth.bampf(history))
+
+    def best(history, k):
+        return max(q(history, k)) if k and len(history) < HORIZON else 0
+
+    best((), HORIZON)
+    found = effects_of(OfHistory(lambda history, table=table: table.get(history, 0.0)), truth.task, GAMMA)
+    phis = [0, truth.phi(()), *(truth.phi(history) for history in table if len(history) < HORIZON)]
+    for k in 1, 2:
+        effect = found[f"{k}-step"]
+        value = truth.value(policy=lambda history, k=k: np.argmax(q(history, k)))
+        assert effect.regret_with == pytest.approx(truth.value() - value, abs=1e-9)
+        assert effect.loss <= effect.bound == pytest.approx(GAMMA**k * np.ptp(phis))
+    first = [sum(p * h[-1][2] for p, h in truth.outcomes((), action)) for action in range(2)]
+    assert found["1-step"].loss == pytest.approx(max(first) - first[np.argmax(q((), 1))], abs=1e-9)
+    assert found["Bayes-optimal"].regret_with == 0
+
+
+@pytest.mark.parametrize(("scale", "regret"), [(53, 180.0265), (54, 0), (300, 0)])
+def test_a_count_of_places_sends_the_certainty_equivalent_caterpillar_exploring(scale, regret):
+    # Its estimates are 420 for staying and 369.3 for going, so γ × scale must exceed 50.7.
+    term = EpisodicCount(scale, key=["state", "belief"], first_visit=True, from_start=True)
+    effect = effects_of(with_form(term, "bampf"), CATERPILLAR, 0.95)["certainty-equivalent"]
+    assert (effect.regret_without, effect.regret_with) == pytest.approx((180.0265, regret))
+
+
+def test_a_bonus_that_is_no_bampf_has_no_bound_and_can_mislead_the_best_algorithm():
+    found = effects_of(FunctionTerm(lambda step: step.obs["state"] == 0, 200), CATERPILLAR, 0.95)
+    assert found["4-step"].bound is None
+    assert found["Bayes-optimal"].regret_with == pytest.approx(180.0265)

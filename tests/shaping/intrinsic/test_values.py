@@ -172,3 +172,28 @@ def test_on_wide_observations_an_episodic_count_pays_for_moving_and_not_for_stay
         paid = np.array([term(shaping.Step(a, no, no, b, no, no)) for a, b in itertools.pairwise(walks)])
     assert abs(paid.mean()) < 0.08
     assert paid[:, :2].mean() > 0.1 > -0.1 > paid[:, 2:].mean()
+
+
+def test_from_start_counts_the_first_state_as_visited():
+    assert walk(shaping.EpisodicCount(first_visit=True), [0, 1, 0]) == [1, 1]
+    assert walk(shaping.EpisodicCount(first_visit=True, from_start=True), [0, 1, 0]) == [1, 0]
+
+
+def test_information_gain_learns_which_entries_are_noise_and_then_stops_paying_for_them():
+    """The first entry counts round, and the last action draws the next twelve anew. A draw lasts."""
+    rng, n, space = np.random.default_rng(0), 32, spaces.MultiDiscrete([5] + [2] * 12)
+    terms, no = [shaping.InformationGain(ignore_noise=ignore) for ignore in (False, True)], np.zeros(n, bool)
+    for term in terms:
+        term.setup(Context(n, 0.9, space, spaces.Discrete(2)))
+    for _ in range(20):
+        obs, paid = np.zeros((n, 13), int), []
+        for action in rng.integers(2, size=(10, n)):
+            drawn = np.where(action[:, None], rng.integers(2, size=(n, 12)), obs[:, 1:])
+            after = np.column_stack([(obs[:, 0] + 1 - action) % 5, drawn])
+            paid.append([term(Step(obs, action, np.zeros(n), after, no, no)).mean() for term in terms])
+            obs = after
+    assert terms[1]._noise.entries.tolist() == [False] + [True] * 12
+    plain, ignoring = np.mean(paid, axis=0)
+    assert plain > 0.3 > 0.03 > ignoring
+    with pytest.raises(shaping.ShapingError, match="discrete actions"):
+        terms[1].setup(Context(n, 0.9, space, spaces.Box(0, 1)))
