@@ -83,14 +83,12 @@ def activate(x: Array, bias: Array, tanh: bool) -> None:
     """x = tanh(x + bias) or relu(x + bias), in place."""
     for row in range(len(x)):
         for unit in range(x.shape[1]):
-            x[row, unit] += bias[unit]
-    flat = x.ravel()
+            total = x[row, unit] + bias[unit]
+            x[row, unit] = F(0) if total < 0 and not tanh else total
     if tanh:
+        flat = x.ravel()
         for index in range(len(flat)):
             flat[index] = _tanh(flat[index])
-    else:
-        for index in range(len(flat)):
-            flat[index] = F(0) if flat[index] < 0 else flat[index]
 
 
 @kernel

@@ -1,4 +1,5 @@
 # From the hyperparameters of RL Baselines3 Zoo (MIT licence). PPO is without its `use_sde`.
+# SAC's layers are a quarter as wide, which is enough here, and several times as fast.
 for: [Pendulum-v1]
 after_release: true
 ppo:
@@ -12,3 +13,4 @@ sac:
   eval.every: 2_000
   agent:
     learning_rate: 1.0e-3
+    policy_kwargs: {net_arch: [64, 64]}

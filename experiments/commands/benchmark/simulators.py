@@ -1,7 +1,8 @@
 """Steps a second on Gymnasium's simulators. A part leaves out what needs an extra that is not installed."""
 
+import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -46,20 +47,24 @@ def _one_core() -> Iterator[None]:
 
 
 def sac(size: float) -> Iterator[Figure]:
-    words = f"{_PENDULUM} agent=sac"
-    stock = partial(stock_agent, settings_of(words))
-    makers = {"Pendulum: stock SAC": stock, "Pendulum: tuned SAC": partial(agent_of, words)}
-
-    def figures() -> Iterator[Figure]:
-        return side_by_side({name: _going_on(make, 400 * size, 300) for name, make in makers.items()}, 7)
-
-    if find_spec("sbx") and hasattr(psutil.Process, "cpu_affinity"):
-        with _one_core():
-            model, kind = stock(), import_module("sbx").SAC
-            makers["Pendulum: SBX"] = partial(kind, "MlpPolicy", model.env, model.learning_rate, seed=0)
-            yield from figures()
-    else:
-        yield from figures()
+    """With Stable-Baselines3's default network, and with the preset's."""
+    has_sbx = bool(find_spec("sbx")) and hasattr(psutil.Process, "cpu_affinity")
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    with _one_core() if has_sbx else nullcontext():
+        for width in (256, 64):
+            words = f"{_PENDULUM} agent=sac agent.policy_kwargs.net_arch=[{width},{width}]"
+            makers = {"stock": partial(stock_agent, settings_of(words)), "tuned": partial(agent_of, words)}
+            if has_sbx:
+                model = makers["stock"]()
+                options = {"learning_rate": model.learning_rate, "policy_kwargs": {"net_arch": [width] * 2}}
+                makers["SBX"] = partial(import_module("sbx").SAC, "MlpPolicy", model.env, seed=0, **options)
+            yield from side_by_side(
+                {
+                    f"Pendulum, {width} wide: {kind} SAC": _going_on(make, 200 * size, 200)
+                    for kind, make in makers.items()
+                },
+                rounds=5,
+            )
 
 
 def terms(size: float) -> Iterator[Figure]:
