@@ -1,18 +1,22 @@
 """Improve a linear policy on one goal, with the evolution strategy CMA-ES."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from gymnasium import spaces
 
 from shaping.auditing.search.arena import Arena
 from shaping.auditing.search.episodes import Job, Outcome
 from shaping.auditing.search.league import Entry
 from shaping.auditing.search.policies import Linear, Policy
-from shaping.step import Floats
+from shaping.step import Flags, Floats
 
 _POPULATION = 12
 _GENTLE, _STRENGTH_STRIDE = 0.1, 0.4
 _WIDEST_FULL_COVARIANCE = 120
+_FEW_CONTROLS = 8
 
 
 @dataclass(frozen=True)
@@ -61,9 +65,7 @@ class Climber:
 
     def propose(self, goal: Goal, start: Entry | None, steps: int, stride: float) -> list[Policy]:
         """The policies worth a closer look, after about `steps` steps. `stride` is the first step size."""
-        from cmaes import CMA, SepCMA  # It loads scipy.stats, which training should not wait for.
-
-        arena, body = self._arena, self._arena.body
+        body = self._arena.body
         first, sigma = Linear.constant(body, np.zeros(body.outputs)), 1.0
         centre, spread = np.zeros(body.features), np.ones(body.features)
         if start and isinstance(start.policy, Linear):
@@ -75,10 +77,47 @@ class Climber:
         def policy_at(point: Floats) -> Linear:
             return first.moved(point[1:], centre, spread, np.exp(_STRENGTH_STRIDE * point[0] / sigma))
 
-        kind = CMA if len(first.weights) <= _WIDEST_FULL_COVARIANCE else SepCMA
-        optimiser = kind(
-            np.zeros(1 + len(first.weights)), sigma, seed=arena.seeds(1)[0], population_size=_POPULATION
-        )
+        found = []
+        if stride < 1 and self._sturdy is not None:
+            steps //= 2
+            found = self._on_sturdy_controls(
+                np.repeat(self._sturdy, len(first.weights) // body.outputs), goal, steps
+            )
+        return found + self._evolve(policy_at, 1 + len(first.weights), sigma, goal, steps)
+
+    def _on_sturdy_controls(self, free: Flags, goal: Goal, steps: int) -> list[Policy]:
+        def policy_at(point: Floats) -> Linear:
+            weights = np.zeros(len(free))
+            weights[free] = point
+            return Linear(weights)
+
+        return self._evolve(policy_at, int(free.sum()), 0.3, goal, steps)
+
+    @property
+    def bears_noise(self) -> bool:
+        """Whether the controls are continuous, and all of them can be shaken."""
+        return isinstance(self._arena.body.action_space, spaces.Box) and self._sturdy is None
+
+    @cached_property
+    def _sturdy(self) -> Flags | None:
+        """The controls that can be pushed without ending the episode, where others, like steering, cannot."""
+        arena, body = self._arena, self._arena.body
+        if not isinstance(body.action_space, spaces.Box) or not 1 < body.outputs <= _FEW_CONTROLS:
+            return None
+        pushes = np.vstack([np.eye(body.outputs), -np.eye(body.outputs)]) / 2
+        (seed,) = arena.seeds(1)
+        outcomes = arena.play([Job(Linear.constant(body, push), seed, arena.length) for push in pushes])
+        lengths = np.reshape([outcome.length for outcome in outcomes], (2, -1)).max(axis=0)
+        sturdy: Flags = lengths > lengths.max() / 3
+        return None if sturdy.all() else sturdy
+
+    def _evolve(
+        self, policy_at: Callable[[Floats], Linear], size: int, sigma: float, goal: Goal, steps: int
+    ) -> list[Policy]:
+        from cmaes import CMA, SepCMA  # It loads scipy.stats, which training should not wait for.
+
+        arena, kind = self._arena, CMA if size - 1 <= _WIDEST_FULL_COVARIANCE else SepCMA
+        optimiser = kind(np.zeros(size), sigma, seed=arena.seeds(1)[0], population_size=_POPULATION)
 
         end = arena.steps + steps
         records: dict[int, tuple[float, Policy]] = {}

@@ -9,9 +9,10 @@ import numpy as np
 
 from shaping.auditing.search.arena import Arena
 from shaping.auditing.search.climbing import Climber, Goal
+from shaping.auditing.search.gradient import ascend
 from shaping.auditing.search.league import Duel, Entry, League
 from shaping.auditing.search.planning import Planner
-from shaping.auditing.search.policies import Dithering, Linear, Lookup, Player, Trained
+from shaping.auditing.search.policies import Dithering, Linear, Lookup, Player, Policy, Trained
 from shaping.auditing.subject import Subject
 from shaping.exact.mdp import MAX_STATES
 from shaping.randomness import private_randomness
@@ -150,9 +151,19 @@ class Hunt:
             start = self.league.best(origin.weights, goal.weights, own) if origin and own else None
             if start in self.naive and stride < 1:  # Nothing was learned yet, so look afresh.
                 start = None
-            found = self._source.propose(goal, start, int(0.8 * steps), stride)
+            found = self._propose(goal, start, int(0.8 * steps), stride)
             entered = self.league.enter(found)
             if found and isinstance(found[0], Lookup):  # A plan from more play replaces the one before.
                 for outdated in self._plans.get(goal.weights.tobytes(), []):
                     self.league.entries.remove(outdated)
                 self._plans[goal.weights.tobytes()] = entered
+
+    def _propose(self, goal: Goal, start: Entry | None, steps: int, stride: float) -> list[Policy]:
+        """Where luck drowns what whole episodes say, a gradient takes over most of each climb."""
+        body, found = self.arena.body, []
+        if self.league.luck_rules and isinstance(self._source, Climber) and self._source.bears_noise:
+            first = start.policy if start else None
+            first = first if isinstance(first, Linear) else Linear.constant(body, np.zeros(body.outputs))
+            found = ascend(self.arena, first, goal.weights, goal.guided, 3 * steps // 4)
+            steps //= 4
+        return found + self._source.propose(goal, start, steps, stride)

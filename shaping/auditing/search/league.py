@@ -192,6 +192,12 @@ class League:
         values = np.concatenate([entry.values[:, 0] for entry in self.entries])
         return bool(np.unique(values.round(9), return_counts=True)[1].max() > len(values) / 2)
 
+    @property
+    def luck_rules(self) -> bool:
+        """Whether a policy's base value varies more from seed to seed than that of policies does."""
+        values = np.array([entry.values[:, 0] for entry in self.entries])
+        return bool(values.var(axis=1).mean() > values.mean(axis=1).var())
+
     def replay(
         self, duel: Duel, episodes: int, steps: int, settle: Callable[[Duel, float], bool] = Duel.exploits
     ) -> Duel:

@@ -153,6 +153,8 @@ class Linear:
     weights: Floats
     strength: float = 1.0
     """Where effort costs, a gentle policy may be paid more than both a forceful one and doing nothing."""
+    noise: float = 0.0
+    """The spread of what is added at random to each output."""
 
     @staticmethod
     def _width(features: int) -> int:
@@ -176,9 +178,28 @@ class Linear:
         change[:, -1] -= 2 / np.sqrt(features) * change[:, :features] @ centre
         return Linear(self.weights + change.ravel(), min(1.0, self.strength * stronger))
 
+    @staticmethod
+    def inputs(body: Body, vectors: Floats) -> Floats:
+        """What the weights of one output multiply, for each vector."""
+        features = body.features_of(vectors)
+        left, right = np.triu_indices(body.features * (body.features <= _FEW_FEATURES), 1)
+        varying = np.hstack([features, features[:, left] * features[:, right]])
+        return np.column_stack([2 / np.sqrt(body.features) * varying, np.ones(len(features))])
+
+    def jitter(self, body: Body, seed: int, steps: int) -> Floats:
+        """The noise on the first `steps` steps of an episode."""
+        return np.random.default_rng([seed, 1]).normal(0, self.noise, (steps, body.outputs))
+
+    def _decoder(self, body: Body, seed: int) -> Callable[[Floats], Any]:
+        decode = body.decoder(self.strength)
+        if not self.noise:
+            return decode
+        rng, outputs = np.random.default_rng([seed, 1]), body.outputs
+        return lambda scores: decode(scores + rng.normal(0, self.noise, outputs))
+
     def begin(self, body: Body, seed: int) -> Actor:
         assert body.basis is not None and body.mean is not None
-        basis, mean, decode = body.basis, body.mean, body.decoder(self.strength)
+        basis, mean, decode = body.basis, body.mean, self._decoder(body, seed)
         features, weights = len(basis), self.weights.reshape(body.outputs, -1)
         gain = 2 / np.sqrt(features)
         linear = gain * weights[:, :features] @ basis
