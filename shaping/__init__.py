@@ -10,6 +10,7 @@ from shaping.exact.prior import FinitePrior
 from shaping.flawed import DiscountMismatch, Progress, StalePotential, TerminalMismatch
 from shaping.forms import with_form
 from shaping.history import Bonus
+from shaping.intrinsic.explore import Explore
 from shaping.intrinsic.neural import E3B, ICM, RIDE, RND, NovelD
 from shaping.intrinsic.record import BestSoFar
 from shaping.intrinsic.tabular import Count, Entropy, EpisodicCount, InformationGain, NegativeSurprise
@@ -34,6 +35,7 @@ __all__ = [
     "DiscountMismatch",
     "Entropy",
     "EpisodicCount",
+    "Explore",
     "FiniteMDP",
     "FinitePrior",
     "ForgetAnnealed",

@@ -44,6 +44,8 @@ def main(words: list[str]) -> int:
                     folder or earlier([config])[0] or run_folder.create_run(settings.out, config, sources)
                 )
             say(f"Run folder: {folder}")
+            if "intrinsic" in settings.shaping and settings.shaping["intrinsic"].get("events") is None:
+                say("intrinsic has no hints here, and only counts states. shaping=explore needs none.")
             with held(folder):
                 result = run_folder.read_result(folder)  # Another process may have finished it meanwhile.
                 if not (finished := result["status"] == "finished"):

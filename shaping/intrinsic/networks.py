@@ -21,7 +21,7 @@ class Inputs:
     def __init__(self, context: Context, key: Key) -> None:
         self._select = Selection(context, key)
         self._device = context.device
-        parts = self._select.spaces
+        self.spaces = parts = self._select.spaces
         shape = parts[0].shape or ()
         self.is_image = len(parts) == 1 and len(shape) == 3 and sorted(shape)[1] >= _SMALLEST_IMAGE
         self._channels_last = self.is_image and shape[2] < shape[0]

@@ -43,8 +43,13 @@ class NoisyTvMaze(MiniGridEnv):
     """The agent starts in the room with the screen, which is a locked door that has no key."""
 
     def __init__(
-        self, max_steps: int = 200, render_mode: str | None = None, maze: str = "NoisyTV-v0"
+        self,
+        max_steps: int = 200,
+        render_mode: str | None = None,
+        maze: str = "NoisyTV-v0",
+        screen: bool = True,
     ) -> None:
+        """`screen` is read by the task, which draws the pictures."""
         self._rows = MAZES[maze]
         size: dict[str, Any] = {"width": len(self._rows[0]), "height": len(self._rows)}
         super().__init__(
@@ -69,8 +74,8 @@ for _id in MAZES:
 class _WithScreen(Engine):
     """Adds `watching`, and the `screen` while it is in view. `toggle` then draws a new picture."""
 
-    def __init__(self, maze: Engine, replayable: bool) -> None:
-        self._replayable = replayable
+    def __init__(self, maze: Engine, replayable: bool, switched_on: bool) -> None:
+        self._replayable, self._switched_on = replayable, switched_on
         self._maze = maze
         extra = {"screen": spaces.MultiBinary(_SIDE**2), "watching": spaces.Discrete(2)}
         space = spaces.Dict({**maze.observation_space, **extra})  # type: ignore[dict-item]
@@ -87,7 +92,7 @@ class _WithScreen(Engine):
             self._rngs[index] = np.random.default_rng([seed, 0 if self._replayable else index])
 
     def advance(self, actions: Array) -> Outcome:
-        for index in np.flatnonzero(self._watching & (actions == rules.TOGGLE)).tolist():
+        for index in np.flatnonzero(self._switched_on & self._watching & (actions == rules.TOGGLE)).tolist():
             self._screens[index] = np.repeat(self._rngs[index].random(_SIDE) < 0.5, _SIDE)
         return self._maze.advance(actions)
 
@@ -120,14 +125,15 @@ class NoisyTvTask(MiniGridTask):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
+        self._switched_on = bool(settings.env.kwargs.get("screen", True))
         width = spaces.flatdim(self.view.space) + _SIDE**2
         self.view = View(spaces.MultiBinary(width), partial(_with_screen, self.view))
 
     def make_engine(self, n: int, reads: Collection[str] | None, training: bool) -> Engine:
-        return _WithScreen(super().make_engine(n, reads, training), replayable=not training)
+        return _WithScreen(super().make_engine(n, reads, training), not training, self._switched_on)
 
     def drawing_engine(self) -> Engine:
-        return _WithScreen(super().drawing_engine(), replayable=True)
+        return _WithScreen(super().drawing_engine(), True, self._switched_on)
 
     def enumerate(self, seeds: list[int], max_states: int) -> Iterator[FiniteMDP]:
         return iter(())  # The table would have to hold every picture in every pose.

@@ -14,7 +14,7 @@ from shaping import ShapingError, with_form
 
 NEURAL = [partial(getattr(shaping, name), update_every=8) for name in ("RND", "ICM", "RIDE", "NovelD", "E3B")]
 TABULAR = [shaping.Count, shaping.EpisodicCount, shaping.InformationGain, shaping.NegativeSurprise]
-TERMS = [*NEURAL, *TABULAR, partial(shaping.Entropy, bins=2), shaping.BestSoFar]
+TERMS = [*NEURAL, *TABULAR, shaping.Explore, partial(shaping.Entropy, bins=2), shaping.BestSoFar]
 
 
 def each(terms):
@@ -108,7 +108,7 @@ def test_neural_terms_pay_the_same_on_the_gpu(term, kind):
     assert all(weight.is_cuda for weight in on_gpu.terms["term"].networks.parameters())
 
 
-@each([*NEURAL, *TABULAR])
+@each([*NEURAL, *TABULAR, shaping.Explore])
 def test_a_key_that_does_not_exist_is_refused(term):
     with pytest.raises(ShapingError, match="among a, b"):
         shaped(term(key="c"), make=partial(Noise, "dict"))
