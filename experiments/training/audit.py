@@ -97,9 +97,10 @@ def repair_for(report: Report, settings: Settings) -> str:
     if not unsafe:  # Only a grm that never repays before the time limit gets here.
         late = (name for name, entry in settings.shaping.items() if entry.get("form") == "grm")
         return " ".join(f"shaping.{name}.delay=1" for name in late) + " (guaranteed)"
+    # Annealing comes first, since it measures as the better of the two (docs/tuning.md).
     ways = [
         " ".join(f"shaping.{name}.form={form}" for name in unsafe) + f" ({verdict})"
-        for form, verdict in (("grm", "guaranteed"), ("anneal", "fades"))
+        for form, verdict in (("anneal", "fades"), ("grm", "guaranteed"))
     ]
     if len(settings.shaping) == 1 and (name := next(iter(settings.shaping))) in _FLAWED_POTENTIALS:
         words = [
