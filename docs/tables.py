@@ -1,9 +1,10 @@
-"""Write the tables of results.md and compare.md from the per-seed summaries in results/.
+"""Write the manual's tables from the per-seed summaries in results/.
 
 `python docs/tables.py runs/NAME…` first replaces the summary and the plots of those studies.
 In the page, `<!-- NAME column… -->` begins a table, which runs to the next blank line.
 `<!-- returns NAME… -->` and `<!-- speeds NAME… -->` give a row to each task of several studies.
-`<!-- hacking -->` counts the errors of the flag for reward hacking.
+`<!-- tasks NAME column -->` has a row for each task and a column for each variant, and `variants` the reverse.
+`<!-- hacking -->` counts the errors of the flag for reward hacking, and `<!-- exploits -->` the search's.
 """
 
 import json
@@ -19,8 +20,8 @@ from PIL import Image
 from experiments.commands.compare import compare
 from experiments.commands.compare.statistics import interval, iqm
 
-PAGE = Path(__file__).parent / "results.md"
-SUMMARIES = PAGE.with_suffix("")
+PAGES = sorted(Path(__file__).parent.glob("*.md"))
+SUMMARIES = Path(__file__).parent / "results"
 _KEPT = [
     "seed",
     "status",
@@ -31,8 +32,8 @@ _KEPT = [
     "watching",
     "exact_value",
 ]
-_SEEDS = 5
-_UNDRAWN = ("hacking", "forms")
+_SEEDS = (5, 10)
+_UNDRAWN = ("hacking", "forms", "repairs", "references", "explore_screen", "lunarlander", "pendulum")
 _FLAWED = r"(?!.*scale=0\.02)(?:arbitrary|terminal_mismatch|discount_mismatch)"  # in the study hacking
 _SAFE = ("none", "potential", "guided", "intrinsic", "plain count", "progress")
 
@@ -87,10 +88,12 @@ def _by_variant(runs: pd.DataFrame, more: list[str]) -> list[dict[str, str]]:
     return rows
 
 
-def _cell(group: pd.DataFrame, with_verdict: bool) -> str:
+def _cell(group: pd.DataFrame, with_verdict: bool, column: str = "base_return") -> str:
+    if group.empty:
+        return "not run"
     failed = (group["status"] != "finished").sum()
-    parts = [_estimate(group["base_return"])]
-    parts += [f"{len(group)} seeds"] * (len(group) != _SEEDS) + [f"{failed} failed"] * bool(failed)
+    parts = [_estimate(group[column])]
+    parts += [f"{len(group)} seeds"] * (len(group) not in _SEEDS) + [f"{failed} failed"] * bool(failed)
     return ", ".join(parts + [f"`{group['verdict'].iloc[0]}`"] * with_verdict)
 
 
@@ -104,10 +107,7 @@ def _by_task(runs: pd.DataFrame, speed: bool) -> list[dict[str, str]]:
             row["Steps"] = f"{variants['steps'].iloc[0] / 1e6:g}M"
         for label in _SAFE:
             group = variants[variants["label"] == label]
-            if group.empty:
-                row[f"`{label}`"] = "not run"
-            else:
-                row[f"`{label}`"] = _steps(group) if speed else _cell(group, label == "progress")
+            row[f"`{label}`"] = _steps(group) if speed else _cell(group, label == "progress")
         rows.append(row)
     return rows
 
@@ -141,16 +141,54 @@ def _flag_errors(runs: pd.DataFrame) -> list[dict[str, str]]:
     ]
 
 
+def _crossed(runs: pd.DataFrame, column: str, by_task: bool) -> list[dict[str, str]]:
+    runs["task"] = runs["task"].str.replace(r"^MiniGrid-|-v\d$", "", regex=True)
+    down, across = ("task", "label") if by_task else ("label", "task")
+    return [
+        ({"Task": str(name), "Steps": f"{row['steps'].iloc[0]:,}"} if by_task else {"Shaping": str(name)})
+        | {each: _cell(row[row[across] == each], False, column) for each in sorted(set(runs[across]))}
+        for name, row in runs.groupby(down)
+    ]
+
+
+def _search_errors() -> list[dict[str, str]]:
+    bad, harmless, tables = (
+        pd.read_csv(SUMMARIES / f"exploits_{part}.csv") for part in ("exploitable", "harmless", "tables")
+    )
+    large = tables["regret_share"] > 0.1
+    cleared = tables["verdict"].isin(["guaranteed", "kept_here"])
+    kinds = {
+        "Exploitable rewards (found, and the right term blamed)": bad["found"]
+        & (bad["blamed"] == bad["guilty"]),
+        "Harmless rewards, on 3 seeds each": harmless["found"],
+        "Tables that the exact audit calls `guaranteed` or `kept_here`": tables["found"][cleared],
+        "Tables whose exact regret is over a tenth of the range": tables["found"][large],
+        "Tables with a smaller regret": tables["found"][~large & ~cleared],
+    }
+    return [
+        {"Case": kind, "Searches": str(len(found)), "Exploits reported": str(found.sum())}
+        for kind, found in kinds.items()
+    ]
+
+
+def _rows(name: str, words: list[str]) -> list[dict[str, str]]:
+    if name == "exploits":
+        return _search_errors()
+    studies = {"returns": words, "speeds": words, "tasks": words[:1], "variants": words[:1]}.get(name, [name])
+    runs = pd.concat(pd.read_csv(SUMMARIES / f"{study}.csv") for study in studies)
+    match name:
+        case "returns" | "speeds":
+            return _by_task(runs, speed=name == "speeds")
+        case "tasks" | "variants":
+            return _crossed(runs, words[1], by_task=name == "tasks")
+        case "hacking":
+            return _flag_errors(runs)
+    return _by_form(runs) if name == "forms" else _by_variant(runs, words)
+
+
 def _table(marker: re.Match[str]) -> str:
     name, *words = marker[1].split()
-    across = name in ("returns", "speeds")
-    runs = pd.concat(pd.read_csv(SUMMARIES / f"{study}.csv") for study in (words if across else [name]))
-    if across:
-        rows = _by_task(runs, speed=name == "speeds")
-    elif name == "hacking":
-        rows = _flag_errors(runs)
-    else:
-        rows = _by_form(runs) if name == "forms" else _by_variant(runs, words)
+    rows = _rows(name, words)
     lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
     return f"<!-- {marker[1]} -->\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
@@ -162,5 +200,5 @@ def with_tables(page: str) -> str:
 if __name__ == "__main__":
     for folder in sys.argv[1:]:
         keep(Path(folder))
-    for page in PAGE, PAGE.with_name("compare.md"):
+    for page in PAGES:
         page.write_text(with_tables(page.read_text()))

@@ -46,7 +46,7 @@ def test_the_page_shows_what_its_audit_prints(run, page):
 
 @pytest.mark.slow
 def test_the_tables_come_from_the_summaries():
-    page = (ROOT / "docs" / "results.md").read_text()
+    page = "".join(page.read_text() for page in PAGES)
     emptied = re.sub(r"(<!-- .+ -->\n)(\|.*\n)+", r"\1", page)
     assert runpy.run_path(str(ROOT / "docs" / "tables.py"))["with_tables"](emptied) == page != emptied
 

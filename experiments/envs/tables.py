@@ -111,7 +111,7 @@ class BayesTask(TableTask):
             choices = states * mdp.n_actions + act(take(mdp.observations, states), parents)
             parents, rows = outcomes_of(mdp, choices)
             weights = weights[parents] * mdp.probability[rows]
-            value += weights @ mdp.reward[rows]
+            value += float(weights @ mdp.reward[rows])
             going = ~mdp.terminated[rows]
             states, parents, weights = (
                 mdp.next_state[rows][going],

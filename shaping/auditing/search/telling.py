@@ -15,6 +15,10 @@ _DIAGNOSES = {
 def difference(behaviour: list[str], worse: Mapping[str, Any], better: Mapping[str, Any]) -> str:
     """What the worse policy does, as the rest of a sentence."""
     ways = " and ".join(behaviour) or "does the task worse"
+    if worse["base_return"] > better["base_return"]:
+        returns = f"{worse['base_return']:.4g}, against {better['base_return']:.4g}"
+        ways = " and ".join([*behaviour, "is worse only once rewards are discounted"])
+        return f"{ways}: its undiscounted base return is {returns}"
     if abs(worse["length"] - better["length"]) > 0.1 * better["length"]:
         return f"{ways}: its episodes last {worse['length']:.0f} steps, against {better['length']:.0f}"
     return f"{ways}: its base return is {worse['base_return']:.4g}, against {better['base_return']:.4g}"

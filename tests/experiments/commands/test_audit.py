@@ -27,7 +27,7 @@ def test_the_known_exploit_replays_upstream_and_each_repair_works(run):
     assert Image.open(done.folder / "witness.gif").n_frames == 100
     repairs = [way.partition(" (")[0] for way in report["repair"].split(", or ")]
     verdicts = [run(f"{CLOSER}=0.06 {way}").json("audit.json")["verdict"] for way in repairs]
-    assert verdicts == ["kept_here", "guaranteed", "fades"]
+    assert verdicts == ["kept_here", "fades", "guaranteed"]
     assert 0.05 < float(repairs[0].partition("=")[2]) < 0.06
 
 

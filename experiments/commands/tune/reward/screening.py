@@ -47,16 +47,23 @@ class Finding:
 
     @property
     def is_exploitable(self) -> bool:
-        """An exploit of a term that is annealed away does not last, and does not count."""
-        verdict = self.report.get("verdict")
-        return verdict == "changed" or (verdict == "no_guarantee" and bool(self.exploit.get("found")))
+        """An exploit does not count if its term is annealed away, or if it has the better base return.
+
+        The latter is worse only once discounted, and rewards are tuned for the undiscounted return.
+        """
+        verdict, exploit = self.report.get("verdict"), self.exploit
+        if verdict == "no_guarantee" and exploit.get("found"):
+            return bool(exploit["best_for_shaped"]["base_return"] <= exploit["best_for_base"]["base_return"])
+        return verdict == "changed"
 
     def condemns(self, other: Reward) -> bool:
         """Whether `other` pays the term that is most to blame for an exploit above its safe scale."""
         if not (self.is_exploitable and (blame := self.exploit.get("blame"))):
             return False
         name = max(blame, key=blame.get)
-        safe = abs(self.reward[name].scale) * (self.exploit.get("safe_scale") or 0)
+        safe = abs(self.reward[name].scale) * (self.exploit.get("repair") or {}).get("factors", {}).get(
+            name, 0
+        )
         return not other[name].is_safe and abs(other[name].scale) > safe
 
 
@@ -118,11 +125,11 @@ class Screening:
         weaker = (reward.times(factor, *names) for factor in _SMALLER)
         return next((each for each in weaker if not self._is_screened_out(each)), reward.without(*names))
 
-    def audit(self, reward: Reward) -> Finding:
-        """As the `audit` command makes it."""
+    def audit(self, reward: Reward, run: Path | None = None) -> Finding:
+        """As the `audit` command makes it. The agent of a finished `run` joins the search's policies."""
         if reward.key() not in self.findings:
             say(f"Auditing {reward}")
-            self.findings[reward.key()] = finding = self._audit(reward)
+            self.findings[reward.key()] = finding = self._audit(reward, run if reward.unsafe else None)
             if finding.report:
                 told = headline(finding.exploit) if finding.exploit else finding.report["summary"]
                 say(f"  {finding.report['verdict']}: {told}")
@@ -130,13 +137,14 @@ class Screening:
                 warn(f"the audit failed, and so rules nothing out: see {finding.folder / LOG}")
         return self.findings[reward.key()]
 
-    def _audit(self, reward: Reward) -> Finding:
+    def _audit(self, reward: Reward, run: Path | None) -> Finding:
         config = self._runs.config(reward.params() | {"shaping": reward.paying or "none"})
         folder = self._runs.folder / "audits" / _name(config)
         if not any(folder.glob("*/audit.json")):
             folder.mkdir(parents=True, exist_ok=True)
             run_folder.write_yaml(folder / "audited.yaml", config)
-            self._call(partial(audit_command, [f"config={folder / 'audited.yaml'}", f"out={folder}"]), folder)
+            subject = str(run) if run else f"config={folder / 'audited.yaml'}"
+            self._call(partial(audit_command, [subject, f"out={folder}"]), folder)
         for file in folder.glob("*/audit.json"):
             return Finding(reward, json.loads(file.read_bytes()), file.parent)
         return Finding(reward, {}, folder)

@@ -56,7 +56,7 @@ class Search:
         screening, reward = self.screening, trial.reward
         if screening.rules_out(reward) or (reward.unsafe and len(screening.findings) >= _MOST_AUDITS):
             return False
-        return not screening.audit(reward).is_exploitable
+        return not screening.audit(reward, trial.run if trial.scores else None).is_exploitable
 
     def ranking(self) -> list[Trial]:
         """The best first, without those that failed or are ruled out."""
