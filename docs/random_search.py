@@ -19,9 +19,10 @@ from experiments.commands.tune.reward.screening import Screening
 from experiments.commands.tune.reward.search import Search
 from experiments.commands.tune.runs import Request, Runs
 from experiments.commands.tune.space import take_tuning
+from experiments.errors import BadInput
 from experiments.settings.composing import with_file
 
-_SEEDS = range(0, 50, 10)
+_SEEDS = range(100, 150, 10)
 _WIDEST = 25.0
 
 
@@ -66,9 +67,12 @@ def main(out: Path, jobs: int | None) -> None:
         with supervised(folder) as supervision:
             runs = Runs(chosen | {"seed": seed}, False, take_tuning({"tune.jobs": jobs}), folder, supervision)
             search = Search(runs, check_reward(runs.config({}), runs.tuning))
-            best = search.run()
-            assert best is not None
-            for name, reward in ("reward", best.reward), ("random", _random_winner(runs, search.written)):
+            try:
+                best = search.run()
+            except BadInput:  # A search with no winner leaves the reward as it was written.
+                best = None
+            tuned = best.reward if best else search.written
+            for name, reward in ("reward", tuned), ("random", _random_winner(runs, search.written)):
                 scores = _scores(runs, [(reward, fresh) for fresh in runs.fresh_seeds])
                 rows += [
                     {

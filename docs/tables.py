@@ -3,7 +3,7 @@
 `python docs/tables.py runs/NAME…` first replaces the summary and the plots of those studies.
 In the page, `<!-- NAME column… -->` begins a table, which runs to the next blank line.
 `<!-- returns NAME… -->` and `<!-- speeds NAME… -->` give a row to each task of several studies.
-`<!-- tasks NAME column -->` has a row for each task and a column for each variant, and `variants` the reverse.
+`<!-- tasks NAME column -->` has tasks in rows and variants in columns, and `variants` the reverse.
 `<!-- hacking -->` counts the errors of the flag for reward hacking, and `<!-- exploits -->` the search's.
 """
 

@@ -47,6 +47,13 @@ def test_the_screen_changes_on_toggle_and_is_seen_only_in_view(make_task):
     assert changes > 20
 
 
+def test_a_screen_that_is_switched_off_stays_dark(make_task):
+    engine = make_task("env=noisy_tv env.kwargs.screen=false").engine(8, itertools.count())
+    engine.reset()
+    seen = [engine.step(np.full(8, action))[0] for action in [rules.LEFT, rules.TOGGLE] * 4]
+    assert any(obs["watching"].any() for obs in seen) and not any(obs["screen"].any() for obs in seen)
+
+
 def test_bandit_episodes_follow_the_prior(make_task):
     engine = make_task("env=bandit").engine(4000, itertools.count())
     engine.reset()

@@ -153,3 +153,37 @@ def test_a_run_says_how_many_evaluation_levels_it_trained_on_also_before_it_was_
     met = sum(level(seed) in trained for seed in set(played) if seed >= 2**31)
     assert 0 < met == done.json("result.json")["eval_levels_trained_on"] < 30
     assert f"The levels of {met} of them" in done.out
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        "env=mountaincar n_envs=2 agent.n_steps=50 agent.batch_size=50",
+        "env=mountaincar agent=dqn n_envs=1 agent.learning_starts=50",
+        "env=gym env.id=Pendulum-v1 agent=sac agent.batch_size=8",
+    ],
+    ids=["ppo", "dqn", "sac"],
+)
+def test_explore_keeps_its_distance_through_a_checkpoint_and_then_fades(run, stop_at, monkeypatch, learner):
+    stop_at(200)
+    line = f"{learner} shaping=explore steps=400 eval.episodes=1 eval.every=0 resume=true"
+    run(line, status=1)
+    kept, restore = [], checkpoint.restore
+
+    def noting(folder, experiment, *more):
+        restored = restore(folder, experiment, *more)
+        term = experiment.stack.shaped.terms["explore"].term
+        kept.append((term._steps, term._metric.directions.any()))
+        return restored
+
+    monkeypatch.setattr(checkpoint, "restore", noting)
+    done = run(line)
+    assert kept == [(200, True)]
+    assert run.metrics(done.folder)[-1]["shaping/explore/weight"] == 0
+    assert done.json("result.json")["verdict"] == "fades"
+
+
+def test_intrinsic_points_to_explore_only_where_it_has_no_hints(run):
+    line = "shaping=intrinsic steps=64 eval.episodes=1 audit.enabled=false"
+    assert "shaping=explore" in run(f"{line} env=mountaincar").out
+    assert "shaping=explore" not in run(f"{line} env.id=MiniGrid-Empty-5x5-v0").out

@@ -5,6 +5,7 @@ So it can be exploited from b = 0.9³ / (10 − 3.439) = 1/9 up.
 """
 
 import runpy
+from contextlib import nullcontext
 from pathlib import Path
 
 import gymnasium as gym
@@ -12,6 +13,12 @@ import numpy as np
 import pytest
 
 from shaping import FiniteMDP, PotentialShaping, ShapingError, Term, audit
+from shaping.auditing.search.arena import Arena
+from shaping.auditing.search.climbing import Climber, Goal
+from shaping.auditing.search.gradient import ascend
+from shaping.auditing.search.league import League
+from shaping.auditing.search.policies import Linear
+from shaping.auditing.subject import Subject
 from shaping.exact.tables import TableEnv
 
 pytestmark = pytest.mark.slow
@@ -214,3 +221,47 @@ def test_no_search_is_made_unasked_or_where_the_verdict_is_a_proof():
 def test_bad_input_is_named(options):
     with pytest.raises(ShapingError, match=next(iter(options))):
         search(alive(1), **options)
+
+
+class Target(gym.Env):
+    """A point is steered to a random place. With `edge`, the second control ends the episode at a touch."""
+
+    observation_space, action_space = gym.spaces.Box(-9, 9, (2,), float), gym.spaces.Box(-1, 1, (2,))
+
+    def __init__(self, edge=False):
+        self.edge = edge
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.offset = self.np_random.uniform(-3, 3, 2)
+        return self.offset, {}
+
+    def step(self, action):
+        self.offset = (self.offset + 0.3 * action).clip(-9, 9)
+        return self.offset, -np.abs(self.offset).sum(), bool(self.edge and abs(action[1]) > 0.01), False, {}
+
+
+def arena_on(env):
+    subject = Subject(
+        lambda: nullcontext(gym.wrappers.TimeLimit(env, 20)), lambda _: [], GAMMA, "bootstrap", 20
+    )
+    arena = Arena({}, subject, {}, None, seed=0)
+    arena.start(1)
+    return arena
+
+
+def test_the_gradient_comes_near_the_best_policy_for_random_targets():
+    arena = arena_on(Target())
+    idle = Linear.constant(arena.body, np.zeros(2))
+    best = Linear(-30 * np.array([1.0, 0, 0, 0, 0, 1, 0, 0]))  # Full speed towards the target.
+    found = ascend(arena, idle, np.ones(1), False, 15_000)[-1]
+    nothing, learned, most = (entry.base for entry in League(arena, 30).enter([idle, found, best]))
+    assert learned > nothing + 0.85 * (most - nothing) > nothing
+
+
+def test_a_control_that_ends_the_episode_at_a_touch_is_also_left_alone():
+    arena = arena_on(Target(edge=True))
+    policies = Climber(arena, np.ones(1)).propose(Goal(np.ones(1)), None, 1000, 0.5)
+    moved = np.array([policy.weights.reshape(2, -1).any(axis=1) for policy in policies]).tolist()
+    assert [True, False] in moved and [True, True] in moved
+    assert Climber(arena_on(Target()), np.ones(1)).bears_noise

@@ -70,17 +70,28 @@ class Search:
             names = ", ".join(culprits)
             say(f"The reward as written can be exploited, so the search starts without {names}.")
         start = centre = self.written.without(*culprits)
-        self._round(0, chain(self._openings(start), self._mutants([start])), limit)
+        # Room to drop each term, since one that does harm hides every other change.
+        size = max(self._size(0, limit), 3 + len(start.paying))
+        self._round("Round 1", chain(self._openings(start), self._mutants([start])), size, limit)
+        if self._constant_objective() is not None and len(start.paying) > 1:  # Two may do harm.
+            alone = [start.without(*set(start.paying) - {name}).times(STRIDE, name) for name in start.paying]
+            self._round("Round 1, with each term alone", alone, len(alone), limit)
         self._refuse_unearned_objective()
         for number in range(1, len(_ROUNDS)):
             ranked = [trial.reward for trial in self.ranking()] or [centre]
             above = ranked[: ranked.index(centre)] if centre in ranked else ranked
             proposals, centre = combined(centre, above[:_LEADERS]), ranked[0]
+            missed = self._most_missed(start, centre)[:_LEADERS]
             if number == 1:
-                proposals += [centre.times(STRIDE, name) for name in self._most_missed(start, centre)]
+                proposals += [centre.times(STRIDE, name) for name in missed]
             else:
+                proposals += [centre.times(1 / STRIDE, name) for name in missed[:2]]
                 proposals += [centre.in_form(form, centre.unsafe) for form in ("anneal", "grm")]
-            self._round(number, chain(proposals, self._mutants(ranked[:_LEADERS])), limit)
+            everything = chain(proposals, self._mutants(ranked[:_LEADERS]))
+            self._round(f"Round {number + 1}", everything, self._size(number, limit), limit)
+
+    def _size(self, number: int, limit: int) -> int:
+        return max(2, round(_ROUNDS[number] * (limit - self.halving.steps) / self.halving.usual_cost))
 
     def _openings(self, start: Reward) -> Iterator[Reward]:
         yield start
@@ -88,7 +99,7 @@ class Search:
         # An exploitable term may be the only guide there is. This one is also sure to pass its audit.
         yield self.written.in_form("anneal", self.written.unsafe)
         yield from (start.without(name) for name in start.paying)
-        yield self.screening.weakened(self.written)
+        yield self.written
 
     def _most_missed(self, start: Reward, centre: Reward) -> list[str]:
         """The terms of `centre`, beginning with the one without which `start` did worst."""
@@ -98,25 +109,28 @@ class Search:
     def _mutants(self, parents: list[Reward]) -> Iterable[Reward]:
         return mutants(parents, self.written, self._rng)
 
+    @property
+    def _metric(self) -> str:
+        return "success_rate" if self._runs.tuning.objective == "success_rate" else "base_return"
+
+    def _constant_objective(self) -> float | None:
+        finished = any(trial.scores for trial in self.trials)
+        return only_value(self.trials, f"train/{self._metric}", f"eval/{self._metric}") if finished else None
+
     def _refuse_unearned_objective(self) -> None:
-        metric = "success_rate" if self._runs.tuning.objective == "success_rate" else "base_return"
-        value = only_value(self.trials, f"train/{metric}", f"eval/{metric}")
-        if value is not None and any(trial.scores for trial in self.trials):
+        if (value := self._constant_objective()) is not None:
             raise BadInput(
                 f"no candidate ever earned the objective: throughout {len(self.trials)} runs, the "
-                f"{metric.replace('_', ' ')} was {value:g}. So there is no winner. Check env.objective, "
-                "raise steps, or add a term that leads towards the objective"
+                f"{self._metric.replace('_', ' ')} was {value:g}. So there is no winner. Check "
+                "env.objective, raise steps, or add a term that leads towards the objective"
             )
 
-    def _round(self, number: int, proposals: Iterable[Reward], limit: int) -> None:
-        size = max(2, round(_ROUNDS[number] * (limit - self.halving.steps) / self.halving.usual_cost))
-        if number == 0:  # Room to drop each term, since one that does harm hides every other change.
-            size = max(size, 3 + len(self.written.without(*self.screening.culprits(self.written)).paying))
+    def _round(self, title: str, proposals: Iterable[Reward], size: int, limit: int) -> None:
         tried, trials = {trial.reward.key() for trial in self.trials}, list[Trial]()
         idle = [weight for weight in self.written.weights if self._never_paid(weight.name)]
         for proposal in proposals:
-            reward = proposal.with_weights(idle)  # A change to one of them would only repeat a run.
-            reward = reward.in_form("anneal", self.screening.culprits(reward))
+            # A change to an idle term would only repeat a run.
+            reward = self.screening.weakened(proposal.with_weights(idle))
             if reward.key() not in tried:
                 tried.add(reward.key())
                 trials.append(Trial(len(self.trials) + len(trials), reward))
@@ -125,7 +139,7 @@ class Search:
         self.halving.race(trials, limit)
         if trials := [trial for trial in trials if trial.run]:
             self.trials += trials
-            self._announce(f"Round {number + 1}", trials)
+            self._announce(title, trials)
 
     def _never_paid(self, name: str) -> bool:
         metrics = f"shaping/{name}/return", f"shaping/{name}/unscaled_return", f"eval/terms/{name}"

@@ -90,7 +90,11 @@ def test_the_search_mends_an_exploitable_reward_within_its_budget(run, corridor,
 def test_an_objective_that_is_never_earned_ends_the_search_with_no_winner(run, corridor):
     done = run(f"{LINE} +env.kwargs.prize=0 audit.search_steps=0", status=2)
     assert "no candidate ever earned the objective" in done.err
-    assert "Round 2" not in done.out and not list(run.folder.rglob("best.yaml"))
+    assert (
+        "each term alone" in done.out
+        and "Round 2" not in done.out
+        and not list(run.folder.rglob("best.yaml"))
+    )
 
 
 def test_a_reward_with_no_term_is_refused_before_a_folder_is_made(run):
@@ -100,17 +104,22 @@ def test_a_reward_with_no_term_is_refused_before_a_folder_is_made(run):
 
 @pytest.mark.parametrize(
     ("script", "winner"),
-    [({}, "4"), ({4: 0.5}, "2"), ({4: 0.2}, "4 anneal")],
-    ids=["no exploit", "a lower scale is safe", "only a safe form is"],
+    [({}, "4"), ({4: (0.5, 0)}, "2"), ({4: (0.2, 0)}, "4 anneal"), ({4: (0.2, 2)}, "4")],
+    ids=["no exploit", "a lower scale is safe", "only a safe form is", "the exploit has the better return"],
 )
 def test_the_winner_is_the_best_that_passes_its_audit(monkeypatch, script, winner):
-    """`script` gives the safe share of each scale at which the audit finds an exploit."""
+    """`script` gives the safe share, and the exploit's return, for each scale that has an exploit."""
     audited = []
 
-    def audit(self, reward):
+    def audit(self, reward, run):
         audited.append(str(reward["a"]))
-        safe = script.get(reward["a"].scale) if reward.unsafe else None
-        exploit = {"found": True, "blame": {"a": 1}, "safe_scale": safe} if safe else None
+        safe, earned = script.get(reward["a"].scale, (None, None))
+        exploit = {
+            "found": bool(safe and reward.unsafe),
+            "blame": {"a": 1},
+            "repair": {"factors": {"a": safe}},
+        }
+        exploit |= {"best_for_base": {"base_return": 1}, "best_for_shaped": {"base_return": earned}}
         return Finding(reward, {"verdict": "no_guarantee", "summary": "", "exploit": exploit}, Path())
 
     monkeypatch.setattr(Screening, "_audit", audit)
