@@ -3,7 +3,7 @@
 `python docs/tables.py runs/NAME…` first replaces the summary and the plots of those studies.
 In the page, `<!-- NAME column… -->` begins a table, which runs to the next blank line.
 `<!-- returns NAME… -->` and `<!-- speeds NAME… -->` give a row to each task of several studies.
-`<!-- tasks NAME column -->` has tasks in rows and variants in columns, and `variants` the reverse.
+`<!-- tasks NAME… column -->` has tasks in rows and variants in columns, and `variants` the reverse.
 `<!-- hacking -->` counts the errors of the flag for reward hacking, and `<!-- exploits -->` the search's.
 """
 
@@ -174,13 +174,14 @@ def _search_errors() -> list[dict[str, str]]:
 def _rows(name: str, words: list[str]) -> list[dict[str, str]]:
     if name == "exploits":
         return _search_errors()
-    studies = {"returns": words, "speeds": words, "tasks": words[:1], "variants": words[:1]}.get(name, [name])
+    crossed = words[:-1]
+    studies = {"returns": words, "speeds": words, "tasks": crossed, "variants": crossed}.get(name, [name])
     runs = pd.concat(pd.read_csv(SUMMARIES / f"{study}.csv") for study in studies)
     match name:
         case "returns" | "speeds":
             return _by_task(runs, speed=name == "speeds")
         case "tasks" | "variants":
-            return _crossed(runs, words[1], by_task=name == "tasks")
+            return _crossed(runs, words[-1], by_task=name == "tasks")
         case "hacking":
             return _flag_errors(runs)
     return _by_form(runs) if name == "forms" else _by_variant(runs, words)
