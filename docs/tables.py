@@ -33,7 +33,16 @@ _KEPT = [
     "exact_value",
 ]
 _SEEDS = (5, 10)
-_UNDRAWN = ("hacking", "forms", "repairs", "references", "explore_screen", "lunarlander", "pendulum")
+_UNDRAWN = (
+    "hacking",
+    "forms",
+    "repairs",
+    "references",
+    "lunarlander",
+    "pendulum",
+    "explore_screen",
+    "explore_continuous",
+)
 _FLAWED = r"(?!.*scale=0\.02)(?:arbitrary|terminal_mismatch|discount_mismatch)"  # in the study hacking
 _SAFE = ("none", "potential", "guided", "intrinsic", "plain count", "progress")
 
@@ -94,7 +103,8 @@ def _cell(group: pd.DataFrame, with_verdict: bool, column: str = "base_return") 
     failed = (group["status"] != "finished").sum()
     parts = [_estimate(group[column])]
     parts += [f"{len(group)} seeds"] * (len(group) not in _SEEDS) + [f"{failed} failed"] * bool(failed)
-    return ", ".join(parts + [f"`{group['verdict'].iloc[0]}`"] * with_verdict)
+    parts += [f"`{group['verdict'].iloc[0]}`"] if with_verdict else []
+    return ", ".join(parts)
 
 
 def _by_task(runs: pd.DataFrame, speed: bool) -> list[dict[str, str]]:
