@@ -156,7 +156,6 @@ def test_a_simulator_that_ignores_its_seed_is_named():
         (gym.spaces.Box(-2, 2, (1, 2), int), lambda action: action.sum() / 4),
         (gym.spaces.Box(-np.inf, np.inf, (1,)), lambda action: action[0].clip(-1, 1)),
     ],
-    ids=str,
 )
 def test_each_kind_of_action_with_a_dict_observation(space, push):
     def act(action):
