@@ -23,7 +23,7 @@ COMMANDS = {
     "sacct": "[ -e no_accounts ] && exit 1; echo 'JobID|State'; cd tasks; grep -H . * | tr : '|'",
     "squeue": "cd tasks; grep -lE 'PENDING|RUNNING|SUSPENDED' *; true",
     "scancel": 'for id in "$@"; do echo "CANCELLED by 7" > tasks/$id; done',
-    "scontrol": 'echo PENDING > tasks/"$2"',
+    "scontrol": 'echo PENDING > requeued; mv requeued tasks/"$2"',
 }
 
 
@@ -40,7 +40,9 @@ class FakeSlurm:
         return {file.name: file.read_text().strip() for file in (self.folder / "tasks").iterdir()}
 
     def set(self, id, state):
-        (self.folder / "tasks" / id).write_text(f"{state}\n")
+        """In one move, since a task that is caught with no state counts as gone."""
+        (self.folder / "state").write_text(f"{state}\n")
+        (self.folder / "state").replace(self.folder / "tasks" / id)
 
     def script(self, number):
         return (self.folder / "scripts" / str(number)).read_text()

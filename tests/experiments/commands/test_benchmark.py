@@ -24,5 +24,4 @@ def test_the_other_checkout_is_the_one_that_is_timed(run, tmp_path):
     (tmp_path / "other/experiments").mkdir(parents=True)
     (tmp_path / "other/experiments/__init__.py").touch()
     (tmp_path / "other/experiments/cli.py").write_text("def main():\n    raise SystemExit('the other one')\n")
-    with pytest.raises(RuntimeError, match="the other one"):
-        run("benchmark only=audit against=other")
+    assert "the other one" in run("benchmark only=audit against=other", status=1).err

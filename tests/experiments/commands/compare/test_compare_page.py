@@ -131,7 +131,7 @@ def visit(browser):
 def test_pointing_filtering_and_downloading(real, visit, width):
     page = visit(real, width)
     curves = page.plots("learning_curves")
-    for across, down, step in (0.2, 0.1, 1024), (0.97, 0.8, 4096):
+    for across, down, step in (0.4, 0.1, 2048), (0.97, 0.8, 4096):
         page.point_at(curves, across, down)
         truth = {name: trim_mean(logged(real, name)[step], 0.25) for name in VARIANTS}
         assert page.readout() == (step, pytest.approx(truth, rel=1e-3))
