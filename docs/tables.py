@@ -38,6 +38,7 @@ _UNDRAWN = (
     "forms",
     "repairs",
     "references",
+    "tuned",
     "lunarlander",
     "pendulum",
     "explore_screen",
@@ -153,6 +154,7 @@ def _flag_errors(runs: pd.DataFrame) -> list[dict[str, str]]:
 
 def _crossed(runs: pd.DataFrame, column: str, by_task: bool) -> list[dict[str, str]]:
     runs["task"] = runs["task"].str.replace(r"^MiniGrid-|-v\d$", "", regex=True)
+    runs["label"] = runs["label"].str.replace(r"^best \(trial \d+\)", "tuned", regex=True)
     down, across = ("task", "label") if by_task else ("label", "task")
     return [
         ({"Task": str(name), "Steps": f"{row['steps'].iloc[0]:,}"} if by_task else {"Shaping": str(name)})
