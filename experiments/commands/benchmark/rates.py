@@ -27,7 +27,7 @@ from experiments.envs.task import training_seeds
 _COPIES = 256
 _TERMS = (
     *("potential", "intrinsic", "count", "episodic_count"),
-    *("information_gain", "entropy", "negative_surprise", "rnd"),
+    *("information_gain", "entropy", "negative_surprise", "rnd", "explore"),
 )
 
 
