@@ -90,7 +90,7 @@ def repair_for(report: Report, settings: Settings) -> str:
     unsafe = {
         name: entry
         for name, entry in settings.shaping.items()
-        if entry.get("form", "grm") not in ("grm", "anneal")
+        if entry.get("form", "grm") not in ("grm", "anneal") and entry.get("scale") != 0
     }
     if settings.env.normalize_reward:
         return "env.normalize_reward=false"

@@ -223,3 +223,9 @@ def test_a_black_box_that_passes_on_one_level_is_not_reported_as_proved(run):
     compared = " ".join(run("compare", trained.folder).out.split())
     assert "on the levels solved" in compared
     assert "cannot change" not in compared
+
+
+def test_a_repair_leaves_out_a_term_that_is_not_paid(run):
+    words = "audit env.id=MiniGrid-Empty-5x5-v0 shaping=[arbitrary,progress] shaping.progress.scale=0"
+    repair = run(words, status=3).json("audit.json")["repair"]
+    assert "shaping.arbitrary.form=grm" in repair and "progress" not in repair
