@@ -3,23 +3,23 @@
 import gc
 import os
 import re
+import signal
 import sys
 import textwrap
 import traceback
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
-from typing import Any
 
-import yaml
-
-from experiments import __version__
+from experiments import __version__, processes
+from experiments.commands.flags import print_settings, take_flags
 from experiments.display import warn
-from experiments.errors import BadInput, SimulatorFailed, unknown
-from experiments.settings import overrides
-from experiments.settings.composing import FOLDER, compose, options, presets
-from experiments.settings.flags import take_flags
+from experiments.errors import BadInput, RunFailed, unknown
+from experiments.settings.defaults import options
+from experiments.settings.files import scalar_of
+from experiments.settings.words import is_config_file
 
 # Each verb's module has a `main`, which takes the words after the verb and returns the exit status.
 _VERBS = {name: name for name in ("train", "evaluate", "audit", "solve", "dashboard")}
@@ -49,7 +49,7 @@ Settings (all are in docs/settings.md):
   env.id=MiniGrid-Empty-5x5-v0    env.engine=auto|compiled|reference    env.time_limit=bootstrap|terminate
   shaping=[potential,count]       shaping.potential.fn=my.py:phi        shaping.potential.scale=0.5
   shaping.rnd.form=raw|anneal|bampf|pbim|grm                            agent.learning_rate=1e-3
-  gamma=0.99  seed=0  steps=1e6  n_envs=64  device=auto|cpu|cuda  out=runs  label=NAME  resume=true
+  gamma=0.99  seed=0  steps=1e6  n_envs=64  device=auto|cpu|cuda  out=runs  label=NAME  resume=true|FOLDER
   eval.every=10000  eval.episodes=100  wandb.mode=auto|online|offline|disabled  config=best.yaml
 
 Exit status: 0 done, 1 a run failed, 2 bad input, 3 the audit's verdict is changed or no_guarantee."""
@@ -59,10 +59,13 @@ def main() -> None:
     # Before NumPy is imported, and for every child: one thread a job, and no window or sound for pictures.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PYGAME_HIDE_SUPPORT_PROMPT"):
         os.environ.setdefault(name, "1")
-    for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
-        os.environ.setdefault(name, "dummy")
+    if os.environ.get("SDL_VIDEODRIVER", "dummy") == "dummy":  # Under `dummy`, highway-env draws nothing.
+        os.environ["SDL_VIDEODRIVER"] = "offscreen"
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     warnings.showwarning = lambda message, *_, **__: warn(re.sub(r"\x1b\[\d*m|WARN: ", "", str(message)))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that simulators are closed.
+    processes.guard()
     sys.exit(run(sys.argv[1:]))
 
 
@@ -78,7 +81,7 @@ def run(words: Sequence[str]) -> int:
         print("Interrupted.", file=sys.stderr)
     except (Exception, SystemExit) as error:  # A user's code may call sys.exit(0).
         if isinstance(
-            error, OSError | FloatingPointError | SimulatorFailed | import_module("shaping").ShapingError
+            error, OSError | FloatingPointError | RunFailed | import_module("shaping").ShapingError
         ):
             print(f"Failed: {error}", file=sys.stderr)
         else:
@@ -87,31 +90,47 @@ def run(words: Sequence[str]) -> int:
 
 
 def _dispatch(words: list[str]) -> int:
-    flags, words = take_flags(words)
-    if flags.help:
-        return _help()
-    if flags.version:
+    if "--version" in words:
         print(__version__)
         return 0
+    flags, words = take_flags(words)
+    if flags.help or flags.hydra_help:
+        return _help()
     if len({word for word in words if word.startswith("shaping=")}) > 1:
         warn("only the last shaping= counts; write shaping=[a,b] for a sum, or -m shaping=a,b for a sweep.")
-    if flags.cfg or flags.info:
-        return _print_settings(words, flags.package, flags.info)
-    if flags.multirun:
-        if words and words[0] in _VERBS:
-            raise BadInput(f"-m sweeps training runs only; run `{words[0]}` once for each setting")
-        from experiments.commands.sweep.verb import sweep
-
-        return sweep(words)
-    named = words and not (re.search("^~|=", words[0]) or overrides.is_config_file(words[0]))
+    named = words and not (re.search("^~|=", words[0]) or is_config_file(words[0]))
     verb = words.pop(0) if named else "train"
     if verb not in _VERBS:
         raise unknown(f"verb {verb}", verb, _VERBS)
-    return int(_load(f"experiments.commands.{_VERBS[verb]}").main(words))
+    if flags.cfg or flags.info:
+        return print_settings(flags, words)
+    if flags.multirun and named:
+        raise BadInput(f"-m sweeps training runs only; run `{verb}` once for each setting")
+    module = "sweep.verb" if flags.multirun else _VERBS[verb]
+    resumed = [word.partition("=")[2] for word in words if word.startswith("resume=")]
+    if resumed and verb in ("train", "tune") and isinstance(scalar_of(resumed[-1]), str):
+        folder = Path(resumed[-1]).expanduser().absolute()
+        others = [word for word in words if not word.startswith("resume=")]
+        return int(_load(_kind_of(folder)).resume(folder, others))
+    return int(_load(module).main(words))
+
+
+def _kind_of(folder: Path) -> str:
+    """The module that continues what `folder` holds."""
+    if (folder / "config.yaml").is_file():
+        return "train"
+    if any(folder.glob("study-*")):
+        return "tune.verb"
+    if any(folder.glob("*/result.json")):
+        return "sweep.verb"
+    raise BadInput(f"resume={folder} is no folder of a run, a sweep or a search. Nor is it true or false")
 
 
 def _load(name: str) -> ModuleType:
     """The libraries make a million lasting objects, which the garbage collector can leave alone."""
+    if sys.platform == "win32" and name.startswith(("sweep", "tune", "benchmark")):
+        raise BadInput("-m, tune and benchmark need Linux or macOS. On Windows, run them under WSL")
+    name = f"experiments.commands.{name}"
     if "torch" in sys.modules:
         return import_module(name)
     gc.disable()
@@ -120,25 +139,6 @@ def _load(name: str) -> ModuleType:
     finally:
         gc.freeze()
         gc.enable()
-
-
-def _print_settings(words: list[str], part: str | None, with_sources: bool) -> int:
-    config = compose(overrides.single(words))
-    if with_sources:
-        names = [
-            preset["name"]
-            for preset in presets(config["env"]["name"], config["env"]["id"].rpartition(":")[2])
-        ]
-        print(
-            f"# The defaults and presets are in {FOLDER}. Presets for this task: {', '.join(names) or 'none'}"
-        )
-    shown: Any = config
-    for name in part.split(".") if part else ():
-        if not isinstance(shown, dict) or name not in shown:
-            raise unknown(f"part --package {part}", name, shown if isinstance(shown, dict) else ())
-        shown = shown[name]
-    print(yaml.safe_dump(shown, sort_keys=False, allow_unicode=True), end="")
-    return 0
 
 
 def _help() -> int:

@@ -1,6 +1,9 @@
 """What the terminal shows: messages, and a progress bar that becomes plain lines when piped."""
 
+import itertools
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -10,6 +13,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 _console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 _PLAIN_LINES = 10
+_FIRST_WORD, _NEXT_WORD = 3, 30  # The seconds after which long work says that it is going on.
 
 
 def say(text: str) -> None:
@@ -23,6 +27,26 @@ def warn(text: str) -> None:
 
 
 @contextmanager
+def working(text: str) -> Iterator[None]:
+    """For work whose size is not known beforehand. Quick work says nothing."""
+    done, began = threading.Event(), time.monotonic()
+
+    def tell() -> None:
+        for pause in itertools.chain([_FIRST_WORD], itertools.repeat(_NEXT_WORD / 3)):
+            if done.wait(pause):
+                return
+            say(f"{text}, for {time.monotonic() - began:.0f} s so far.")
+
+    teller = threading.Thread(target=tell, daemon=True)
+    teller.start()
+    try:
+        yield
+    finally:
+        done.set()
+        teller.join()
+
+
+@contextmanager
 def progress(total: int, first: int = 0) -> Iterator[Callable[[int, str], None]]:
     """Gives a function to call with the steps done and a remark."""
     text = TextColumn("{task.description}", markup=False)
@@ -32,15 +56,17 @@ def progress(total: int, first: int = 0) -> Iterator[Callable[[int, str], None]]
     ) as bar:
         bar.add_task("", total=total, completed=first)
         (task,) = bar.tasks
-        lines = first * _PLAIN_LINES // total
+        lines, due = first * _PLAIN_LINES // total, float(_FIRST_WORD)
 
         def update(done: int, remark: str) -> None:
-            nonlocal lines
+            nonlocal lines, due
             rate = (done - first) / (task.elapsed or 1)
             line = f"{done:,} steps, {rate:,.0f}/s, {remark}"
             bar.update(task.id, completed=done, description=line)
-            if not _console.is_terminal and done * _PLAIN_LINES // total > lines:
-                lines = done * _PLAIN_LINES // total
+            if not _console.is_terminal and (
+                done * _PLAIN_LINES // total > lines or (task.elapsed or 0) > due
+            ):
+                lines, due = done * _PLAIN_LINES // total, (task.elapsed or 0) + _NEXT_WORD
                 say(f"{min(done / total, 1):4.0%} {line}, {max(total - done, 0) / (rate or 1):.0f} s left")
 
         yield update

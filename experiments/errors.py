@@ -17,7 +17,11 @@ class BadInput(ValueError):
     """Something the user typed or supplied cannot work. The message names the key and the way out."""
 
 
-class SimulatorFailed(RuntimeError):
+class RunFailed(RuntimeError):
+    """A run went wrong in a way that one line explains."""
+
+
+class SimulatorFailed(RunFailed):
     """A worker crashed, or an environment tried to end the process."""
 
 

@@ -1,5 +1,6 @@
 """The `info` that the environment returned with a step, as one row for each copy."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from shaping.errors import ShapingError
 
 _ABSENT = object()
+_PLAIN = {float, int, bool, np.float64, np.float32, np.bool_}
 
 
 class MissingInfo(ShapingError, KeyError):
@@ -80,3 +82,26 @@ class InfoKey:
             if number.size != 1 or number.dtype.kind not in "biuf":
                 raise ShapingError(f"info.{key} must be one number or a flag, and is {value!r:.80}")
         return np.array([scale * number.item() for number in numbers], dtype=float)
+
+
+def copied(value: Any) -> Any:
+    """An environment may write into the same dicts, lists and arrays again, at its next step or its reset."""
+    if isinstance(value, dict):
+        return {key: item if type(item) in _PLAIN else copied(item) for key, item in value.items()}
+    if type(value) in (list, tuple, deque):
+        return type(value)(map(copied, value))
+    return value.copy() if isinstance(value, np.ndarray | set | bytearray) else value
+
+
+def as_flag(value: Any, key: str) -> bool | None:
+    """None where there is no flag. A NaN says that nothing happened."""
+    if value is None:
+        return None
+    number = np.asarray(value)
+    if (
+        number.size != 1
+        or number.dtype.kind not in "biuf"
+        or not (number.item() in (0, 1) or np.isnan(number))
+    ):
+        raise ShapingError(f"info.{key} must be true or false, or 1 or 0, and is {value!r:.80}")
+    return bool(number.item() == 1)

@@ -60,7 +60,7 @@ def _values(policy: Any, obs: Any, n: int) -> torch.Tensor:
 
 
 class LearnedPotential(PotentialShaping):
-    """Φ = scale · V(s), where V is PPO's critic, DQN's max Q or SAC's Q(s, π(s)). It is 0 until `follow`.
+    """Φ = scale · V(s), where V is PPO's critic, DQN's max Q or SAC's Q(s, π(s)).
 
     The critic learns the shaped value, V* − Φ, so it settles at V* / (1 + scale). At a scale of 1
     or more that feedback can oscillate.
@@ -69,6 +69,10 @@ class LearnedPotential(PotentialShaping):
     def __init__(self, scale: float = 0.5) -> None:
         self._estimate = _ValueEstimate()
         super().__init__(self._estimate, scale)
+
+    @property
+    def follows(self) -> bool:
+        return self._estimate.model is not None
 
     def follow(
         self, model: BaseAlgorithm, reward_scale: float = 1.0, stacked: Callable[[Obs], Obs] | None = None

@@ -1,12 +1,13 @@
-"""Numba refuses to cache where neither the installation nor the home folder can be written."""
+"""Numba's `njit`, once there is a folder for its cache: the installation may be read-only."""
 
 import os
 import tempfile
 
 import numba
+from numba import njit as njit
 
 try:
-    numba.njit(cache=True)(lambda: None)
+    njit(cache=True)(lambda: None)
 except RuntimeError:
     _folder = tempfile.TemporaryDirectory(prefix="shaping-lab-")
     os.environ["NUMBA_CACHE_DIR"] = _folder.name

@@ -1,19 +1,23 @@
 """A term's state as data, apart from this project's classes and from the task that it runs on."""
 
 import inspect
+import pickle
+import sys
 from functools import partial
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import torch
 
 from shaping.term import View
+from shaping.user_files import is_ours
 
 
 def _is_ours(value: Any) -> bool:
     """Whether it is a part that building the term makes again. A user's function or object is not."""
     owner = value.func if isinstance(value, partial) else value
-    return str(getattr(owner, "__module__", "")).startswith(("shaping.", "experiments."))
+    return is_ours(getattr(sys.modules.get(getattr(owner, "__module__", "")), "__file__", None) or "/")
 
 
 def state_of(part: Any) -> Any:
@@ -24,7 +28,16 @@ def state_of(part: Any) -> Any:
         return part
     if isinstance(part, View | partial) or inspect.isroutine(part):
         return None
-    return {name: state_of(value) for name, value in part.__getstate__().items()}
+    states = {name: state_of(value) for name, value in part.__getstate__().items()}
+    return {name: state for name, state in states.items() if _can_be_saved(state)}
+
+
+def _can_be_saved(state: Any) -> bool:
+    """A user's function may hold a lock or a socket. It is then loaded afresh, and the rest is kept."""
+    try:
+        return isinstance(state, np.ndarray | dict) or bool(cloudpickle.dumps(state))
+    except (TypeError, pickle.PicklingError):
+        return False
 
 
 def restore(part: Any, state: Any) -> Any:

@@ -1,5 +1,6 @@
 """What a term sees: one batch of transitions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -12,7 +13,7 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
 Obs: TypeAlias = Any
-"""A batch of observations: an array, or a dict of arrays, with one row per copy."""
+"""A batch of observations: an array, or a dict or tuple of arrays, with one row per copy."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,33 +37,34 @@ class Step:
     resetting: Flags | None = None
 
 
+def each(function: Callable[..., Any], obs: Obs, *others: Obs) -> Obs:
+    """Apply a function to every array of an observation, with the same parts of the `others`."""
+    if isinstance(obs, np.ndarray):
+        return function(obs, *others)
+    if isinstance(obs, dict):
+        return {key: each(function, part, *(other[key] for other in others)) for key, part in obs.items()}
+    if isinstance(obs, tuple):
+        return tuple(each(function, *parts) for parts in zip(obs, *others, strict=True))
+    return function(obs, *others)
+
+
 def take(obs: Obs, index: Any) -> Obs:
     """Index a batch of observations along its first axis."""
-    if isinstance(obs, dict):
-        return {key: value[index] for key, value in obs.items()}
-    return obs[index]
+    return obs[index] if type(obs) is np.ndarray else each(lambda part: part[index], obs)
 
 
 def put(obs: Obs, index: Any, row: Obs) -> None:
     """Overwrite part of a batch of observations."""
-    if isinstance(obs, dict):
-        for key, values in obs.items():
-            values[index] = row[key]
-    else:
-        obs[index] = row
+    each(lambda part, new: part.__setitem__(index, new), obs, row)
 
 
 def stack(observations: list[Obs]) -> Obs:
     """Join single observations into a batch."""
-    if isinstance(observations[0], dict):
-        return {key: np.stack([obs[key] for obs in observations]) for key in observations[0]}
-    return np.stack(observations)
+    return each(lambda *parts: np.stack(parts), *observations)
 
 
 def copy_obs(obs: Obs) -> Obs:
-    if isinstance(obs, dict):
-        return {key: value.copy() for key, value in obs.items()}
-    return obs.copy()
+    return obs.copy() if type(obs) is np.ndarray else each(np.array, obs)
 
 
 def copy_step(step: Step) -> Step:
@@ -78,4 +80,6 @@ def take_step(step: Step, rows: Array) -> Step:
 
 
 def batch_size(obs: Obs) -> int:
-    return len(next(iter(obs.values())) if isinstance(obs, dict) else obs)
+    while isinstance(obs, dict | tuple):
+        obs = next(iter(obs.values() if isinstance(obs, dict) else obs))
+    return len(obs)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from shaping.errors import NotFinite as NotFinite
 from shaping.errors import ShapingError as ShapingError
 from shaping.info import InfoKey
-from shaping.private_copy import private_copy
+from shaping.private_copy import class_copy, private_copy
 from shaping.step import Flags, Floats, Obs, Step, copy_step
 
 Verdict: TypeAlias = Literal["guaranteed", "kept_here", "fades", "not_refuted", "no_guarantee", "changed"]
@@ -53,7 +53,7 @@ class Component:
         return {}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        clone = memo[id(self)] = object.__new__(type(self))
+        clone: Self = memo.setdefault(id(self), object.__new__(class_copy(type(self), memo)))
         vars(clone).update({name: private_copy(value, memo) for name, value in vars(self).items()})
         return clone
 

@@ -84,9 +84,10 @@ class _Rows(Sequence[Any]):
 
 
 def _row(infos: dict[str, Any], index: int) -> dict[str, Any]:
-    """`_KEY` marks the copies that have KEY."""
+    """`_KEY` marks the copies that have KEY. With no such mask, all have it."""
     return {
-        key: _row(values, index) if isinstance(values, dict) else values[index]
+        key: _row(values, index) if isinstance(values, dict) else values[index] if np.ndim(values) else values
         for key, values in infos.items()
-        if f"_{key}" in infos and infos[f"_{key}"][index]
+        if not (str(key).startswith("_") and key[1:] in infos)
+        and (f"_{key}" not in infos or infos[f"_{key}"][index])
     }

@@ -1,8 +1,6 @@
 """The wrapper that adds terms to the reward of a Stable-Baselines3 `VecEnv`."""
 
-import inspect
 import time
-import warnings
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -18,6 +16,7 @@ from stable_baselines3.common.vec_env import (
 )
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
+from shaping.learner import meet_learner, refuse_a_monitor_outside
 from shaping.shaper import Shaper
 from shaping.step import Array, Infos, Obs, Step, copy_obs, put
 from shaping.term import Context, TermLike, View, require
@@ -38,8 +37,9 @@ def transition(obs: Obs, action: Array, outcome: VecEnvStepReturn) -> Step:
 class ShapedVecEnv(Shaper, VecEnvWrapper):
     """Adds the named terms to the reward of a Stable-Baselines3 `VecEnv`.
 
-    `gamma` must be the learner's. `info["episode"]` always reports the base return, so
-    `evaluate_policy` and `ep_rew_mean` do too. Put `VecNormalize` outside this wrapper. A term that
+    `gamma` must be the learner's, which is checked at its first step. `info["episode"]` always
+    reports the base return, so `evaluate_policy` and `ep_rew_mean` do too.
+    Put `VecNormalize` outside this wrapper. A term that
     another wrapper uses is copied, and starts afresh; `terms` holds the ones at work here.
 
     `seed` seeds the terms' own random streams, and neural terms run on `device`. `horizon` is the
@@ -69,15 +69,18 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
         spaces = venv.observation_space, venv.action_space
         self._set_up(terms, Context(self.num_envs, gamma, *spaces, horizon, view, device), seed, unpaid)
         self._monitored = is_vecenv_wrapped(venv, VecMonitor) or venv.env_is_wrapped(Monitor)[0]
-        self._started = time.time()
+        self._started, self._is_new = time.time(), True
 
     def reset(self) -> VecEnvObs:
         obs = self.venv.reset()
         self._begin(obs, np.ones(self.num_envs, dtype=bool))
-        self._obs = copy_obs(obs)
+        self._obs, self._is_new = copy_obs(obs), True
         return obs
 
     def step_async(self, actions: Array) -> None:
+        if self._is_new and self.terms:
+            self._is_new = False
+            meet_learner(self, self.terms, self.gamma)
         self._action = np.array(actions)
         self.venv.step_async(actions)
 
@@ -103,20 +106,6 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
         wrapped = self.venv.env_is_wrapped(wrapper_class, indices)
         if wrapper_class is not Monitor:
             return wrapped
-        # A VecMonitor asks this as it is built, which is the only sign of it that reaches the inside.
-        askers = (each.frame for each in inspect.stack(0) if each.function == "__init__")
-        if self.terms and any(isinstance(frame.f_locals.get("self"), VecMonitor) for frame in askers):
-            warnings.warn(
-                "a VecMonitor outside ShapedVecEnv reports the shaped return: put it inside", stacklevel=3
-            )
+        if self.terms:
+            refuse_a_monitor_outside()
         return [True] * len(wrapped)  # `evaluate_policy` reads `info["episode"]` only from a monitored one.
-
-    def env_method(
-        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
-    ) -> list[Any]:
-        require(
-            method_name != "compute_reward" or not self.terms,
-            "compute_reward knows nothing of the shaping, so HerReplayBuffer would drop it from every "
-            "relabelled transition: use a plain replay buffer, or put the terms into compute_reward",
-        )
-        return self.venv.env_method(method_name, *args, indices=indices, **kwargs)

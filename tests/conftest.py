@@ -1,5 +1,7 @@
+import builtins
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,7 +14,7 @@ import torch
 from experiments import cli
 
 ROOT = Path(__file__).parent.parent
-os.environ |= {"WANDB_ERROR_REPORTING": "false", "SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
+os.environ |= {"WANDB_ERROR_REPORTING": "false", "SDL_VIDEODRIVER": "offscreen", "SDL_AUDIODRIVER": "dummy"}
 torch.set_num_threads(1)
 
 
@@ -103,11 +105,10 @@ def run(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def make_task():
     from experiments.envs.catalog import build_task
-    from experiments.settings import overrides
     from experiments.settings.composing import compose
     from experiments.settings.schema import Settings, checked
 
-    return lambda line: build_task(checked(Settings, compose(overrides.single(line.split()))))
+    return lambda line: build_task(checked(Settings, compose(line.split())))
 
 
 @pytest.fixture
@@ -129,8 +130,9 @@ def stop_at(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def forget_users_modules(tmp_path):
-    """Tests give their own files the same names."""
+def forget_users_modules(tmp_path, monkeypatch):
+    """Tests give their own files the same names, and a clash of names leaves a guard on imports."""
+    monkeypatch.setattr(builtins, "__import__", builtins.__import__)
     yield
     for name, module in list(sys.modules.items()):
         if (
@@ -138,3 +140,10 @@ def forget_users_modules(tmp_path):
             and "user_file" not in name
         ):
             del sys.modules[name]
+
+
+@pytest.fixture
+def line(run):
+    """Puts line.py in the working folder, and gives the words of a short run on it."""
+    shutil.copy(ROOT / "tests" / "line.py", ".")
+    return "env=gym env.id=line.py:Walk n_envs=2 steps=128 agent.n_steps=32 eval.episodes=4 eval.every=0"

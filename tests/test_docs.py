@@ -1,13 +1,18 @@
-"""The docs' short commands run. Blocks marked `sh` or `python` are short; those marked `text` are not."""
+"""The manual's examples run. Commands in blocks marked `text` take long, so they are cut short."""
 
 import re
 import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
-from experiments.settings.composing import compose, flatten, options
+from experiments.commands.sweep.plan import plan
+from experiments.settings.composing import compose
+from experiments.settings.defaults import options
+from experiments.settings.schema import Settings, checked
+from experiments.settings.tree import flatten
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,6 +25,15 @@ def words_of(line):
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+BRIEF = "steps=2048 eval.episodes=1 eval.every=0 eval.max_steps=20 audit.enabled=false"
+LONG_COMMANDS = [
+    line
+    for page in PAGES
+    for line in "".join(blocks(page, "text")).splitlines()
+    if re.match(r"(python run.py|shaping-lab) (-m |\S+=)", line) and not re.search("FOLDER|NAME", line)
+]
 
 
 @pytest.mark.slow
@@ -36,6 +50,29 @@ def test_commands_and_code(run, page):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("settings", [block for page in PAGES for block in blocks(page, "yaml")], ids=len)
+def test_files_of_settings_train(run, settings):
+    shutil.copy(ROOT / "examples/hopper.py", ".")
+    Path("mine.py").write_text("from gymnasium import Wrapper as SensorNoise")
+    Path("mine.yaml").write_text(settings)
+    task = "env=gym env.id=Pendulum-v1" * (" id:" not in settings)
+    assert run(f"config=mine.yaml {task} {BRIEF}").json("result.json")["status"] == "finished"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("line", LONG_COMMANDS)
+def test_long_commands_begin(run, line):
+    """A sweep's jobs are all built, and a single run is trained briefly."""
+    Path("examples").symlink_to(ROOT / "examples")
+    Path("mine.yaml").write_text(blocks(ROOT / "README.md", "yaml")[0])
+    words = words_of(line)
+    if words[0] == "-m":
+        assert [checked(Settings, job.config) for job in plan(words[1:])[0]]
+    else:
+        assert run(*words, *BRIEF.split()).json("result.json")["status"] == "finished"
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("page", WITH_OUTPUT, ids=lambda page: page.name)
 def test_the_page_shows_what_its_audit_prints(run, page):
     (command,) = blocks(page, "sh")
@@ -48,7 +85,7 @@ def test_the_page_shows_what_its_audit_prints(run, page):
 def test_the_tables_come_from_the_summaries():
     page = "".join(page.read_text() for page in PAGES)
     emptied = re.sub(r"(<!-- .+ -->\n)(\|.*\n)+", r"\1", page)
-    assert runpy.run_path(str(ROOT / "docs" / "tables.py"))["with_tables"](emptied) == page != emptied
+    assert runpy.run_path(str(ROOT / "examples/studies/tables.py"))["with_tables"](emptied) == page != emptied
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -67,9 +104,9 @@ def test_every_setting_and_term_is_in_the_manual():
     keys = {
         key
         for env in options("env")
-        for key, _ in flatten(compose({"env": env}))
+        for key, _ in flatten(compose([f"env={env}"]))
         if not key.startswith("agent.")
     }
-    terms = compose({"shaping": [name for name in options("shaping") if name != "none"]})["shaping"]
+    terms = compose([f"shaping=[{','.join(options('shaping'))}]"])["shaping"]
     names = {*keys, *terms, *(key for term in terms.values() for key in term)} - {"env.name", "_target_"}
-    assert [name for name in names if f"`{name}" not in manual] == []
+    assert [name for name in names if not re.search(f"`{re.escape(name)}[`=:]", manual)] == []

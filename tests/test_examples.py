@@ -38,9 +38,7 @@ def test_a_renderer_that_cannot_start_costs_only_the_film(run, monkeypatch):
 def test_lunar_landers_parts_add_up_to_its_own_reward_on_every_step(run):
     from gymnasium.envs.box2d.lunar_lander import heuristic
 
-    experiment = build(
-        compose({"config": EXAMPLES / "lunar_lander.yaml", "n_envs": 1, "audit.enabled": False})
-    )
+    experiment = build(compose([f"config={EXAMPLES}/lunar_lander.yaml", "n_envs=1", "audit.enabled=false"]))
     venv, upstream, outcomes = experiment.stack.shaped, gym.make("LunarLander-v3"), []
     experiment.stack.engine.seeds = iter([0] * 9)
     obs = venv.reset()
@@ -56,7 +54,7 @@ def test_lunar_landers_parts_add_up_to_its_own_reward_on_every_step(run):
 
 
 def test_the_mazes_potential_goes_round_the_wall_and_the_policy_never_sees_it(run):
-    experiment = build(compose({"config": EXAMPLES / "point_maze.yaml", "n_envs": 1, "audit.enabled": False}))
+    experiment = build(compose([f"config={EXAMPLES}/point_maze.yaml", "n_envs=1", "audit.enabled=false"]))
     assert set(experiment.model.observation_space) == {"observation", "achieved_goal", "desired_goal"}
     (env,) = experiment.stack.engine.envs
     obs, _ = env.reset(seed=0, options={"reset_cell": (1, 1), "goal_cell": (3, 1)})

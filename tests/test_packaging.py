@@ -42,7 +42,7 @@ def test_what_the_dockerfile_copies_installs_a_command_that_runs_from_any_folder
     assert json.loads(next(elsewhere.rglob("summary.json")).read_text())["groups"][0]["n"] == 1
     shutil.copytree(ROOT / "examples", elsewhere / "examples")
     small = [
-        "steps=32",
+        "steps=1024",
         "n_envs=1",
         "eval.episodes=1",
         "audit.enabled=false",
@@ -57,8 +57,15 @@ def test_what_the_dockerfile_copies_installs_a_command_that_runs_from_any_folder
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("module", ["shaping", "agents"])
+@pytest.mark.parametrize("module", ["shaping.auditing.api", "agents"])
 def test_it_imports_where_numba_can_write_no_cache(module):
     # With only this locator and no folder given, Numba finds no place, as in a read-only installation.
     env = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
     subprocess.run([sys.executable, "-c", f"import {module}"], cwd=ROOT, env=env, check=True)
+
+
+@pytest.mark.slow
+def test_writing_a_term_loads_neither_torch_nor_numba():
+    code = "import sys; from shaping import PotentialShaping, Step, Bonus, ShapedVectorEnv, with_form; "
+    code += "sys.exit(len({'torch', 'numba'} & sys.modules.keys()))"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)

@@ -1,4 +1,4 @@
-"""What users stored with, and wrote against, the release c8724ef. tests/data/released holds it."""
+"""What users stored with, and wrote against, the releases c8724ef and 1aadaed, from tests/data/released."""
 
 import json
 import pickletools
@@ -12,27 +12,42 @@ import torch
 import yaml
 
 DATA = Path(__file__).parent / "data" / "released"
-COMMANDS = yaml.safe_load((DATA / "commands.yaml").read_text())
-each_run = pytest.mark.parametrize("name", COMMANDS["runs"])
+FOLDERS = {"c8724ef": DATA, "1aadaed": DATA / "1aadaed"}
+COMMANDS = {name: yaml.safe_load((folder / "commands.yaml").read_text()) for name, folder in FOLDERS.items()}
+RUNS = {name: release for release, commands in COMMANDS.items() for name in commands["runs"]}
+OLDER_DEFAULTS = ("cartpole", "pendulum", "noisy_tv")
+each_run = pytest.mark.parametrize("name", RUNS)
 
 
-@pytest.fixture(autouse=True)
-def stored(run):
-    shutil.copytree(DATA, run.folder, dirs_exist_ok=True)
-
-
-def command(name, seed):
-    return f"{COMMANDS['runs'][name]['words']} {COMMANDS['common']} out=stored/{name} seed={seed}"
+def unpack(release):
+    shutil.copytree(FOLDERS[release], ".", dirs_exist_ok=True)
+    return COMMANDS[release]
 
 
 def folder_of(name, seed):
     return next(Path("stored", name).glob(f"*seed{seed}*")).absolute()
 
 
+def resumed(run, name, seed):
+    """By the same command; or where the defaults have changed since, by the word that it then asks for."""
+    commands = unpack(RUNS[name])
+    line = f"{commands['runs'][name]['words']} {commands['common']} out=stored/{name} seed={seed}"
+    if name not in OLDER_DEFAULTS:
+        return run(line)
+    assert f"type resume={folder_of(name, seed)}." in run(line, status=2).err
+    return run(f"{line} resume={folder_of(name, seed)}" if seed else f"resume={folder_of(name, seed)}")
+
+
+def assert_ends_as_released(run, name, folder):
+    expected, last = json.loads(Path("resumed.json").read_text())[name], run.metrics(folder)[-1]
+    del expected["time/seconds"]
+    assert {key: last[key] for key in expected} == pytest.approx(expected, rel=1e-3, abs=1e-5)
+
+
 @pytest.mark.slow
 @each_run
 def test_a_finished_run_is_found_and_evaluates_to_its_stored_returns(run, name):
-    found = run(command(name, 0))
+    found = resumed(run, name, 0)
     assert (found.folder, "already finished" in found.out) == (folder_of(name, 0), True)
     returns = run("evaluate", found.folder).json("evaluation.json")["returns"]
     assert returns == pytest.approx(found.json("result.json")["eval"]["returns"], rel=1e-4)
@@ -40,18 +55,17 @@ def test_a_finished_run_is_found_and_evaluates_to_its_stored_returns(run, name):
 
 @each_run
 def test_an_interrupted_run_ends_as_it_did_with_the_release(run, name):
-    done = run(command(name, 1))
+    done = resumed(run, name, 1)
     assert done.folder == folder_of(name, 1)
-    assert f"Resuming from step {COMMANDS['runs'][name]['stop']}" in done.out
-    expected, last = json.loads(Path("resumed.json").read_text())[name], run.metrics(done.folder)[-1]
-    del expected["time/seconds"]
-    assert {key: last[key] for key in expected} == pytest.approx(expected, rel=1e-3, abs=1e-5)
+    assert f"Resuming from step {COMMANDS[RUNS[name]]['runs'][name]['stop']}" in done.out
+    assert_ends_as_released(run, name, done.folder)
     assert run(f"compare stored/{name} figures=false").json("summary.json")["groups"][0]["n"] == 2
 
 
 @pytest.mark.slow
 @each_run
 def test_a_stored_config_trains_the_same_weights(run, name):
+    unpack(RUNS[name])
     again = run(f"config={folder_of(name, 0)}/config.yaml out=again")
     assert torch.allclose(run.weights(again.folder), run.weights(folder_of(name, 0)), atol=1e-5)
     assert again.json("result.json")["identity"] == run.json(folder_of(name, 0) / "result.json")["identity"]
@@ -60,27 +74,43 @@ def test_a_stored_config_trains_the_same_weights(run, name):
 @pytest.mark.slow
 @each_run
 def test_a_new_checkpoint_names_none_of_our_modules(run, name, stop_at):
-    stop_at(COMMANDS["runs"][name]["stop"])
+    stop_at(unpack(RUNS[name])["runs"][name]["stop"])
     line = f"config={folder_of(name, 1)}/config.yaml out=again"
     saved = (run(line, status=1).folder / "checkpoint.pkl").read_bytes()
     texts = {text for _, text, _ in pickletools.genops(saved) if isinstance(text, str)}
     assert not [text for text in texts if text.startswith(("shaping.", "experiments.", "agents."))]
-    expected, last = json.loads(Path("resumed.json").read_text())[name], run.metrics(run(line).folder)[-1]
-    del expected["time/seconds"]
-    assert {key: last[key] for key in expected} == pytest.approx(expected, rel=1e-3, abs=1e-5)
+    assert_ends_as_released(run, name, run(line).folder)
 
 
 @pytest.mark.slow
-def test_a_study_goes_on_with_its_trials(run):
-    (before,) = Path("stored/tune").iterdir()
-    done = run(f"{COMMANDS['tune']} {COMMANDS['common']} tune.trials=3 out=stored/tune")
-    assert done.folder.parent == before.absolute()
-    assert len(list(before.glob("trials/*"))) == 3
+def test_a_study_from_older_defaults_goes_on_with_its_trials(run):
+    commands = unpack("c8724ef")
+    (before,) = Path("stored/tune").absolute().iterdir()
+    line = f"{commands['tune']} {commands['common']} tune.trials=3 out=stored/tune"
+    assert f"type resume={before}." in run(line, status=2).err
+    assert "whole command" in run("tune", f"resume={before}", status=2).err
+    done = run(f"{line} resume={before}")
     assert "Trial 2" in done.out and "Trial 0 complete" not in done.out
+    configs = [yaml.safe_load(file.read_text()) for file in before.glob("trials/*/config.yaml")]
+    assert [(config["gamma"], config["n_envs"]) for config in configs] == [(0.99, 1)] * 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", COMMANDS["1aadaed"]["searches"])
+def test_a_stopped_search_is_finished_with_the_runs_that_it_has(run, name):
+    commands = unpack("1aadaed")
+    (folder,) = Path("stored", name).absolute().iterdir()
+    trials = set(folder.glob("trials/*"))
+    page = run(f"compare {folder} figures=false").json("summary.json")
+    assert page["tasks"][0]["best_settings"] == []
+    done = run(f"{commands['searches'][name]} {commands['common']} out=stored/{name}")
+    assert (done.folder.parent, run.json(folder / "tune.json")["fresh"]["failed"]) == (folder, 0)
+    assert all(run.json(trial / "result.json")["steps"] for trial in trials)
 
 
 @pytest.mark.filterwarnings("ignore:You have specified a mini-batch")
-def test_a_script_gives_the_same_figures_and_loads_its_dumped_terms(monkeypatch):
+def test_a_script_gives_the_same_figures_and_loads_its_dumped_terms(run, monkeypatch):
+    unpack("c8724ef")
     monkeypatch.syspath_prepend(DATA)
     script, expected = runpy.run_path("library.py"), json.loads(Path("library.json").read_text())
     venv = script["shaped"]()

@@ -1,7 +1,6 @@
 # From the hyperparameters of RL Baselines3 Zoo (MIT licence).
 # Its `normalize` became env.normalize_obs and a constant env.reward_scale, which keeps every guarantee.
 for: [Acrobot-v1]
-after_release: true
 ppo:
   steps: 1_000_000
   n_envs: 16

@@ -1,6 +1,5 @@
 # From the hyperparameters of RL Baselines3 Zoo (MIT licence). The clip range stays constant here.
 for: [CartPole-v1]
-after_release: true
 all:
   env.threshold: 475
 ppo:

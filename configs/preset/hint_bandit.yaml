@@ -1,5 +1,4 @@
 for: [hint_bandit]
-after_release: true
 all:
   gamma: 1.0
   env.threshold: 3.92

@@ -1,6 +1,5 @@
 # From the hyperparameters of RL Baselines3 Zoo (MIT licence).
 for: [LunarLander-v*, LunarLanderContinuous-v*]
-after_release: true
 ppo:
   steps: 1_000_000
   n_envs: 16

@@ -1,5 +1,4 @@
 for: [bamdp, bandit, caterpillar, hint_bandit]
-after_release: true
 all:
   shaping.coverage.key: [state, belief]
 recurrent_ppo:

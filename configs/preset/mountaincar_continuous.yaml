@@ -1,7 +1,6 @@
 # From the hyperparameters of RL Baselines3 Zoo (MIT licence).
 # Its `normalize` became env.normalize_obs and a constant env.reward_scale, which keeps every guarantee.
 for: [MountainCarContinuous-v0]
-after_release: true
 all:
   gamma: 0.9999
   eval.every: 5_000

@@ -10,7 +10,6 @@ for:
   - Reacher-v*
   - Swimmer-v*
   - Walker2d-v*
-after_release: true
 all:
   steps: 1_000_000
   eval: {every: 50_000, episodes: 10}

@@ -1,6 +1,5 @@
 # From the hyperparameters of RL Baselines3 Zoo (MIT licence).
 for: [Humanoid-v*]
-after_release: true
 ppo:
   steps: 10_000_000
   gamma: 0.95

@@ -1,6 +1,5 @@
 # From the hyperparameters of RL Baselines3 Zoo (MIT licence).
 for: [InvertedDoublePendulum-v*]
-after_release: true
 ppo:
   gamma: 0.98
   agent:

@@ -1,6 +1,5 @@
 # From the hyperparameters of RL Baselines3 Zoo (MIT licence).
 for: [InvertedPendulum-v*]
-after_release: true
 ppo:
   gamma: 0.999
   agent:

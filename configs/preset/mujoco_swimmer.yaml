@@ -1,6 +1,5 @@
 # From the hyperparameters of RL Baselines3 Zoo (MIT licence).
 for: [Swimmer-v*]
-after_release: true
 ppo:
   gamma: 0.9999
   n_envs: 4

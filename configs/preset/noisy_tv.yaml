@@ -11,6 +11,6 @@ all:
     intrinsic: {key: null, events: null, scale: 0.01}
     count.key: null
     episodic_count.key: null
-    information_gain.key: null
+    information_gain: {key: null, ignore_noise: true}
     entropy.key: null
     negative_surprise.key: null

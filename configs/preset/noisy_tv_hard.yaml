@@ -1,5 +1,4 @@
 for: [NoisyTV-Hard-v0]
-after_release: true
 all:
   env.threshold: 0.8
   # Its rooms look alike, so a state is a place and not a view. The screen is still part of it.

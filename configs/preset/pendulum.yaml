@@ -1,7 +1,6 @@
 # From the hyperparameters of RL Baselines3 Zoo (MIT licence). PPO is without its `use_sde`.
 # SAC's layers are a quarter as wide, which is enough here, and several times as fast.
 for: [Pendulum-v1]
-after_release: true
 ppo:
   n_envs: 4
   gamma: 0.9

@@ -5,8 +5,8 @@ from typing import Any
 
 from experiments.display import say
 from experiments.errors import BadInput
-from experiments.settings import overrides
-from experiments.settings.composing import Config, compose
+from experiments.settings.composing import compose
+from experiments.settings.tree import Config
 from experiments.storage.run_folder import atomic, new_folder
 from experiments.storage.wandb_mirror import entity_of, resolve_mode
 
@@ -50,7 +50,7 @@ def workspace(entity: str, project: str, terms: Iterable[str]) -> Any:
 
 def main(words: list[str]) -> int:
     """Saves the workspace if there are credentials, and always writes it as JSON."""
-    config = compose(overrides.single(words))
+    config = compose(words)
     online, entity = resolve_mode(config["wandb"]["mode"]) == "online", entity_of(config)
     if online and not entity:
         raise BadInput(

@@ -11,8 +11,7 @@ from experiments.display import say
 from experiments.envs.problems import bayes_problem
 from experiments.envs.tables import BayesTask
 from experiments.errors import BadInput
-from experiments.settings import overrides
-from experiments.settings.composing import compose, with_file
+from experiments.settings.composing import Composer
 from experiments.settings.schema import Settings, checked
 from experiments.storage.run_folder import FORMAT, new_folder, write_json
 from experiments.training.agent import checked_agent
@@ -27,7 +26,7 @@ _SHOWN = ["name", "action", "value", "value_of_opportunity", "value_of_informati
 
 
 def main(words: list[str]) -> int:
-    config = compose({"env": "caterpillar"} | with_file(overrides.single(words)))
+    config = Composer({"env": {"name": "caterpillar"}})(words).config
     settings = checked(Settings, config)
     checked_agent(settings)
     if settings.env.name == "caterpillar" and settings.env.time_limit == "terminate":

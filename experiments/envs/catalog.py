@@ -10,8 +10,8 @@ from experiments.envs.problems import BAYES_ADAPTIVE
 from experiments.envs.tables import BayesTask, TableTask
 from experiments.envs.task import Task
 from experiments.errors import BadInput
+from experiments.settings.paths import allow_local_imports
 from experiments.settings.schema import Settings
-from experiments.settings.sources import allow_local_imports
 
 _TASKS: dict[str, type[Task]] = {
     "minigrid": MiniGridTask,

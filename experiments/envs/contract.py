@@ -3,28 +3,28 @@
 import copy
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
-from itertools import islice
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from gymnasium.utils.env_checker import data_equivalence
 
 from experiments.envs.copies import Make
 from experiments.errors import BadInput
 from experiments.settings.user_code import blamed_on
+from shaping.errors import ShapingError
+from shaping.info import Infos, as_flag
+from shaping.masks import allowed, masks_of
 from shaping.randomness import private_randomness
 
 _API = "Gymnasium's interface: reset(seed=…) → obs, info; step → obs, reward, terminated, truncated, info"
-_STEPS_COMPARED = 40
 
 
 def parts_of(space: gym.Space[Any]) -> list[gym.Space[Any]]:
     return list(space.values()) if isinstance(space, spaces.Dict) else [space]
 
 
-def check_contract(env: gym.Env[Any, Any], env_id: str) -> None:
+def check_contract(env: gym.Env[Any, Any], env_id: str, success: str) -> None:
     """Its spaces, one reset and one step. It asks only what Stable-Baselines3 needs, and not for bounds."""
     setting = f"env.id={env_id}"
     with blamed_on(setting, "reading its spaces"):
@@ -32,17 +32,14 @@ def check_contract(env: gym.Env[Any, Any], env_id: str) -> None:
     for space in (*parts_of(observed), actions):
         _check_space(space, env_id)
     actions.seed(0)
-    try:
-        with blamed_on(setting, "reset(seed=0)"):
-            first = env.reset(seed=0)
-        if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], Mapping)):
-            raise BadInput(f"{setting}: reset returned {first!r:.60}")
-        _check_observation(first[0], observed, f"{setting}: reset")
-        with blamed_on(setting, "step"):
-            obs, reward, terminated, truncated, info = env.step(actions.sample())
-    except BadInput as error:
-        is_old = any(sign in str(error) for sign in ("unpack", "'seed'", "'options'", "reset returned"))
-        raise BadInput(f"{' '.join(str(error).split())}\n{_API}") if is_old else error from None
+    with blamed_on(setting, "reset(seed=0)", _API):
+        first = env.reset(seed=0)
+    if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], Mapping)):
+        raise BadInput(f"{setting}: reset returned {first!r:.60}\n{_API}")
+    _check_observation(first[0], observed, f"{setting}: reset")
+    masks = _checked_masks(env, setting)
+    with blamed_on(setting, "step", _API):
+        obs, reward, terminated, truncated, info = env.step(allowed(actions, masks, actions.sample()))
     _check_observation(obs, observed, f"{setting}: step")
     for name, value in (("reward", reward), ("terminated", terminated), ("truncated", truncated)):
         if np.asarray(value).size != 1 or np.asarray(value).dtype.kind not in "biuf":
@@ -50,6 +47,19 @@ def check_contract(env: gym.Env[Any, Any], env_id: str) -> None:
             raise BadInput(f"{setting}: its {name} must be {kind}, and step returned {value!r:.60}")
     if not isinstance(info, Mapping):
         raise BadInput(f"{setting}: its info must be a dict, and step returned {info!r:.60}")
+    try:
+        as_flag(Infos([info]).values_of(key := success.removeprefix("info."), None)[0], key)
+    except ShapingError as error:
+        raise BadInput(f"env.success: {error}") from None
+
+
+def _checked_masks(env: gym.Env[Any, Any], setting: str) -> Any:
+    with blamed_on(setting, "action_masks()"):
+        masks, space = masks_of(env), env.action_space
+    size = int(spaces.flatdim(space)) * (1 + isinstance(space, spaces.MultiBinary))
+    if masks is not None and (isinstance(space, spaces.Box) or len(masks) != size):
+        raise BadInput(f"{setting}: action_masks() gave {len(masks)} flags, which do not fit {space}")
+    return masks
 
 
 def _check_space(space: gym.Space[Any], env_id: str) -> None:
@@ -83,7 +93,7 @@ def random_steps(env: gym.Env[Any, Any], seed: int = 0) -> Iterator[Any]:
     actions.seed(seed)
     env.reset(seed=seed)
     while True:
-        yield (outcome := env.step(actions.sample()))
+        yield (outcome := env.step(allowed(actions, masks_of(env), actions.sample())))
         if outcome[2] or outcome[3]:
             env.reset()
 
@@ -94,31 +104,3 @@ def takes_large_seeds(make: Make) -> bool:
         env.reset(seed=2**32 - 1)
         return True
     return False
-
-
-def instances_interfere(make: Make) -> bool:
-    """Whether play goes otherwise beside a second instance, as when both drive one simulator.
-
-    False where that cannot be told, since the environment does not repeat itself even alone.
-    """
-
-    def play(beside: Iterator[Any]) -> list[Any]:
-        outcomes = []
-        with private_randomness(0):
-            for outcome in islice(random_steps(env), _STEPS_COMPARED):
-                outcomes.append(copy.deepcopy(outcome[:4]))
-                with private_randomness(1):
-                    next(beside, None)
-        return outcomes
-
-    with closing(make()) as env:
-        try:
-            alone, again = play(iter(())), play(iter(()))
-        except (Exception, SystemExit):  # Training will meet that, and report it.
-            return False
-        try:
-            with closing(make()) as other:
-                together = play(random_steps(other, 1))
-        except (Exception, SystemExit):
-            return True
-    return data_equivalence(alone, again, exact=True) and not data_equivalence(alone, together, exact=True)

@@ -8,7 +8,7 @@ import random
 import signal
 import traceback
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from multiprocessing.util import Finalize
 from typing import Any
@@ -18,8 +18,11 @@ import gymnasium as gym
 import numpy as np
 
 from experiments.errors import SimulatorFailed
+from experiments.processes import overlook
+from experiments.settings import fingerprints
+from shaping.masks import masks_of
 
-_DATA = (int, float, str, np.generic, np.ndarray)
+_DATA = (int, float, str, list, tuple, np.generic, np.ndarray)
 Make = Callable[[], gym.Env[Any, Any]]
 
 
@@ -27,7 +30,11 @@ class Copies:
     """Stepped one after another."""
 
     def __init__(self, make: Make, n: int) -> None:
-        self.envs = [make() for _ in range(n)]
+        self.envs: list[gym.Env[Any, Any]] = []
+        with ExitStack() as made:  # If one cannot be made, the others are closed.
+            made.callback(self.close)
+            self.envs.extend(make() for _ in range(n))
+            made.pop_all()
 
     def spaces(self) -> Any:
         return self.envs[0].observation_space, self.envs[0].action_space
@@ -43,6 +50,12 @@ class Copies:
             return [env.step(action) for env, action in zip(self.envs, actions, strict=True)]
         except SystemExit as error:
             raise SimulatorFailed(f"the environment called sys.exit({error.code!r}) in step") from error
+
+    def step_one(self, index: int, action: Any) -> Any:
+        return (*self.envs[index].step(action)[:4], {})
+
+    def masks_of(self, index: int) -> Any:
+        return masks_of(self.envs[index])
 
     def render(self, index: int) -> Any:
         env = self.envs[index]
@@ -80,7 +93,9 @@ class Workers(Copies):
 
     def _answer(self, worker: int) -> Any:
         try:
-            failure, answer = self._pipes[worker].recv()
+            failure, answer, touched = self._pipes[worker].recv()
+            if touched:
+                fingerprints.notes.join(touched)
         except (EOFError, OSError):
             self._processes[worker].join(5)
             code = self._processes[worker].exitcode or 0
@@ -93,20 +108,28 @@ class Workers(Copies):
             raise SimulatorFailed(f"worker {worker} of the environment failed: {failure}")
         return answer
 
+    def _ask(self, index: int, method: str, *arguments: Any) -> Any:
+        worker, place = self._places[index]
+        return self._answer(self._send(worker, method, place, *arguments))
+
     def spaces(self) -> Any:
         return self._answer(self._send(0, "spaces"))
 
     def reset(self, index: int, seed: int | None) -> Any:
-        worker, place = self._places[index]
-        return self._answer(self._send(worker, "reset", place, seed))
+        return self._ask(index, "reset", seed)
 
     def step(self, actions: Sequence[Any]) -> list[Any]:
         asked = [self._send(worker, "step", actions[part]) for worker, part in enumerate(self._slices)]
         return [result for worker in asked for result in self._answer(worker)]
 
+    def step_one(self, index: int, action: Any) -> Any:
+        return self._ask(index, "step_one", action)
+
+    def masks_of(self, index: int) -> Any:
+        return self._ask(index, "masks_of")
+
     def render(self, index: int) -> Any:
-        worker, place = self._places[index]
-        return self._answer(self._send(worker, "render", place))
+        return self._ask(index, "render")
 
     def close(self) -> None:
         self._stop()
@@ -123,11 +146,11 @@ def _stop(pipes: list[Connection], processes: list[Any]) -> None:
 
 def _serve(pipe: Connection, make: bytes, n: int, variables: dict[str, str]) -> None:
     """It ends when the pipe closes, and not on a signal: the run needs it until its checkpoint is written."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
+    overlook(signal.SIGINT, signal.SIGTERM)
     faulthandler.enable()
+    fingerprints.listen()
     os.environ.update(variables)
-    copies, seeded = None, False
+    copies, seeded, told = None, False, 0
     try:
         copies = Copies(pickle.loads(make), n)
         while True:
@@ -142,14 +165,20 @@ def _serve(pipe: Connection, make: bytes, n: int, variables: dict[str, str]) -> 
                 np.random.seed(arguments[1])
                 seeded = True
             answer = getattr(copies, method)(*arguments)
+            touched, told = (
+                fingerprints.notes if len(fingerprints.notes) > told else None,
+                len(fingerprints.notes),
+            )
             try:
-                pickled = pickle.dumps((None, answer))
+                pickled = pickle.dumps((None, answer, touched))
             except (TypeError, AttributeError, pickle.PicklingError):  # An info may hold a live object.
-                pickled = pickle.dumps((None, [(*outcome, _data_of(info)) for *outcome, info in answer]))
+                pickled = pickle.dumps(
+                    (None, [(*outcome, _data_of(info)) for *outcome, info in answer], touched)
+                )
             pipe.send_bytes(pickled)
     except BaseException:
         with suppress(OSError):
-            pipe.send((traceback.format_exc().strip(), None))
+            pipe.send((traceback.format_exc().strip(), None, None))
     finally:
         if copies:
             copies.close()

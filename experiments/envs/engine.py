@@ -14,6 +14,7 @@ from shaping.step import Array, Flags, Floats, Obs, take
 
 SUCCEEDED = "episode_succeeded"
 """The key of `info` that holds the result of `Engine.succeeded`."""
+SUCCEEDED_ONCE = "episode_succeeded_once"
 
 Outcome = tuple[Floats, Flags, Flags]
 """Rewards, `terminated` and `truncated`, with Gymnasium's meaning."""
@@ -30,6 +31,7 @@ class Engine(VecEnv):
     seeds: Iterator[int]
     bootstrap = True
     steps = 0
+    masked = False
 
     def start(self, index: int, seed: int) -> None:
         raise NotImplementedError
@@ -46,6 +48,14 @@ class Engine(VecEnv):
 
     def succeeded(self, index: int, reward: float, terminated: bool) -> bool | None:
         """Whether the episode that just ended was a success; None if the task has no such notion."""
+        return None
+
+    def succeeded_once(self, index: int) -> bool:
+        """Whether the flag of success was set on an earlier step of the episode that just ended."""
+        return False
+
+    def masks(self) -> Array | None:
+        """The actions that each copy allows now, where the task forbids any."""
         return None
 
     def picture(self, index: int) -> Array | str | None:
@@ -70,6 +80,7 @@ class Engine(VecEnv):
                 "terminal_observation": take(obs, index),
                 "TimeLimit.truncated": self.bootstrap and not terminated[index],
                 SUCCEEDED: self.succeeded(index, rewards[index], bool(terminated[index])),
+                SUCCEEDED_ONCE: self.succeeded_once(index),
             }
             self.start(index, next(self.seeds))
         return self.observe() if ended else obs, rewards, dones, infos
@@ -86,7 +97,12 @@ class Engine(VecEnv):
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        raise NotImplementedError("an engine has no separate environments to call")
+        if method_name != "action_masks" or (masks := self.masks()) is None:
+            raise NotImplementedError("an engine has no separate environments to call")
+        return list(masks)
+
+    def has_attr(self, attr_name: str) -> bool:
+        return self.masked if attr_name == "action_masks" else hasattr(self, attr_name)
 
     def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
@@ -120,6 +136,9 @@ class GymEngine(Engine):
     def observe(self) -> Obs:
         return _batch(self.observation_space, self._obs)
 
+    def masks(self) -> Array | None:
+        return np.array(list(map(self.copies.masks_of, range(self.num_envs)))) if self.masked else None
+
     def picture(self, index: int) -> Array | None:
         frame = self.copies.render(index)
         return None if frame is None else np.asarray(frame)
@@ -142,6 +161,8 @@ class OneCopy(gym.Env[Any, Any]):
         self.observation_space = engine.observation_space
         self.action_space = engine.action_space
         self.spec = EnvSpec("OneCopy", max_episode_steps=time_limit)
+        if engine.masked:
+            self.action_masks = engine.masks
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         self.engine.start(0, seed or 0)

@@ -15,10 +15,12 @@ from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 
 from experiments.envs import contract
+from experiments.envs.actions import flat
 from experiments.envs.copies import Copies, Workers
 from experiments.envs.engine import Engine
 from experiments.envs.making import Maker, privileged_space
 from experiments.envs.making import make as make
+from experiments.envs.sharing import Sharing, sharing_of
 from experiments.envs.simulator import SimulatorEngine
 from experiments.envs.task import Task
 from experiments.errors import BadInput, unknown
@@ -27,6 +29,7 @@ from experiments.settings.user_code import blamed_on, load_function
 from shaping.exact.mdp import FiniteMDP
 from shaping.exact.tables import table_of, time_limit_of
 from shaping.info import InfoKey, Infos
+from shaping.masks import masks_of
 from shaping.randomness import private_randomness
 from shaping.step import Array, Obs, Step
 from shaping.term import View
@@ -49,7 +52,8 @@ class GymTask(Task):
         )
         self.choose_engine(self.has_compiled and plain and set(own.kwargs) <= {"max_episode_steps"})
         with private_randomness(0), closing(Maker(own).plain()) as env:
-            contract.check_contract(env, own.id)
+            contract.check_contract(env, own.id, own.success)
+            self.masked = masks_of(env) is not None
             self.horizon = time_limit_of(env)
             self._draws = "rgb_array" in env.metadata.get("render_modes", ())
             self._module = type(env.unwrapped).__module__
@@ -57,7 +61,7 @@ class GymTask(Task):
             self._space = privileged_space(env, own.privileged) if own.privileged else None
         visible = space.keys() if isinstance(space, spaces.Dict) else {"observation"}
         self._hidden = (self._space or {}).keys() - visible
-        if own.privileged or any(map(_is_small_image, contract.parts_of(space))):
+        if own.privileged or any(_visible_space(part) is not part for part in contract.parts_of(space)):
             self.view = View(_visible_space(space), partial(_visible, space))
         self._info_keys: dict[str, InfoKey] = {}
 
@@ -68,15 +72,25 @@ class GymTask(Task):
         return self._engine(Copies(self._maker(), n), n, training)
 
     def spread_engine(self, n: int, reads: Collection[str] | None, training: bool) -> Engine:
-        if not self.settings.processes:
+        """Copies that may share a simulator get a process each. One that trains alone can stay here."""
+        processes = self.settings.processes
+        if self.sharing == "machine" and n > 1:
+            raise BadInput(
+                f"two instances of {self.settings.id} disturb each other even in separate processes, as when "
+                "both use one port or file: give each its own, or set n_envs=1"
+            )
+        if self.sharing == "process" and (n > 1 or not training):
+            processes = n
+        if not processes:
             return self.make_engine(n, reads, training)
-        return self._engine(Workers(self._maker(), n, self.settings.processes), n, training)
+        return self._engine(Workers(self._maker(), n, processes), n, training)
 
     def trial_engine(self) -> Engine:
-        return SimulatorEngine(Copies(self._maker(), 1), 1, True, None, None, self._hidden)
+        return SimulatorEngine(Copies(self._maker(), 1), 1, True, None, None, self._hidden, self.masked)
 
     def _engine(self, copies: Copies, n: int, training: bool = False) -> Engine:
-        return SimulatorEngine(copies, n, not training, self.objective(), self._success_key(), self._hidden)
+        objective, success = self.objective(), self._success_key()
+        return SimulatorEngine(copies, n, not training, objective, success, self._hidden, self.masked)
 
     def _success_key(self) -> str | None:
         return self.settings.success.removeprefix("info.")
@@ -115,10 +129,10 @@ class GymTask(Task):
         return self._module.startswith("gymnasium") or contract.takes_large_seeds(self._maker())
 
     @cached_property
-    def instances_interfere(self) -> bool:
-        return not self._module.startswith(("gymnasium", "highway_env")) and contract.instances_interfere(
-            self._maker()
-        )
+    def sharing(self) -> Sharing:
+        is_known = self._module.startswith(("gymnasium.", "gymnasium_robotics.", "highway_env."))
+        own_wrappers = any("gymnasium." not in str(entry) for entry in self.settings.wrappers)
+        return "nothing" if is_known and not own_wrappers else sharing_of(self._maker())
 
     def drawing_engine(self) -> Engine:
         """A renderer that may crash, as OpenGL does with no display, gets a process of its own."""
@@ -135,7 +149,7 @@ class GymTask(Task):
         return picture
 
     def enumerate(self, seeds: list[int], max_states: int) -> Iterator[FiniteMDP]:
-        if self.settings.objective or self.settings.privileged:  # A table holds neither.
+        if self.settings.objective or self.settings.privileged or self.masked:  # A table holds none.
             return iter(())
         with closing(self._maker()()) as env:
             table = table_of(env, max_states)
@@ -164,7 +178,7 @@ def _is_small_image(space: gym.Space[Any]) -> bool:
 def _visible_space(space: gym.Space[Any]) -> gym.Space[Any]:
     if isinstance(space, spaces.Dict):
         return spaces.Dict({key: _visible_space(part) for key, part in space.items()})
-    return spaces.Box(0, 1, (spaces.flatdim(space),)) if _is_small_image(space) else space
+    return spaces.Box(0, 1, (spaces.flatdim(space),)) if _is_small_image(space) else flat(space)
 
 
 def _visible(space: gym.Space[Any], obs: Obs) -> Array | dict[str, Any]:
@@ -172,4 +186,6 @@ def _visible(space: gym.Space[Any], obs: Obs) -> Array | dict[str, Any]:
     if isinstance(space, spaces.Dict):
         return {key: _visible(part, obs[key]) for key, part in space.items()}
     obs = obs["observation"] if isinstance(obs, dict) else obs
-    return np.asarray(obs.reshape(len(obs), -1) / np.float32(255) if _is_small_image(space) else obs)
+    if _is_small_image(space):
+        return np.asarray(obs.reshape(len(obs), -1) / np.float32(255))
+    return np.asarray(obs if flat(space) is space else obs.reshape(len(obs), -1))

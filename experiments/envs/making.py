@@ -4,6 +4,7 @@ import copy
 import re
 import warnings
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, cast
 
 import gymnasium as gym
@@ -32,23 +33,33 @@ def make(settings: Env, spec: EnvSpec | None = None, **more: Any) -> gym.Env[Any
             kwargs = copy.deepcopy(settings.kwargs) | more
             return gym.make(spec or _registered(settings.id), **{"disable_env_checker": True, **kwargs})
     except BadInput as error:
-        missing = isinstance(error.__cause__, ImportError | gym.error.DependencyNotInstalled)
-        for name, extra in _EXTRAS.items():
-            if missing and name in str(error.__cause__).lower():
-                raise BadInput(
-                    f"env.id={settings.id} needs the extra: pip install 'shaping-lab[{extra}]'"
-                ) from None
+        if isinstance(error.__cause__, ImportError | gym.error.DependencyNotInstalled):
+            entry_point = str(getattr(spec or gym.registry.get(settings.id), "entry_point", ""))
+            home = _home_of(settings.id) or entry_point.removeprefix("gymnasium.envs.").split(".")[0]
+            if extra := _EXTRAS.get(home.partition(":")[0]):
+                advice = f"needs the extra: pip install 'shaping-lab[{extra}]'"
+                raise BadInput(f"env.id={settings.id} {advice}") from None
         raise
+
+
+def _home_of(name: str) -> str:
+    return next((module for module, ids in _REGISTERED_BY.items() if re.match(ids, name)), "")
 
 
 def _registered(reference: str) -> str | EnvSpec:
     """`Id`, or after `module:` or `file.py:` an id that it registers or a class that it holds."""
     location, _, name = reference.rpartition(":")
     if not location and name not in gym.registry:
-        location = next((module for module, ids in _REGISTERED_BY.items() if re.match(ids, name)), "")
+        location = _home_of(name)
     kind = getattr(load_module(location, f"env.id={reference}"), name, None) if location else None
-    is_registered = any(spec.name == name for spec in gym.registry.values())
-    return EnvSpec(name, cast(Any, kind)) if isinstance(kind, type) and not is_registered else name
+    if not isinstance(kind, type):
+        return name
+    # Its own registration brings its time limit. Another's of the same name, such as Hopper, is not meant.
+    points = (spec.entry_point for spec in gym.registry.values() if spec.name == name)
+    homes = {it.partition(":")[0] if isinstance(it, str) else getattr(it, "__module__", "") for it in points}
+    return (
+        name if homes & {kind.__module__, location, Path(location).stem} else EnvSpec(name, cast(Any, kind))
+    )
 
 
 class Maker:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numba import njit
 
 from experiments.envs.engine import Engine, Outcome
 from experiments.envs.gym import GymTask
 from experiments.errors import BadInput
 from experiments.settings.schema import SUCCESS, Settings
+from shaping.numba_cache import njit
 from shaping.step import Array, Floats, Obs, Step
 
 _GRAVITY, _FORCE, _TOP_SPEED = 0.0025, 0.001, 0.07

@@ -9,13 +9,12 @@ from gymnasium import spaces
 
 from experiments.envs.copies import Copies
 from experiments.envs.engine import GymEngine, Outcome
-from shaping.info import InfoKey, Infos
+from shaping.info import InfoKey, Infos, as_flag, copied
 from shaping.step import Array, Obs, Step, copy_step
 from shaping.term import one_each
 
 BUILTIN = "builtin_reward"
 """The key of `info` that holds the environment's own reward minus the objective."""
-_MUTABLE = (np.ndarray, list)
 
 
 class SimulatorEngine(GymEngine):
@@ -32,10 +31,11 @@ class SimulatorEngine(GymEngine):
         objective: Callable[[Step], Any] | None,
         success: str | None,
         hidden: Collection[str],
+        masked: bool,
     ) -> None:
         super().__init__(copies, n, reseed)
-        self._objective, self._success = objective, success
-        space = self.observation_space
+        self._objective, self._success, self.masked = objective, success, masked
+        self._once, space = np.zeros(n, bool), self.observation_space
         parts: Any = space.spaces if isinstance(space, spaces.Dict) else {None: space}
         self._real_keys = [key for key, part in parts.items() if key not in hidden and part.dtype.kind == "f"]
 
@@ -43,14 +43,18 @@ class SimulatorEngine(GymEngine):
         reads_obs = self._objective is not None and not isinstance(self._objective, InfoKey)
         before = self.observe() if reads_obs else None
         own, terminated, truncated = super().advance(actions)
-        # An environment may write into the same dict and arrays again, at its next step or its reset.
-        self._own_infos = infos = [_copied(info) for info in self._infos]
+        self._own_infos = infos = list(map(copied, self._infos))
+        if self._reseed:  # Only evaluation asks.
+            self._once |= [bool(self._flag(info)) for info in infos]
         if self._objective is None:
             return own, terminated, truncated
         step = Step(before, actions, own, None, terminated, truncated, Infos(infos))
         if reads_obs:  # A function gets copies, which it may alter.
             step = copy_step(replace(step, next_obs=self.observe(), truncated=truncated & ~terminated))
         rewards = one_each(self._objective(step), self.num_envs, self._objective)
+        if not np.isfinite(rewards).all():
+            bad = rewards[~np.isfinite(rewards)][0]
+            raise FloatingPointError(f"env.objective gave a reward of {bad} at step {self.steps}")
         for info, rest in zip(infos, (own - rewards).tolist(), strict=True):
             info[BUILTIN] = rest
         return rewards, terminated, truncated
@@ -70,19 +74,18 @@ class SimulatorEngine(GymEngine):
                 )
         return obs
 
+    def start(self, index: int, seed: int) -> None:
+        super().start(index, seed)
+        self._once[index] = False
+
+    def _flag(self, info: dict[str, Any]) -> bool | None:
+        flag = info.get(key := self._success or "")
+        if flag is None and "." in key:
+            (flag,) = Infos([info]).values_of(key, None)
+        return flag if flag is None or flag is True or flag is False else as_flag(flag, key)
+
     def succeeded(self, index: int, reward: float, terminated: bool) -> bool | None:
-        if self._success is None:
-            return terminated
-        (flag,) = Infos(self._own_infos[index : index + 1]).values_of(self._success, None)
-        return None if flag is None else bool(flag)
+        return terminated if self._success is None else self._flag(self._own_infos[index])
 
-
-def _copied(info: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: _copied(value)
-        if isinstance(value, dict)
-        else value.copy()
-        if isinstance(value, _MUTABLE)
-        else value
-        for key, value in info.items()
-    }
+    def succeeded_once(self, index: int) -> bool:
+        return bool(self._once[index])

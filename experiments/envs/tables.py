@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numba import njit
 
 from experiments.envs.engine import Engine, Outcome
 from experiments.envs.last_step import LastStep, outcomes_of, with_last_step
@@ -18,6 +17,7 @@ from experiments.errors import BadInput
 from experiments.settings.schema import Settings
 from shaping import Bandit, FiniteMDP, ShapingError
 from shaping.exact import values
+from shaping.numba_cache import njit
 from shaping.step import Array, Floats, Obs, take
 from shaping.term import View
 
@@ -29,6 +29,8 @@ class TableTask(Task):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._max_states = settings.audit.max_states
+        if self.settings.kwargs or self.settings.id != self.settings.name:
+            raise BadInput(f"env={self.settings.name} is no Gymnasium environment: it takes no id or kwargs")
         self.compiled = True
         self.horizon = self.mdp.horizon
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from experiments.envs.engine import Engine, OneCopy
+from experiments.envs.sharing import Sharing
 from experiments.errors import BadInput
 from experiments.settings.roles import role_of
 from experiments.settings.schema import Settings
@@ -30,6 +31,8 @@ class Task:
     bayes_adaptive = False
     is_simulator = False
     """Whether it takes an objective, wrappers and privileged state of the user's."""
+    masked = False
+    """Whether it forbids actions, with `action_masks()`."""
     always_ends = False
     """Whether each episode has a time limit, even where there is no one `horizon`."""
 
@@ -47,9 +50,8 @@ class Task:
         return True
 
     @cached_property
-    def instances_interfere(self) -> bool:
-        """Whether two instances in one process were seen to disturb each other."""
-        return False
+    def sharing(self) -> Sharing:
+        return "nothing"
 
     def training_seeds(self, settings: Settings, from_step: int = 0) -> Iterator[int]:
         return training_seeds(settings.seed, settings.env.levels, from_step)

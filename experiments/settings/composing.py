@@ -1,229 +1,221 @@
-"""Compose the settings: Hydra's groups, then the task's presets, a user's file, and the command line."""
+"""From the words of a command to the settings of a run.
 
-import copy
-import os
-import re
-from collections.abc import Mapping
-from contextlib import suppress
-from fnmatch import fnmatchcase
-from functools import cache
+From the bottom up they are the defaults, the task's presets, the user's files, and the command line.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-import hydra
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Override, OverrideType
 from hydra.errors import HydraException
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
-import configs
 from experiments.errors import BadInput, unknown
-from experiments.settings.files import SUFFIXES, read_mapping
-from experiments.settings.roles import role_of
-from experiments.settings.tree import KWARGS, REMOVED, assign, merged
-from experiments.settings.tree import Config as Config
-from experiments.settings.tree import flatten as flatten
-from experiments.settings.unread import warn_of_unread
+from experiments.settings.defaults import FOLDER, STORED, group_defaults, with_presets
+from experiments.settings.hydra_files import Files, escaped, marked, read_settings
+from experiments.settings.tree import Config, flatten, is_as_written, merged, nested, value_at
+from experiments.settings.typed import typed
+from experiments.settings.unused import refuse_unused, warn_of_unused
+from experiments.settings.words import key_of, parse, values, word
 
-FOLDER = Path(configs.__file__).parent
-_GROUPS = ("env", "agent", "shaping")
-_AS_WRITTEN = (KWARGS, "env.wrappers")
-STORED = "_stored_"  # Marks each part that comes whole from a run's config.yaml.
-_OWN_TERMS = {"fn": "arbitrary", "potential": "potential"}  # The shipped term whose other keys each takes.
-
-
-def options(group: str, *folders: Path) -> list[str]:
-    return sorted(
-        {path.stem for folder in (FOLDER, *folders) for path in (folder / group).glob("[!_]*.yaml")}
-    )
+_FOLDERS, _LAYERS = ("config_path", "config_dir"), ("config_name", "config")
+_FILES = (*_FOLDERS, *_LAYERS)
+_OF_TUNE = ("tune", "search")
+_OPEN = ("agent.", "env.kwargs.", "notes.", "tune.", "search.")  # The code that takes these checks them.
+_SECOND_DISCOUNT = ("gamma", "discount", "discount_factor")
 
 
-def shipped(group: str, name: Any) -> Config:
-    """The file `name` of a group, or the user's own if `name` is a path to one."""
-    if str(name).lower().endswith(SUFFIXES):
-        return read_mapping(Path(name), group)
-    if name not in options(group):
-        raise unknown(f"{group}={name}", str(name), options(group))
-    return read_mapping(FOLDER / group / f"{name}.yaml", group)
+@dataclass(frozen=True)
+class Composed:
+    config: Config
+    """Plain data, resolved and typed. Its keys are checked, and its values are when a run starts."""
+    chosen: list[str]
+    """The keys that the user set, in a file or on the command line."""
+    tuning: Config
+    """What was set for `tune`."""
+    hydra: DictConfig
+    unresolved: DictConfig
 
 
-def with_file(overrides: Mapping[str, Any]) -> Config:
-    """The overrides, flat, on top of those in the file that `config` names."""
-    typed = dict(flatten(overrides, whole=_AS_WRITTEN))
-    if (file := typed.pop("config", None)) is None:
-        return typed
-    saved = _as_overrides(read_mapping(Path(file), "config"))
-    saved = {key: _beside(Path(file).expanduser().parent, key, value) for key, value in saved.items()}
-    # A group or a function chosen anew on the command line leaves the file's settings for it behind.
-    changed = {key: value for key, value in typed.items() if value != saved.get(key)}
-    stale = [
-        key for key in saved if _is_for_replaced(key, {}, changed) and key.split(".")[1] in options("shaping")
-    ]
-    for group in _GROUPS:
-        if group in typed and group in saved and typed[group] != saved[group]:
-            kept = tuple(f"shaping.{name}." for name in _names(typed[group]))
-            stale += [key for key in saved if key.startswith(f"{group}.") and not key.startswith(kept)]
-    saved = {key: value for key, value in saved.items() if key not in stale}
-    return saved | {key: merged(saved.get(key), value) for key, value in typed.items()}
+def compose(words: Sequence[str] = ()) -> Config:
+    return Composer()(words).config
 
 
-def compose(overrides: Mapping[str, Any], drop_unselected: bool = False, released: bool = False) -> Config:
-    """The full settings as plain data. Keys are checked here, and values when a run starts.
-
-    With `released`, presets and defaults that are newer than the first release are left out.
-    """
-    overrides = with_file(overrides)
-    # A part that a run's config.yaml spells out takes nothing from today's presets and defaults.
-    stored = tuple(key.removesuffix(STORED) for key in overrides if key.endswith(STORED))
-    overrides = {key: value for key, value in overrides.items() if not key.endswith(STORED)}
-    config = _defaults(overrides)
-    for key, _ in list(flatten(config)):
-        if (released or key.startswith(stored)) and role_of(key).absent is not ...:
-            assign(config, key, role_of(key).absent)
-    env_id = str(overrides.get("env.id", config["env"]["id"])).rpartition(":")[2]
-    agent = config["agent"]["name"]
-    for preset in presets(config["env"]["name"], env_id, released):
-        for section in dict.fromkeys(("all", agent.removeprefix("recurrent_"), agent)):
-            values = dict(flatten(preset.get(section, {})))
-            for key, value in values.items():
-                unwanted = key.startswith(stored) or _is_for_replaced(key, values, overrides)
-                foreign = key.startswith("env.") and key.split(".")[1] not in config["env"]
-                if not (unwanted or foreign or _is_unselected(config, key)):
-                    assign(config, key, value)
-    for key, value in overrides.items():
-        if not _is_unselected(config, key):
-            assign(config, key, str(value) if role_of(key).text and type(value) in (int, float) else value)
-        elif not drop_unselected:
-            term, selected = key.split(".")[1], list(config["shaping"])
-            choice = f"[{','.join([*selected, term])}]" if selected else term
-            raise BadInput(f"{key} sets a term that is not selected: add shaping={choice}")
-    warn_of_unread(config, [key for key in overrides if not key.startswith(stored)])
-    return config
-
-
-def readings(overrides: Mapping[str, Any], drop_unselected: bool = False) -> list[Config]:
-    """What a command means today, and then what it meant to the release, if that differs."""
-    found = [compose(overrides, drop_unselected)]
+def least_settings(config: Config, chosen: Collection[str]) -> Config:
+    """Only what the user chose; or all of `config`, where today's defaults would make something else."""
+    values = ((key, value_at(config, key)) for key in chosen)
+    least = nested((key, {} if isinstance(it, dict) and not is_as_written(key) else it) for key, it in values)
     with suppress(BadInput):
-        found.append(compose(overrides, drop_unselected, released=True))
-    return found[:1] if found[0] == found[-1] else found
-
-
-def _defaults(overrides: Config) -> Config:
-    """The settings of the chosen groups. The choices are taken out of `overrides`."""
-    folders = tuple(
-        Path(each).expanduser().absolute() for each in [overrides.pop("config_dir", None)] if each
-    )
-    groups = {group: _names(overrides.pop(group)) for group in _GROUPS if group in overrides}
-    own = {}
-    for name in groups.get("shaping", ()):
-        kinds = [kind for kind in _OWN_TERMS if overrides.get(f"shaping.{name}.{kind}") is not None]
-        if kinds and name in options("shaping"):
-            if not set(kinds) <= _compose_groups((("shaping", (name,)),), ())["shaping"].get(name, {}).keys():
-                raise BadInput(f"shaping.{name}.{kinds[-1]}: {name} is a shipped term, so rename yours")
-        elif kinds and name not in options("shaping", *folders):
-            if len(kinds) > 1 or not re.fullmatch(r"[\w-]+", name):
-                raise BadInput(
-                    f"shaping.{name} needs a name of letters, digits, _ and -, and one of fn and potential"
-                )
-            like = _OWN_TERMS[kinds[0]]
-            term = _compose_groups((("shaping", (like,)),), ())["shaping"][like]
-            own[name] = {kinds[0] if key == "fn" else key: value for key, value in term.items()}
-    if own:
-        groups["shaping"] = tuple(name for name in groups["shaping"] if name not in own) or ("none",)
-    config: Config = copy.deepcopy(_compose_groups(tuple(groups.items()), folders))
-    config["wandb"]["project"] = os.environ.get("WANDB_PROJECT") or config["wandb"]["project"]
-    config["shaping"] = dict(sorted((config["shaping"] | own).items()))
-    for name, term in config["shaping"].items():
-        term |= {"scale": 1.0} if _is_for_replaced(f"shaping.{name}.scale", {}, overrides) else {}
-        term |= {"new_share": None} if "new_share" in term and f"shaping.{name}.bins" in overrides else {}
+        if Composer(least)([]).config == config:
+            return least
     return config
 
 
-def _beside(folder: Path, key: str, value: Any) -> Any:
-    """A file of code that is not in the working folder is looked for beside the settings that name it."""
-    if isinstance(value, list) and key == "env.wrappers":
-        return [_beside(folder, key, entry) for entry in value]
-    if isinstance(value, dict) and key == "env.wrappers":
-        return {_beside(folder, key, name): arguments for name, arguments in value.items()}
-    named = isinstance(value, str) and not key.startswith(KWARGS) and re.fullmatch(r"(.+\.py):[^:]+", value)
-    return (
-        str(folder / value)
-        if named and not Path(named[1]).exists() and (folder / named[1]).exists()
-        else value
-    )
+class Composer:
+    """Composes the runs of one command, and reads each file once. `stored` settings lie below the rest."""
+
+    def __init__(self, stored: Config | None = None, tuning: bool = False) -> None:
+        self._stored, self._tuning = [marked(escaped(stored))] if stored else [], tuning
+        self._files: dict[tuple[str, ...], Files] = {}
+        self._composed: dict[tuple[str, ...], tuple[Config, DictConfig]] = {}
+        self._resolved = OmegaConf.create()  # It remembers ${now:…}, which is the same for every job.
+
+    def files(self, words: Sequence[str]) -> Files:
+        if (named := tuple(each for each in words if key_of(each) in _FILES)) not in self._files:
+            texts = {key: path.replace("\\${", "${") for key, path in values(named).items() if path}
+            paths = {key: Path(text).expanduser() for key, text in texts.items()}
+            layers = {paths[key]: read_settings(paths[key], "config") for key in _LAYERS if key in paths}
+            folders = [paths[key] for key in _FOLDERS if key in paths]
+            folders += [file.parent for file, layer in layers.items() if "defaults" in layer]
+            own = tuple(dict.fromkeys(each.resolve() for each in folders if each.resolve() != FOLDER))
+            self._files[named] = Files(own, [*self._stored, *layers.values()])
+        return self._files[named]
+
+    def __call__(self, words: Sequence[str], drop_unselected: bool = False) -> Composed:
+        """In a sweep, a job drops the settings of the terms that it does not select."""
+        with _as_bad_input():
+            mine, hydra, overrides = self._from_files(words)
+            overrides = [each for each in overrides if self._is_kept(each, mine["shaping"], drop_unselected)]
+            removed = [each.key_or_group for each in overrides if each.is_delete()]
+            given = nested((each.key_or_group, each.value()) for each in overrides if not each.is_delete())
+            HydraConfig.instance().cfg = cast(Any, hydra)  # For ${hydra:…}.
+            defaults = _defaults_for(everything := merged(mine, given))
+            added = {
+                each.key_or_group.split(".")[0] for each in overrides if each.type != OverrideType.CHANGE
+            }
+            notes = _notes(everything, defaults, added, self.files(words))
+
+            config = OmegaConf.create(_unmarked(merged(defaults, mine)))
+            OmegaConf.copy_cache(self._resolved, config)
+            for override in overrides:
+                _apply(override, config)
+            resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+            OmegaConf.copy_cache(config, self._resolved)
+        tuning = {key: resolved.pop(key) for key in _OF_TUNE if key in resolved}
+        resolved["notes"] |= {name: resolved.pop(name) for name in notes}
+        keys = [f"notes.{key}" if key.split(".")[0] in notes else key for key, _ in flatten(everything)]
+        chosen = [key for key in keys if key.split(".")[0] not in _OF_TUNE and not key.endswith(STORED)]
+        config_ = typed(resolved)
+        is_stored = any(key.endswith(STORED) for key in keys)
+        warn_of_unused(config_, [key for key in chosen if not is_stored or value_at(given, key) is not None])
+        return Composed(config_, chosen + removed, tuning, hydra, config)
+
+    def hydra(self, words: Sequence[str]) -> DictConfig:
+        with _as_bad_input():
+            return self._from_files(words)[1]
+
+    def _from_files(self, words: Sequence[str]) -> tuple[Config, DictConfig, list[Override]]:
+        """What the files and the groups say, Hydra's own settings, and the rest of the words."""
+        files, words = self.files(words), list({key_of(each): each for each in words}.values())
+        for key in map(key_of, words):
+            refuse_unused(key)
+            if key.split(".")[0] in _OF_TUNE and not self._tuning:
+                raise BadInput(f"{key} is a setting of the verb tune")
+        named = tuple(each for each in words if key_of(each) in _FILES)
+        overrides = {each: parse(each) for each in words if each not in named}
+        groups = [
+            each
+            for each, it in overrides.items()
+            if it.is_hydra_override()
+            or (files.is_group(it.key_or_group) and not isinstance(it.value(), dict))
+        ]
+        if (choice := (*named, *groups)) not in self._composed:
+            mine, hydra = files.compose(groups)
+            if picked := [
+                each for each in groups if key_of(each) == "shaping"
+            ]:  # It replaces the files' terms.
+                names: Any = parse(picked[0]).value()
+                terms = Files(files.folders, []).compose(picked)[0]["shaping"] if files.folders else names
+                terms = [terms] if isinstance(terms, str) else terms or []
+                mine["shaping"] = {name: term for name, term in mine["shaping"].items() if name in terms}
+            self._composed[choice] = mine, hydra
+        return *self._composed[choice], [it for each, it in overrides.items() if each not in groups]
+
+    @staticmethod
+    def _is_kept(override: Override, selected: Collection[str], drop_unselected: bool) -> bool:
+        section, term, *_ = [*override.key_or_group.split("."), None]
+        if section != "shaping" or term is None or term in selected:
+            return True
+        if drop_unselected:
+            return False
+        choice = f"[{','.join([*selected, term])}]" if selected else term
+        raise BadInput(f"{override.key_or_group} sets a term that is not selected: add shaping={choice}")
 
 
-def _names(choice: Any) -> tuple[str, ...]:
-    names = choice if isinstance(choice, list) else [choice]
-    return tuple("none" if name in (None, REMOVED) else str(name) for name in names)
-
-
-def _is_unselected(config: Config, key: str) -> bool:
-    return key.startswith("shaping.") and key.split(".")[1] not in config["shaping"]
-
-
-def _is_for_replaced(key: str, preset: Config, overrides: Config) -> bool:
-    """A scale and an offset suit the signal they were tuned for: a built-in one, or the preset's choice."""
-    term, _, last = key.rpartition(".")
-    signals = preset.keys() & overrides.keys() & {f"{term}.fn", f"{term}.events"}
-    is_own = re.search(r":|^info\.", str(overrides.get(f"{term}.fn"))) is not None
-    return last in ("scale", "offset") and (
-        is_own or any(overrides[name] != preset[name] for name in signals)
-    )
-
-
-def _as_overrides(content: Config) -> Config:
-    """A file holds overrides, flat or nested. A run's `config.yaml` also names its groups inside them."""
-    overrides: Config = {}
-    for entry in content.pop("defaults", None) or ():  # As Hydra's users write the choice of groups.
-        if isinstance(entry, dict):
-            overrides |= {re.sub("^(override )?/?", "", group): name for group, name in entry.items()}
-        elif entry not in ("_self_", "config", "/config"):
-            raise BadInput(
-                f"defaults: {entry} cannot be included: a file may only choose {', '.join(_GROUPS)}"
-            )
-    overrides |= flatten(content, whole=_AS_WRITTEN)
-    for group in ("env", "agent"):
-        if f"{group}.name" in overrides:
-            overrides[group] = overrides.pop(f"{group}.name")
-    if isinstance(content.get("shaping"), dict):
-        overrides["shaping"] = (
-            list(dict.fromkeys(str(name).split(".")[0] for name in content["shaping"])) or "none"
-        )
-    if {"env.id", "agent.learner", "checkpoint.every", "audit.enabled", "wandb.mode"} <= overrides.keys():
-        parts = ["env", "agent", *(f"shaping.{name}" for name in content.get("shaping") or ())]
-        overrides |= {f"{part}.{STORED}": True for part in parts}
-    return overrides
-
-
-@cache
-def _compose_groups(groups: tuple[tuple[str, tuple[str, ...]], ...], folders: tuple[Path, ...]) -> Any:
-    words = [f"hydra.searchpath=['file://{folder}']" for folder in folders]
-    for group, names in groups:
-        for name in set(names) - set(options(group, *folders)):
-            own = f" A term of your own needs shaping.{name}.fn or shaping.{name}.potential" * (
-                group == "shaping"
-            )
-            raise unknown(f"{group}={name}", name, options(group, *folders), own)
-        if len(set(names)) < len(names) or (group != "shaping" and len(names) != 1):
-            raise BadInput(f"{group}=[{','.join(names)}]: only shaping takes a list, of distinct names")
-        words.append(f"{group}={names[0]}" if len(names) == 1 else f"{group}=[{','.join(sorted(names))}]")
+@contextmanager
+def _as_bad_input() -> Iterator[None]:
     try:
-        with hydra.initialize_config_dir(str(FOLDER), version_base="1.3"):
-            return OmegaConf.to_container(hydra.compose("config", words), resolve=True)
-    except HydraException as error:
-        raise BadInput(f"{' '.join(words)}: {str(error).splitlines()[0]}") from None
+        yield
+    except (HydraException, OmegaConfBaseException, RecursionError) as error:
+        cause = error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else error
+        key = f"{name}: " if (name := getattr(cause, "full_key", None)) else ""
+        text = r" If ${ is meant as text, write \${" * isinstance(cause, OmegaConfBaseException)
+        raise BadInput(f"{key}{str(cause or 'bad settings').splitlines()[0].rstrip('.')}.{text}") from None
 
 
-@cache
-def presets(env: str, env_id: str, released: bool = False) -> list[Config]:
-    """Those for this `env`, then those for this id. A preset's `for` lists names and id patterns."""
-    known = [shipped("preset", name) | {"name": name} for name in options("preset")]
-    known = [preset for preset in known if not (released and preset.get("after_release"))]
+def _defaults_for(mine: Config) -> Config:
+    for key in ("env", "agent", "shaping"):
+        if not isinstance(mine.get(key), dict):
+            raise BadInput(f"every run needs one {key}: choose it with {key}=")
+    defaults = group_defaults(mine)
+    if "${" in str(env_id := mine["env"].get("id", defaults["env"]["id"])):
+        env_id = OmegaConf.create(merged(defaults, mine)).env.id
+    return with_presets(defaults, mine, str(env_id))
 
-    def matches(pattern: str) -> bool:
-        unversioned = re.sub(r"-v[\d*]+$", "", pattern)  # Gymnasium takes such an id for its latest version.
-        return fnmatchcase(env_id, pattern) or (not released and fnmatchcase(env_id, unversioned))
 
-    return [each for each in known if env in each["for"]] + [
-        each for each in known if any(map(matches, each["for"]))
+def _notes(mine: Config, defaults: Config, added: Collection[str], files: Files) -> list[str]:
+    """The top-level keys of the user's own making. Any other key that is not known is refused."""
+    text = str(mine)
+    notes = [
+        name
+        for name in mine.keys() - defaults.keys() - set(_OF_TUNE)
+        if name in added or files.is_group(name) or any(f"${{{name}{end}" in text for end in "}.")
     ]
+    for key, value in flatten({name: mine[name] for name in mine if name not in (*notes, *_OF_TUNE)}):
+        _check_key(key, value, defaults)
+    return sorted(notes)
+
+
+def _check_key(key: str, value: Any, node: Any) -> None:
+    for name in key.split("."):
+        if not isinstance(node, dict):
+            raise BadInput(f"unknown setting {key}: {key.partition(f'.{name}')[0]} has no parts")
+        if name not in node and name in _SECOND_DISCOUNT:
+            raise BadInput(
+                f"{key}: there is one discount for the learner, the shaping and the audit. Set gamma"
+            )
+        if name not in node and (key.startswith(_OPEN) or name == STORED):
+            return
+        if name not in node:
+            raise unknown(f"setting {key}", name, node)
+        node = node[name]
+    if isinstance(node, dict) and not (isinstance(value, dict) or key.startswith(_OPEN)):
+        raise BadInput(f"{key}={value}: set its parts, such as {key}.{next(iter(node), 'NAME')}=…")
+
+
+def _unmarked(tree: Any) -> Any:
+    if not isinstance(tree, dict):
+        return tree
+    return {name: _unmarked(value) for name, value in tree.items() if name != STORED}
+
+
+def _apply(override: Override, config: DictConfig) -> None:
+    """As Hydra does. Where the keys are open, it does not matter whether a preset has set one."""
+    key = override.key_or_group
+    if not f"{key}.".startswith(_OPEN) or key == "agent":
+        if override.is_delete():
+            raise BadInput(f"~{key}: every run has this setting. Only keys of agent and env.kwargs can go")
+    elif not override.is_delete():
+        parent, _, last = key.rpartition(".")
+        if last.isdigit() and int(last) in (OmegaConf.select(config, parent) or ()):  # A key may be a number.
+            override = parse(word(parent, {int(last): override.value()}))
+        override = replace(override, type=OverrideType.FORCE_ADD)
+    elif OmegaConf.select(config, key) is None:
+        OmegaConf.update(config, key, override.value() or 0, force_add=True)
+    ConfigLoaderImpl._apply_overrides_to_config([override], config)

@@ -10,6 +10,7 @@ import yaml
 
 from experiments.errors import BadInput
 from experiments.settings.roles import role_of
+from experiments.settings.tree import is_as_written, joined
 
 SUFFIXES = (".yaml", ".yml", ".json")
 MAX_DEPTH = 100
@@ -20,37 +21,43 @@ _ESCAPED_PAIR = re.compile(rb"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-
 _TAG = "tag:yaml.org,2002:"
 
 
-def read_mapping(path: Path, key: str) -> dict[str, Any]:
-    """The keys and values of a file. An error names it as the setting `key`."""
+def read_mapping(path: Path, key: str, package: str = "") -> dict[str, Any]:
+    """The keys and values of a file, which lie below `package`. An error names it as the setting `key`."""
     try:
-        content = _parse(path.expanduser().read_bytes())
+        content = _parse(data := path.expanduser().read_bytes(), package)
     except yaml.reader.ReaderError as error:
         raise BadInput(f"{key}={path} is not UTF-8 text ({error.reason}): save it as UTF-8") from None
     except (OSError, ValueError, yaml.YAMLError) as error:
         cause = " ".join(str(error).replace('in "<byte string>", ', "in ").split())
-        if "nesting depth" in cause:  # The parser looks ahead, and may meet a limit of its own first.
-            cause = _TOO_DEEP
+        mark = getattr(error, "problem_mark", None)
+        if mark and re.match(rb" *\t", b"".join(data.splitlines()[mark.line : mark.line + 1])):
+            cause = f"line {mark.line + 1} is indented with a tab, which YAML forbids: use spaces"
         raise BadInput(f"{key}={path}: {cause}") from None
-    if not isinstance(content, dict):
+    if not isinstance(content, dict | None):
         raise BadInput(f"{key}={path} must hold keys with their values")
-    return {str(name): value for name, value in content.items()}
+    return {str(name): value for name, value in (content or {}).items()}
 
 
-def parse_text(text: str, key: str) -> Any:
-    try:
-        return _parse(text.encode())
-    except (ValueError, yaml.YAMLError) as error:
-        raise BadInput(f"cannot read {key}={text}: {' '.join(str(error).split())}") from None
+def scalar_of(text: str) -> Any:
+    """The number, flag or null that `text` would be without its quotes; or else `text`."""
+    if not re.fullmatch(r"[-+]?[\d.][\d._eE+-]*|(?i:true|false|yes|no|on|off|null)", text):
+        return text
+    value = yaml.load(text, _Loader)
+    return value if isinstance(value, int | float | None) else text
 
 
-def _parse(data: bytes) -> Any:
+def _parse(data: bytes, package: str) -> Any:
     """Whatever its name, a file that is JSON is read as JSON, whose tabs YAML would refuse."""
     try:
         return json.loads(data, object_pairs_hook=_without_duplicates)
-    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    except (json.JSONDecodeError, UnicodeDecodeError):
         data = _ESCAPED_PAIR.sub(lambda pair: b"\\U%08X" % ord(json.loads(b'"%b"' % pair[0])), data)
         _check_limits(data)
-        return yaml.load(data, _Loader)
+        loader = _Loader(data)
+        node = loader.get_single_node()
+        return node and loader.construct_document(_kept_as_typed(node, package))
 
 
 def _without_duplicates(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
@@ -85,12 +92,9 @@ def _check_limits(data: bytes) -> None:
 class _Loader(yaml.CSafeLoader):
     """Reads values as the command line does: 1e6 is a number, 010 is ten, and a date or 1:30 is text."""
 
-    def construct_document(self, node: yaml.Node) -> Any:
-        _keep_as_typed(node, "")
-        return super().construct_document(node)
-
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        _without_duplicates([(key.value, None) for key, _ in node.value if key.tag == f"{_TAG}str"])
+        names = (key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<")
+        _without_duplicates([(self.construct_object(name), None) for name in names])
         return super().construct_mapping(node, deep)
 
     def scalar(self, node: yaml.ScalarNode) -> Any:
@@ -110,10 +114,21 @@ _Loader.add_implicit_resolver(
 )
 
 
-def _keep_as_typed(node: yaml.Node, key: str) -> None:
-    """A label such as 1.10 or `no` is text."""
+def _kept_as_typed(node: yaml.Node, key: str) -> yaml.Node:
+    """A label such as 1.10 is text, and so is a term that is named `no`."""
     if isinstance(node, yaml.MappingNode):
         for name, value in node.value:
-            _keep_as_typed(value, f"{key}.{name.value}".removeprefix("."))
-    elif isinstance(node, yaml.ScalarNode) and node.tag != f"{_TAG}null" and role_of(key).text:
+            is_word = name.tag == f"{_TAG}bool" and name.value.lower() not in ("true", "false")
+            if (
+                isinstance(name, yaml.ScalarNode)
+                and name.value != "<<"
+                and (is_word or not is_as_written(key))
+            ):
+                name.tag = f"{_TAG}str"
+            _kept_as_typed(value, joined(key, name.value))
+    elif isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _kept_as_typed(item, key)
+    elif node.tag != f"{_TAG}null" and (role_of(key).text or key == "shaping" or key.startswith("defaults")):
         node.tag = f"{_TAG}str"
+    return node

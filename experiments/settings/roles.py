@@ -39,9 +39,3 @@ def essentials(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
             key = name if isinstance(name, str) else f"<{name}>"  # In env.kwargs, 0 is not "0".
             kept[key] = essentials(value, f"{prefix}{name}.") if isinstance(value, dict) else value
     return kept
-
-
-def absent_values() -> dict[str, Any]:
-    """Each key that a stored run may lack, outside its terms, with the value that the run then had."""
-    declared = ((".".join(path), role.absent) for path, role in _MOST_SPECIFIC_FIRST)
-    return {key: absent for key, absent in declared if absent is not ... and "*" not in key}

@@ -39,7 +39,7 @@ class Role:
     """What another value makes: another task, another variant of the task, another run of the variant
     (as a seed does), or the same run, which `resume=true` then finds."""
     text: bool = False
-    """A path or a name, which is taken as typed."""
+    """A path or a name, which is never read as a number."""
     evaluate: bool = False
     """Whether `evaluate` may change it for a trained run."""
     searchable: bool = True
@@ -116,8 +116,9 @@ class Settings(Section):
         VARIANT,
         Role("variant", part="*.fn", text=True),
         Role("variant", part="*.potential", text=True),
+        Role("variant", part="*.key", text=True),
         Role("variant", part="*.new_share", absent=None),
-        Role("variant", part="*.events", absent=None),
+        Role("variant", part="*.events", text=True, absent=None),
         Role("variant", part="*.event_weight", absent=20.0),
         Role("variant", part="*.from_start", absent=False),
         Role("variant", part="*.ignore_noise", absent=False),

@@ -1,70 +1,56 @@
 """Settings as nested dicts, reached by dotted keys."""
 
-import copy
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
-
-from experiments.errors import BadInput, unknown
 
 Config: TypeAlias = dict[str, Any]
 
-REMOVED = ...
-"""The value that `~key` gives a key."""
 KWARGS = "env.kwargs"
-_OPEN_ENDED = ("agent.", f"{KWARGS}.", "notes.")  # The code that takes these checks them.
-_SECOND_DISCOUNT = ("gamma", "discount", "discount_factor")
+_AS_WRITTEN = re.compile(r"(env\.kwargs|env\.wrappers|hydra\.sweeper\.params|defaults|search)(\.|$)")
 
 
-def flatten(
-    tree: Mapping[str, Any], prefix: str = "", whole: tuple[str, ...] = ()
-) -> Iterator[tuple[str, Any]]:
-    """A dict at or below one of the keys `whole` stays one value."""
+def is_as_written(key: str) -> bool:
+    """Whether the value is for other code to read, so that its keys may hold dots or be numbers."""
+    return _AS_WRITTEN.match(key) is not None
+
+
+def joined(prefix: str, name: Any) -> str:
+    return f"{prefix}.{name}" if prefix else str(name)
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each dotted key with its value. What is taken as written stays one value."""
     for name, value in tree.items():
-        key = f"{prefix}{name}"
-        if (
-            isinstance(value, dict)
-            and value
-            and not f"{key}.".startswith(tuple(f"{each}." for each in whole))
-        ):
-            yield from flatten(value, f"{key}.", whole)
+        key = joined(prefix, name)
+        if isinstance(value, dict) and value and not is_as_written(key):
+            yield from flatten(value, key)
         else:
             yield key, value
 
 
-def merged(old: Any, new: Any) -> Any:
+def nested(pairs: Iterable[tuple[str, Any]]) -> Config:
+    """The reverse of `flatten`. Of two values for one key, the later holds."""
+    tree: Config = {}
+    for key, value in pairs:
+        for name in reversed(key.split(".")):
+            value = {name: value}
+        tree = merged(tree, value)
+    return tree
+
+
+def merged(old: Any, *newer: Any) -> Any:
     """Dicts are joined key by key, and anything else is replaced."""
-    if not (isinstance(old, dict) and isinstance(new, dict) and new):
-        return copy.deepcopy(new)
-    return old | {name: merged(old.get(name), value) for name, value in new.items()}
+    for new in newer:
+        if isinstance(old, dict) and isinstance(new, dict):
+            new = old | {name: merged(old.get(name), value) for name, value in new.items()}
+        old = new
+    return old
 
 
-def assign(config: Config, key: str, value: Any) -> None:
-    *path, last = key.split(".")
-    node: Any = config
-    for depth, name in enumerate([*path, last]):
-        if not isinstance(node, dict):
-            raise BadInput(f"unknown setting {key}: {'.'.join(path[:depth])} has no parts")
-        if name not in node and name in _SECOND_DISCOUNT and not key.startswith(f"{KWARGS}."):
-            raise BadInput(
-                f"{key}: there is one discount for the learner, the shaping and the audit. Set gamma"
-            )
-        if name not in node and not key.startswith(_OPEN_ENDED):
-            raise unknown(f"setting {key}", name, node)
-        found = next(
-            (each for each in node if str(each) == name), name
-        )  # A key of env.kwargs may be a number.
-        if depth < len(path):
-            node = node.setdefault(found, {})
-    is_choice = key in ("env.name", "agent.name") or (last == "_target_" and not key.startswith(KWARGS))
-    if is_choice and value != node.get(last):
-        raise BadInput(f"{key} cannot be set to {value}: choose with {path[0]}=")
-    if value is REMOVED:
-        if not key.startswith(_OPEN_ENDED):
-            raise BadInput(
-                f"~{key}: every run has this setting. Only keys of agent and {KWARGS} can be removed"
-            )
-        node.pop(found, None)
-    elif key.startswith(_OPEN_ENDED) or not isinstance(node[found], dict) or (key == KWARGS and value):
-        node[found] = merged(node.get(found), value)
-    elif value not in ({}, None):
-        raise BadInput(f"{key}={value}: set its parts, such as {key}.{next(iter(node[found]), 'NAME')}=…")
+def value_at(tree: Any, key: str, default: Any = None) -> Any:
+    for name in filter(None, key.split(".")):
+        if not isinstance(tree, dict) or name not in tree:
+            return default
+        tree = tree[name]
+    return tree

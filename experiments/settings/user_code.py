@@ -1,5 +1,6 @@
 """Load a user's functions, classes and environments."""
 
+import builtins
 import hashlib
 import importlib
 import importlib.util
@@ -15,12 +16,19 @@ from types import ModuleType
 from typing import Any, cast
 
 from experiments.errors import BadInput, unknown
-from experiments.settings.sources import OUR_PACKAGES, allow_local_imports, is_users, locate, note_modules
+from experiments.settings.fingerprints import listen, note_modules
+from experiments.settings.paths import OUR_PACKAGES, allow_local_imports, locate, package_of
+from shaping.user_files import is_users
+
+_IMPORT = builtins.__import__
 
 
 @contextmanager
-def blamed_on(setting: str, doing: str) -> Iterator[None]:
-    """An error in a user's code becomes one line that names the setting, and where it was raised."""
+def blamed_on(setting: str, doing: str, interface: str = "") -> Iterator[None]:
+    """An error in a user's code becomes one line that names the setting, and where it was raised.
+
+    One that was raised outside that code, where it is called, is followed by the `interface` to keep.
+    """
     try:
         yield
     except BadInput:
@@ -29,18 +37,43 @@ def blamed_on(setting: str, doing: str) -> Iterator[None]:
         last = traceback.extract_tb(error.__traceback__)[-1]
         place = f" ({Path(last.filename).name}, line {last.lineno})" * is_users(Path(last.filename))
         cause = " ".join(f"{type(error).__name__}: {error}".split())
-        raise BadInput(f"{setting}: {doing} raised {cause}{place}{clash(cause)}") from error
+        if isinstance(error, SyntaxError) and error.filename is None:  # Python could not even read it.
+            cause += ". A Python file must be saved as UTF-8, and UTF-16 gives this"
+        advice = f"\n{interface}" if interface and not place else ""
+        raise BadInput(f"{setting}: {doing} raised {cause}{place}{advice}") from error
 
 
-def clash(message: str) -> str:
-    """The remedy, if the message speaks of a package of the user's that one of ours hides."""
-    for name in OUR_PACKAGES:
-        local = [
-            path for path in (Path(name), Path(f"{name}.py")) if path.exists() and is_users(path.resolve())
-        ]
-        if local and (f"'{name}" in message or f"module {name}" in message):
-            return f"\nShaping Lab's own package {name} hides yours: rename yours, as in my_{name}"
-    return ""
+def _hidden(name: str, *folders: Path) -> Path | None:
+    """The user's package or module that one of ours, of the same name, keeps from being imported."""
+    own = (folder / entry for folder in folders for entry in (name, f"{name}.py") if name in OUR_PACKAGES)
+    return next((it for it in own if (it.is_file() or any(it.glob("*.py"))) and is_users(it / "x")), None)
+
+
+def _refuse_hidden(name: str, *folders: Path) -> None:
+    if _hidden(name, *folders):
+        raise BadInput(f"Shaping Lab's own package {name} hides yours: rename yours, as in my_{name}")
+
+
+def _guarded_import(
+    name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+) -> Any:
+    """It would get ours where it may mean its own. Names of the public library can only be ours."""
+    if not level and (top := name.partition(".")[0]) in OUR_PACKAGES and globals and globals.get("__file__"):
+        file = Path(globals["__file__"])
+        is_public = name == "shaping" and fromlist and set(fromlist) <= set(_IMPORT(name).__all__)
+        if is_users(file) and not is_public and globals["__name__"] != "__main__":
+            _refuse_hidden(top, file.parent, package_of(file)[0], Path.cwd())
+    return _IMPORT(name, globals, locals, fromlist, level)
+
+
+def _prepare(location: str) -> None:
+    """For code that is about to run. The guard on imports costs nothing where no name clashes."""
+    listen()
+    folders = [Path(location).expanduser().parent, Path.cwd()] if location.endswith(".py") else [Path.cwd()]
+    if not location.endswith(".py"):
+        _refuse_hidden(location.partition(".")[0], *folders)
+    clashes = any(_hidden(name, *folders) for name in OUR_PACKAGES)
+    builtins.__import__ = _guarded_import if clashes else builtins.__import__
 
 
 def load_function(reference: str, key: str) -> Callable[..., Any]:
@@ -48,8 +81,6 @@ def load_function(reference: str, key: str) -> Callable[..., Any]:
     location, _, name = reference.rpartition(":")
     path = _found(location, f"{key}={reference}")
     module = ModuleType(f"user_code_{path.stem}")
-    if not location.endswith(".py"):
-        module.__package__ = location if path.stem == "__init__" else location.rpartition(".")[0]
     before = set(sys.modules)
     try:
         with blamed_on(f"{key}={reference}", "loading it"):
@@ -71,6 +102,7 @@ def load_class(reference: str, key: str) -> Any:
 def load_module(location: str, setting: str) -> ModuleType:
     """A module by its name or its file, run once."""
     allow_local_imports(Path.cwd())
+    _prepare(location)
     with blamed_on(setting, "loading it"):
         if not location.endswith(".py"):
             return importlib.import_module(location)
@@ -90,14 +122,15 @@ def _module_of(path: Path, content: bytes) -> ModuleType:
 
 
 def _found(location: str, setting: str) -> Path:
+    _prepare(location)
     if (path := locate(location)) is None:
         cause = f"there is no file or module {location}" if location else "write file.py:name"
-        raise BadInput(f"{setting}: {cause}{clash(cause)}")
+        raise BadInput(f"{setting}: {cause}")
     return path
 
 
 def _run(module: ModuleType, path: Path) -> None:
-    module.__file__ = str(path)
+    module.__file__, module.__package__ = str(path), package_of(path)[1]
     sys.modules[module.__name__] = module  # Dataclasses look their module up while it runs.
     # Compiled from the source: cached bytecode misses an edit made within the same second.
     code = SourceFileLoader(module.__name__, str(path)).source_to_code(path.read_bytes(), str(path))

@@ -7,8 +7,7 @@ import os
 import re
 import secrets
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -20,9 +19,10 @@ from omegaconf._utils import get_omega_conf_dumper
 
 from experiments import __version__
 from experiments.errors import BadInput
-from experiments.settings.composing import Config
+from experiments.settings.fingerprints import source_hashes
 from experiments.settings.roles import essentials
-from experiments.settings.sources import changed_modules
+from experiments.settings.stored import read_record
+from experiments.settings.tree import Config
 
 FORMAT = 1
 _PACKAGES = ("stable-baselines3", "torch", "gymnasium", "minigrid", "numpy", "numba")
@@ -87,52 +87,33 @@ def write_yaml(path: Path, content: Mapping[str, Any]) -> None:
         file.write(yaml.dump(dict(content), Dumper=dumper, sort_keys=False, allow_unicode=True).encode())
 
 
-def read_result(folder: Path) -> dict[str, Any]:
-    """Empty if it is missing or damaged."""
-    try:
-        result = json.loads((folder / "result.json").read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return result if isinstance(result, dict) else {}
-
-
 def update_result(folder: Path, **changes: Any) -> dict[str, Any]:
-    result = read_result(folder) | changes
+    result = read_record(folder) | changes
     write_json(folder / "result.json", result)
     return result
 
 
-def create_run(parent: str | Path, config: Config, sources: Mapping[str, str]) -> Path:
+def origin(folder: Path, config: Config, chosen: Collection[str]) -> dict[str, Any]:
+    """What tells a later command whether it means the run or the search in `folder`."""
+    here = os.path.relpath(Path.cwd(), folder.resolve())  # It stays true when the project is moved.
+    return {"sources": source_hashes(config), "chosen": sorted(chosen), "working_folder": here}
+
+
+def create_run(
+    parent: str | Path, config: Config, chosen: Collection[str], variant: str | None = None
+) -> Path:
     folder = new_folder(parent, f"{label_of(config)}-seed{config['seed']}")
-    result = {"format": FORMAT, "status": "running", "steps": 0, "seconds": 0.0}
-    result |= dict.fromkeys(("verdict", "eval", "error"))
+    result: Config = {"format": FORMAT, "status": "running", "steps": 0, "seconds": 0.0} | origin(
+        folder, config, chosen
+    )
+    result |= dict.fromkeys(("verdict", "eval", "error")) | {"variant": variant or label_of(config)}
     versions = {"shaping-lab": __version__} | {name: version(name) for name in _PACKAGES}
     try:
         write_yaml(folder / "config.yaml", config)
-        update_result(
-            folder, **result, identity=identity(config, sources), sources=sources, versions=versions
-        )
+        update_result(folder, **result, identity=identity(config, result["sources"]), versions=versions)
     except OSError as error:
         raise BadInput(f"out={parent} cannot be written: {error}. Choose another folder") from None
     return folder
-
-
-class EarlierRuns:
-    """The runs below `out`, as they stand when this is made."""
-
-    def __init__(self, out: str | Path) -> None:
-        self._by_identity = defaultdict(list)
-        for file in Path(out).expanduser().absolute().rglob("result.json"):
-            result, saved = read_result(file.parent), file.with_name("checkpoint.pkl").exists()
-            progress = result.get("status") == "finished", saved, result.get("steps") or 0
-            self._by_identity[result.get("identity")].append(
-                (progress, file.parent, result.get("modules", {}))
-            )
-
-    def find(self, config: Config, sources: Mapping[str, str]) -> Path | None:
-        """The same experiment, with its modules unchanged. Of several: a finished one, or the furthest."""
-        same = self._by_identity[identity(config, sources)]
-        return max((run[:2] for run in same if not changed_modules(run[2])), default=(None, None))[1]
 
 
 def lock(folder: Path) -> FileLock:

@@ -10,8 +10,9 @@ from typing import Any
 from experiments.display import say
 from experiments.errors import BadInput
 from experiments.settings.roles import essentials, role_of
+from experiments.settings.stored import read_record
 from experiments.settings.tree import Config, flatten
-from experiments.storage.run_folder import identity, label_of, read_result
+from experiments.storage.run_folder import identity, label_of
 
 # Offline, W&B's core process would still ask cloud metadata addresses about the machine.
 _NO_PROBING = {"x_disable_stats": True, "x_disable_machine_info": True, "x_disable_meta": True}
@@ -30,6 +31,7 @@ def resolve_mode(mode: str) -> str:
         return mode
     import wandb
 
+    os.environ.pop("WANDB_MODE", None)  # The key that was set comes first, and W&B would obey this.
     try:
         has_credentials = wandb.login(prompt=False, verify=False)
     except wandb.Error as error:
@@ -63,7 +65,7 @@ def _placement(config: Config, folder: Path, group: str) -> dict[str, Any]:
 
 def _grouping(config: Config, folder: Path) -> dict[str, str]:
     """What the workspace groups on besides the variant's name, which different settings may share."""
-    values, sources = dict(flatten(essentials(config))), read_result(folder).get("sources", {})
+    values, sources = dict(flatten(essentials(config))), read_record(folder).get("sources", {})
 
     def digest(of: Callable[[str], bool]) -> str:
         settings, files = ({key: part[key] for key in part if of(key)} for part in (values, sources))

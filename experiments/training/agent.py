@@ -13,11 +13,15 @@ from gymnasium import Space, spaces
 from pydantic import Field
 from stable_baselines3.common import torch_layers
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
 import agents
+from experiments.envs.task import Task
 from experiments.errors import BadInput, unknown
 from experiments.settings import schema
 from experiments.settings.schema import Count, Positive, Settings, Share, checked, checked_arguments
@@ -37,7 +41,7 @@ class _Agent(NamedTuple):
 _AGENTS = {
     "ppo": _Agent("PPO"),
     "dqn": _Agent("DQN", actions=(spaces.Discrete, "discrete"), towers=None),
-    "sac": _Agent("SAC", actions=(spaces.Box, "continuous"), towers=Literal["pi", "qf"]),
+    "sac": _Agent("SAC", actions=(spaces.Box, "continuous, bounded"), towers=Literal["pi", "qf"]),
     "recurrent_ppo": _Agent("RecurrentPPO", "sb3_contrib", policy="LstmPolicy"),
 }
 _SET_ELSEWHERE = ("seed", "device", "env")
@@ -46,7 +50,7 @@ _WIDEST_CPU_LAYER = 512
 _Width = Annotated[Count, Field(le=16_384)]
 _RANGES: dict[str, Any] = {
     **dict.fromkeys(
-        ("n_steps", "batch_size", "n_epochs", "buffer_size", "target_update_interval", "stats_window_size"),
+        ("n_steps", "batch_size", "n_epochs", "buffer_size", "target_update_interval"),
         Count,
     ),
     **dict.fromkeys(("gae_lambda", "tau", "exploration_initial_eps", "exploration_final_eps"), Share),
@@ -61,15 +65,16 @@ _RANGES: dict[str, Any] = {
 
 
 def _stock_class(agent: str) -> type[BaseAlgorithm]:
-    try:
-        kind: type[BaseAlgorithm] = getattr(import_module(_AGENTS[agent].library), _AGENTS[agent].name)
-    except ImportError:
-        raise BadInput(f"agent={agent} needs the extra: pip install 'shaping-lab[recurrent]'") from None
+    kind: type[BaseAlgorithm] = getattr(import_module(_AGENTS[agent].library), _AGENTS[agent].name)
     return kind
 
 
-def _agent_class(settings: Settings) -> Any:
-    learner: str = checked(Literal["tuned", "stock"], settings.agent["learner"], "agent.learner")
+def _agent_class(settings: Settings, task: Task) -> Any:
+    learner: str = checked(Literal["tuned", "stock"], settings.agent.get("learner", "tuned"), "agent.learner")
+    if task.masked and settings.agent["name"] != "ppo":
+        raise BadInput(f"{settings.env.id} has action_masks(), which only agent=ppo obeys")
+    if task.masked:
+        return import_module("sb3_contrib").MaskablePPO
     stock = _stock_class(settings.agent["name"])
     return getattr(agents, stock.__name__, stock) if learner == "tuned" else stock
 
@@ -122,9 +127,9 @@ def checked_agent(settings: Settings) -> dict[str, Any]:
     if "episode" in str(arguments.get("train_freq")) and settings.n_envs > 1:
         raise BadInput("agent.train_freq in episodes needs n_envs=1")
     arguments["policy_kwargs"] = _network(dict(arguments.get("policy_kwargs") or {}), agent)
-    arguments |= {"verbose": 0, "tensorboard_log": None}
-    if checked(bool, settings.agent["decay_rate"], "agent.decay_rate"):
-        arguments["learning_rate"] = LinearSchedule(arguments["learning_rate"], 0.0, 1.0)
+    if checked(bool, settings.agent.get("decay_rate", False), "agent.decay_rate"):
+        default = inspect.signature(_stock_class(settings.agent["name"])).parameters["learning_rate"].default
+        arguments["learning_rate"] = LinearSchedule(arguments.get("learning_rate", default), 0.0, 1.0)
     return arguments
 
 
@@ -148,22 +153,48 @@ def _network(network: dict[str, Any], agent: _Agent) -> dict[str, Any]:
 
 
 def load_agent(
-    settings: Settings, file: Path | io.BytesIO, venv: VecEnv | None, device: str
+    settings: Settings, task: Task, file: Path | io.BytesIO, venv: VecEnv | None, device: str
 ) -> BaseAlgorithm:
+    """An agent that an earlier release trained knew nothing of masks, or of whole-number actions."""
+    kind = _agent_class(settings, task)
+    changes: dict[str, Any] = {"action_space": venv.action_space} if venv else {}
+    if task.masked:
+        data = load_from_zip_file(file, device="cpu")[0] or {}
+        aliases = kind.policy_aliases.values()
+        like = (each for each in aliases if each.__name__.endswith(data["policy_class"].__name__))
+        changes |= {"policy_class": next(like, data["policy_class"]), "rollout_buffer_class": None}
     with warnings.catch_warnings():
         # Stable-Baselines3 takes the n-step buffer that it chose itself for a custom one.
         warnings.filterwarnings("ignore", "`n_steps=.*` is ignored")
-        model: BaseAlgorithm = _agent_class(settings).load(file, venv, device)
+        model: BaseAlgorithm = kind.load(file, venv, device, changes)
     return model
 
 
-def build_agent(settings: Settings, venv: VecEnv, device: str) -> BaseAlgorithm:
-    arguments, observed = checked_agent(settings), venv.observation_space
-    agent = _AGENTS[name := settings.agent["name"]]
-    if not isinstance(venv.action_space, agent.actions[0]):
+def fit_to_budget(model: BaseAlgorithm, steps: int) -> None:
+    """A run must get to one update, so PPO's first rollout is cut to the steps that are left."""
+    left = -(-(steps - model.num_timesteps) // model.n_envs)
+    if isinstance(model, OnPolicyAlgorithm) and not model._n_updates and 0 < left < model.n_steps:
+        buffer: Any = model.rollout_buffer
+        model.n_steps = buffer.buffer_size = left
+        if hasattr(buffer, "hidden_state_shape"):
+            buffer.hidden_state_shape = (left, *buffer.hidden_state_shape[1:])
+    if isinstance(model, OffPolicyAlgorithm) and not model.num_timesteps:
+        every, unit = model.train_freq  # type: ignore[misc]
+        period = int(every) * model.n_envs if unit.value == "step" else 1  # type: ignore[union-attr]
+        if (model.learning_starts // period + 1) * period >= steps or not model.gradient_steps:
+            raise BadInput(
+                f"in {steps:,} steps the agent would never be updated: raise steps, or lower "
+                f"agent.learning_starts ({model.learning_starts:,}) or agent.train_freq ({every}), "
+                "and keep agent.gradient_steps above 0"
+            )
+
+
+def build_agent(settings: Settings, task: Task, venv: VecEnv, device: str) -> BaseAlgorithm:
+    arguments, observed = {"policy": "auto"} | checked_agent(settings), venv.observation_space
+    agent, own = _AGENTS[name := settings.agent["name"]], venv.unwrapped.action_space
+    if not isinstance(own, agent.actions[0]) or (name == "sac" and not own.is_bounded()):  # type: ignore[attr-defined]
         raise BadInput(
-            f"agent={name} needs {agent.actions[1]} actions, and {settings.env.id} has "
-            f"{venv.action_space}: use agent=ppo"
+            f"agent={name} needs {agent.actions[1]} actions, and {settings.env.id} has {own}: use agent=ppo"
         )
     if arguments["policy"] == "auto":
         kind = (
@@ -175,7 +206,7 @@ def build_agent(settings: Settings, venv: VecEnv, device: str) -> BaseAlgorithm:
         )
         arguments["policy"] = f"{kind}{agent.policy}"
     try:
-        model: BaseAlgorithm = _agent_class(settings)(
+        model: BaseAlgorithm = _agent_class(settings, task)(
             env=venv, gamma=settings.gamma, seed=settings.seed, device=device, **arguments
         )
     except (AssertionError, TypeError, ValueError, MemoryError, RuntimeError) as error:

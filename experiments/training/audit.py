@@ -10,9 +10,9 @@ from experiments.envs.engine import SUCCEEDED
 from experiments.envs.tables import TableTask
 from experiments.envs.task import Task
 from experiments.errors import BadInput
-from experiments.settings.composing import Config
+from experiments.settings.fingerprints import source_hashes, used_files
 from experiments.settings.schema import Env, Settings
-from experiments.settings.sources import loaded_modules, source_hashes
+from experiments.settings.tree import Config
 from experiments.storage.run_folder import FORMAT, write_json
 from experiments.training.terms import build_terms
 from shaping import ShapingError
@@ -69,14 +69,14 @@ def audit_shaping(settings: Settings, task: Task, full: bool) -> Report:
         try:
             report = examine(terms, subject, budget)
         except NotFinite as error:
-            report = Report("no_guarantee", f"{error} in the audit")
+            report = Report("no_guarantee", f"{error} in the audit", complete=False)
             report.checks["form"] = False
             return report
         except Exception as error:
             ours = isinstance(error, ShapingError)
             if not full:  # Training may never do what the audit did.
                 cause = error if ours else f"{type(error).__name__}: {error}"
-                return Report("no_guarantee", f"it could not be audited: {cause}")
+                return Report("no_guarantee", f"it could not be audited: {cause}", complete=False)
             if ours:
                 raise BadInput(f"shaping={','.join(settings.shaping) or 'none'}: {error}") from None
             raise
@@ -127,6 +127,6 @@ def write_report(report: Report, config: Config, folder: Path, full: bool) -> No
         **asdict(report),
         "settings": settings,
         "sources": source_hashes(config),
-        "modules": loaded_modules(config),
+        **used_files(config),
     }
     write_json(folder / "audit.json", content)

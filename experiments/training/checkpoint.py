@@ -6,25 +6,28 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from experiments.storage.run_folder import atomic
-from experiments.training.agent import load_agent
+from experiments.training.agent import fit_to_budget, load_agent
 from experiments.training.experiment import Experiment
 from experiments.training.terms import unpaid_names
 from shaping import state as term_state
 from shaping.randomness import random_state, restore_random_state
 
 NAME = "checkpoint.pkl"
-_FORMAT = 2
+_FORMAT = 3
+_PARTS = "shaping_parts"  # What each term paid, by term, row and copy.
+_OF_THE_MODEL = ("device", "observation_space", "action_space")
 
 
 def save(folder: Path, experiment: Experiment, position: dict[str, Any]) -> None:
-    """`position` is the trainer's own, and comes back from `restore`. A user's term may refuse to pickle."""
+    """`position` is the trainer's own, and comes back from `restore`."""
     normalizer = experiment.stack.normalizer
     state = {
         "format": _FORMAT,
         "model": experiment.model_bytes(),
-        "replay_buffer": getattr(experiment.model, "replay_buffer", None),
+        "replay_buffer": _filled(getattr(experiment.model, "replay_buffer", None)),
         "normalizer": normalizer
         and {name: getattr(normalizer, name, None) for name in ("obs_rms", "ret_rms")},
         "terms": _state_of(experiment.stack.shaped.terms),
@@ -33,6 +36,35 @@ def save(folder: Path, experiment: Experiment, position: dict[str, Any]) -> None
     }
     with atomic(folder / NAME) as file:
         cloudpickle.dump(state, file)
+
+
+def _filled(buffer: Any) -> dict[str, Any] | None:
+    """A replay buffer's attributes, without the rows that it has yet to use."""
+    if buffer is None:
+        return None
+    rows = slice(None if buffer.full else buffer.pos + 1)
+
+    def cut(name: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: cut(name, part) for key, part in value.items()}
+        if not isinstance(value, np.ndarray):
+            return value
+        return (
+            value[:, rows] if name == _PARTS else value[rows] if len(value) == buffer.buffer_size else value
+        )
+
+    return {name: cut(name, value) for name, value in vars(buffer).items() if name not in _OF_THE_MODEL}
+
+
+def _refilled(empty: Any, saved: Any, name: str, size: int) -> Any:
+    if isinstance(saved, dict) and isinstance(empty, dict):
+        return {key: _refilled(empty.get(key), part, name, size) for key, part in saved.items()}
+    if name == _PARTS:
+        empty = np.zeros((len(saved), size, saved.shape[2]))
+    if not (isinstance(saved, np.ndarray) and isinstance(empty, np.ndarray)) or saved.shape == empty.shape:
+        return saved
+    empty[tuple(map(slice, saved.shape))] = saved
+    return empty
 
 
 def _state_of(terms: dict[str, Any]) -> dict[str, Any]:
@@ -61,13 +93,18 @@ def restore(folder: Path, experiment: Experiment) -> dict[str, Any] | None:
         stack.shaped.terms[name] = term_state.restore(stack.shaped.terms[name], saved)
     for name, statistics in (state["normalizer"] or {}).items():
         setattr(stack.normalizer, name, statistics)
-    model: Any = load_agent(settings, io.BytesIO(state["model"]), stack.outermost, stack.device)
-    if (buffer := state["replay_buffer"]) is not None:
+    model: Any = load_agent(
+        settings, experiment.task, io.BytesIO(state["model"]), stack.outermost, stack.device
+    )
+    fit_to_budget(model, settings.steps)
+    if (saved := state["replay_buffer"]) is not None:
+        buffer = model.replay_buffer
+        for name, value in (saved if state["format"] > 2 else _filled(saved) or {}).items():
+            setattr(buffer, name, _refilled(getattr(buffer, name, None), value, name, buffer.buffer_size))
         # A return over several steps must not run on into the episode that starts now.
         running = buffer.dones[buffer.pos - 1] == 0
         if buffer.handle_timeout_termination:
             buffer.dones[buffer.pos - 1, running] = buffer.timeouts[buffer.pos - 1, running] = 1
-        model.replay_buffer, buffer.device = buffer, model.device
     experiment.model = model
     stack.shaped.steps = stack.engine.steps = model.num_timesteps
     experiment.connect()

@@ -1,6 +1,8 @@
 """Evaluate a policy on the base reward: its own environments, seeds and random stream."""
 
 import itertools
+import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +11,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
 from experiments.display import warn
-from experiments.envs.engine import SUCCEEDED, Engine
+from experiments.envs.contract import parts_of
+from experiments.envs.engine import SUCCEEDED, SUCCEEDED_ONCE, Engine
 from experiments.envs.task import Task, evaluation_seeds
 from experiments.settings.schema import SUCCESS, Settings
 from experiments.training.player import Player
@@ -19,27 +22,26 @@ from shaping.randomness import private_randomness
 from shaping.step import Array, Flags, take_step
 from shaping.wrapper import transition
 
-_SCORES = ("base_return", "discounted_base_return", "success_rate", "length")
-_STEPS_HELD = 128
+_SCORES = ("base_return", "discounted_base_return", "success_rate", "success_once", "length")
+_STEPS_HELD, _NUMBERS_HELD = 128, 10**7
 
 
 class Evaluator:
     """Plays the same episodes every time. Terms only look on, so none can leak into the base return."""
 
-    def __init__(
-        self, settings: Settings, task: Task, copies: int | None = None, filming: bool = False
-    ) -> None:
-        """`copies` episodes are played at once. With `filming`, the steps of the first are kept."""
-        self._settings, self._task, self._filming = settings, task, filming
+    def __init__(self, settings: Settings, task: Task, copies: int | None = None) -> None:
+        """`copies` episodes are played at once."""
+        self._settings, self._task = settings, task
         self.seeds = evaluation_seeds(settings.seed, settings.eval.episodes, task.takes_large_seeds)
         # A simulator that trains with one instance a process may not bear a second.
         sparing = settings.env.name == "gym"
         if copies is None:
             alone = sparing and (settings.n_envs == 1 or settings.env.processes > 0)
             copies = settings.n_envs if alone else task.evaluation_copies
-        interfering = not settings.env.processes and task.instances_interfere
-        self.copies = 1 if interfering else min(copies, len(self.seeds))
-        self.first_episode: list[Step] = []
+        most = {"machine": 1, "process": settings.n_envs}.get(task.sharing, copies)
+        self.copies = min(copies, most, len(self.seeds))
+        self.watch: Callable[[Step], None] | None = None
+        """It is shown each step of the first episode."""
         self._terms: dict[str, Term] | None = None
 
     @cached_property
@@ -56,9 +58,10 @@ class Evaluator:
             self.engine.close()
 
     def __call__(self, model: BaseAlgorithm, normalizer: VecNormalize | None) -> dict[str, Any]:
-        n, wanted, self.first_episode = self.copies, len(self.seeds), []
+        n, wanted = self.copies, len(self.seeds)
         self._terms = self._load_terms() if self._terms is None else self._terms
-        facts = normalizer, self._task, self.engine.observation_space, self._settings.eval.deterministic
+        spaces = self.engine.observation_space, self.engine.action_space
+        facts = normalizer, self._task, *spaces, self._settings.eval.deterministic
         with private_randomness(self.seeds[0]):
             batches = [
                 self._play(Player(model, *facts), self.seeds[at : at + n]) for at in range(0, wanted, n)
@@ -73,10 +76,11 @@ class Evaluator:
             name: float(each.mean()) for name, each in sums.items() if np.isfinite(each).all()
         }
         result |= {key: float(sums[key].sum() / sums["length"].sum()) for key in self._task.gauges}
-        if np.isnan(success).all():
+        if np.isnan(success).all() and not result["success_once"]:
             result["success_rate"] = None
+            del result["success_once"]
             if self._settings.env.success != SUCCESS:
-                warn(f"env.success={self._settings.env.success} was on no evaluation episode's last step.")
+                warn(f"env.success={self._settings.env.success} was never set in an evaluation episode.")
         if cut:
             result["cut_episodes"] = cut
             warn(
@@ -102,24 +106,27 @@ class Evaluator:
         sums["success_rate"][:] = np.nan
         onlookers = _Onlookers(self._terms or {}, self.context(n))
         for step in itertools.count() if self._task.always_ends else range(self._cap):
-            actions = player(obs)
+            actions = player.with_masks(obs, engine.masks())
             for key in self._task.gauges:
                 sums[key] += running * obs[key]
             outcome = engine.step(actions)
-            if self._terms or self._filming:
+            if self._terms or self.watch:
                 onlookers.see(seen := transition(obs, actions, outcome), running)
-                if self._filming and running[0] and seeds[0] == self.seeds[0]:
-                    self.first_episode.append(take_step(seen, np.zeros(1, int)))
+                if self.watch and running[0] and seeds[0] == self.seeds[0]:
+                    self.watch(take_step(seen, np.zeros(1, int)))
             obs, rewards, dones, infos = outcome
             rewards = np.where(running, rewards, 0.0)
             sums["base_return"] += rewards
             sums["discounted_base_return"] += self._settings.gamma**step * rewards
             sums["length"] += running
-            for index in np.flatnonzero(running & dones):
+            for index in np.flatnonzero(running & dones).tolist():
                 sums["success_rate"][index] = infos[index][SUCCEEDED]
+                sums["success_once"][index] = bool(infos[index][SUCCEEDED] or infos[index][SUCCEEDED_ONCE])
             running = running & ~dones
             if not running.any():
                 break
+        for index in np.flatnonzero(running).tolist():
+            sums["success_once"][index] = engine.succeeded_once(index)
         return sums | onlookers.sums() | {"cut": running}
 
     def _load_terms(self) -> dict[str, Term]:
@@ -142,11 +149,15 @@ class _Onlookers:
         self._terms, self._context = terms, context
         self._sums = {name: np.zeros(context.n_envs) for name in terms}
         self._held: list[tuple[Step, Flags]] = []
-        self._started = False
+        self._started, size = (
+            False,
+            context.n_envs * sum(math.prod(it.shape or ()) for it in parts_of(context.observation_space)),
+        )
+        self._most_held = np.clip(_NUMBERS_HELD // size, 1, _STEPS_HELD)
 
     def see(self, step: Step, running: Flags) -> None:
         self._held.append((step, running))
-        if len(self._held) == _STEPS_HELD:
+        if len(self._held) == self._most_held:
             self.sums()
 
     def sums(self) -> dict[str, Array]:

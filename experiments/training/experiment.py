@@ -10,15 +10,16 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.preprocessing import is_image_space
 from threadpoolctl import threadpool_limits
 
+from experiments.display import working
 from experiments.envs.catalog import build_task
 from experiments.envs.contract import parts_of
 from experiments.envs.task import Task
 from experiments.errors import BadInput
-from experiments.settings.composing import Config
+from experiments.settings import fingerprints
 from experiments.settings.schema import Settings, checked
-from experiments.settings.sources import forget_modules
+from experiments.settings.tree import Config
 from experiments.storage.tensorboard_mirror import require_tensorboard
-from experiments.training.agent import build_agent, checked_agent
+from experiments.training.agent import build_agent, checked_agent, fit_to_budget
 from experiments.training.audit import audit_shaping
 from experiments.training.evaluator import Evaluator
 from experiments.training.trial import try_functions
@@ -48,7 +49,7 @@ class Experiment:
     @property
     def shares_a_simulator(self) -> bool:
         """Whether an evaluation would disturb training's episodes."""
-        return not self.settings.env.processes and self.task.instances_interfere
+        return self.task.sharing == "machine"
 
     def model_bytes(self) -> bytes:
         file = io.BytesIO()
@@ -75,21 +76,24 @@ def build(
 ) -> Experiment:
     """Each check closes its instance of the simulator before training's are made."""
     one_thread()
-    forget_modules()
+    fingerprints.begin()
     settings = checked(Settings, config)
     checked_agent(settings)
     if settings.tensorboard:
         require_tensorboard()
-    task = build_task(settings)
-    try_functions(settings, task)
-    evaluator = Evaluator(settings, task)
-    report = audit(settings, task) if settings.audit.enabled else None
+    with working("Checking the task and the reward"):
+        task = build_task(settings)
+        try_functions(settings, task)
+        evaluator = Evaluator(settings, task)
+        report = audit(settings, task) if settings.audit.enabled else None
     with private_randomness(settings.seed):  # A user's file may draw numbers as it loads.
         stack = training_stack(settings, task)
     try:
         if not resuming:
             _refuse_normalised_images(settings, stack)
-        model = build_agent(settings, stack.outermost, stack.device)
+        model = build_agent(settings, task, stack.outermost, stack.device)
+        if not resuming:
+            fit_to_budget(model, settings.steps)
     except BadInput:
         stack.outermost.close()
         raise
@@ -100,7 +104,7 @@ def build(
 
 def _refuse_normalised_images(settings: Settings, stack: Stack) -> None:
     has_images = any(map(is_image_space, parts_of(stack.viewed.observation_space)))
-    if has_images and settings.env.normalize_obs and not settings.agent["policy"].startswith("Mlp"):
+    if has_images and settings.env.normalize_obs and not settings.agent.get("policy", "").startswith("Mlp"):
         raise BadInput(
             "env.normalize_obs=true would turn the images into plain numbers, with no convolutional network. "
             "Set it to false: the network scales images itself"

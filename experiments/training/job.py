@@ -10,9 +10,9 @@ from filelock import Timeout
 from experiments.display import say
 from experiments.envs.task import Task
 from experiments.errors import BadInput
-from experiments.settings.files import read_mapping
+from experiments.settings.fingerprints import changed_files
 from experiments.settings.schema import Settings
-from experiments.settings.sources import source_hashes
+from experiments.settings.stored import read_record, read_stored, working_folder
 from experiments.storage import run_folder
 from experiments.storage.wandb_mirror import resolve_mode
 from experiments.training import checkpoint
@@ -28,13 +28,13 @@ def run_in(
     until: int | None = None,
 ) -> None:
     """Start or continue the run that a sweep has laid out in `folder`."""
-    config = read_mapping(folder / "config.yaml", "config")
+    config = read_stored(folder / "config.yaml")
     with held(folder):
-        result = run_folder.read_result(folder)
+        result = read_record(folder)
         if result["status"] != "finished":
             try:
-                if source_hashes(config) != result["sources"]:
-                    raise BadInput("a file that the settings name has changed since the sweep began")
+                if changed := changed_files(config, result, working_folder(folder)):
+                    raise BadInput(f"{', '.join(changed)} changed since the sweep began")
                 experiment = build(config, (folder / checkpoint.NAME).exists(), audit)
                 mode = resolve_mode(experiment.settings.wandb.mode)
             except (Exception, SystemExit) as error:
@@ -64,6 +64,8 @@ def summary(result: dict[str, Any]) -> str:
         return f"{line} The model is saved; resume=true continues."
     parts = [f"base return {scores['base_return']:.4g}"]
     parts += [f"success rate {scores['success_rate']:.0%}"] if scores["success_rate"] is not None else []
+    if scores.get("success_once", scores["success_rate"]) != scores["success_rate"]:
+        parts[-1] += f" on the last step, and {scores['success_once']:.0%} on any step"
     verdict = result["verdict"] or "not audited"
     line += f" Over {len(scores['returns'])} episodes: {', '.join(parts)}."
     if cut := scores.get("cut_episodes"):

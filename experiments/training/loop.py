@@ -11,13 +11,14 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
 from experiments.display import progress, say
-from experiments.settings.composing import Config
-from experiments.settings.sources import loaded_modules
-from experiments.storage.run_folder import Metrics, atomic, read_metrics, read_result, update_result
+from experiments.errors import RunFailed
+from experiments.settings.fingerprints import used_files
+from experiments.settings.stored import read_record
+from experiments.settings.tree import Config
+from experiments.storage.run_folder import Metrics, atomic, read_metrics, update_result
 from experiments.storage.tensorboard_mirror import TensorBoard
 from experiments.storage.wandb_mirror import Tracker
 from experiments.training import checkpoint
@@ -53,19 +54,19 @@ def train(
                 mirror.log(row)
             return trainer.run()
         except (Exception, SystemExit) as error:
-            reason, steps = f"{type(error).__name__}: {error}", experiment.model.num_timesteps
+            kind = "" if type(error) is RunFailed else f"{type(error).__name__}: "
+            reason, steps = f"{kind}{error}", experiment.model.num_timesteps
             _record(folder, config, status="failed", error=reason, steps=steps)
             raise
         finally:
             experiment.close()
             for mirror in mirrors:
-                mirror.finish(read_result(folder))
+                mirror.finish(read_record(folder))
 
 
 def _record(folder: Path, config: Config, **changes: Any) -> dict[str, Any]:
-    """With the user's modules, of which more may be imported as the run goes on."""
-    modules = loaded_modules(config) | read_result(folder).get("modules", {})
-    return update_result(folder, **changes, modules=modules)
+    """With the user's modules and data, of which more may be read as the run goes on."""
+    return update_result(folder, **changes, **used_files(config, read_record(folder)))
 
 
 def _announce(experiment: Experiment, config: Config, folder: Path) -> None:
@@ -78,21 +79,10 @@ def _announce(experiment: Experiment, config: Config, folder: Path) -> None:
     verdict, copies = report and report.verdict, experiment.evaluator.copies
     _record(folder, config, status="running", error=None, verdict=verdict, eval_copies=copies, **facts)
     setup = ", ".join(f"{value} {name}" for name, value in facts.items())
-    say(f"{(agent := type(model).__name__)} on {settings.env.id}: {setup}")
-    if isinstance(model, OnPolicyAlgorithm) and settings.steps < (rollout := model.n_steps * settings.n_envs):
-        say(f"Warning: {agent} learns after each rollout of {rollout:,} steps, so it will learn nothing.")
-    if isinstance(model, OffPolicyAlgorithm):
-        every, unit = model.train_freq  # type: ignore[misc]
-        period = int(every) * settings.n_envs if unit.value == "step" else 1  # type: ignore[union-attr]
-        if (model.learning_starts // period + 1) * period >= settings.steps or not model.gradient_steps:
-            keys = "agent.learning_starts, agent.train_freq and agent.gradient_steps"
-            say(f"Warning: {keys} leave {agent} no update, so it will learn nothing.")
-    if experiment.shares_a_simulator:
-        remedy = "Its copies will too: set n_envs=1, or env.processes to n_envs. " * (settings.n_envs > 1)
-        say(
-            f"Warning: two instances of {settings.env.id} disturb each other. "
-            f"{remedy}It is evaluated only at the end."
-        )
+    say(f"{type(model).__name__} on {settings.env.id}: {setup}")
+    if experiment.task.sharing != "nothing":
+        way = "it is evaluated only at the end" if experiment.shares_a_simulator else "each gets a process"
+        say(f"Instances of {settings.env.id} were not shown to be independent, so {way}.")
     if model.num_timesteps:
         say(f"Resuming from step {model.num_timesteps:,}")
     if report is not None:
@@ -148,7 +138,6 @@ class _Trainer(BaseCallback):
         self._started = time.monotonic() - (position["seconds"] if position else 0.0)
         self._last = position["last_rollout"] if position else 0
         self._met_before: list[int] = position.get("levels_met", []) if position else []
-        self._can_save = True
         self._remark = "no episode has ended yet"
 
     def run(self) -> dict[str, Any]:
@@ -156,7 +145,11 @@ class _Trainer(BaseCallback):
         model.set_logger(Logger(None, []))
         callbacks = [ForgetAnnealed(experiment.stack.shaped, self._settings.env.reward_scale), self]
         with progress(steps, model.num_timesteps) as self._show, suppress(_Paused):
-            model.learn(steps - model.num_timesteps, callbacks, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+            try:
+                model.learn(steps - model.num_timesteps, callbacks, None, reset_num_timesteps=False)  # type: ignore[arg-type]
+            except Exception:
+                if not self._stop:  # Ctrl-C also ends a simulator's own server, and that is no failure.
+                    raise
         with atomic(self._folder / "model.zip") as file:
             file.write(experiment.model_bytes())
         if experiment.stack.normalizer is not None:
@@ -165,6 +158,10 @@ class _Trainer(BaseCallback):
         if model.num_timesteps < steps:
             self._save()
             return self._record(status="interrupted")
+        if not model._n_updates:
+            episodes = "episode" in str(self._settings.agent.get("train_freq"))
+            cause = "no episode ended, and agent.train_freq counts episodes" if episodes else "raise steps"
+            raise RunFailed(f"in {steps:,} steps the agent was never updated: {cause}")
         experiment.stack.outermost.close()  # Evaluation may need the one simulator that there is.
         scores = self._log(evaluate=True)
         self._metrics.sync()
@@ -223,8 +220,6 @@ class _Trainer(BaseCallback):
         return None if met is None else sorted({*met, *self._met_before})
 
     def _save(self) -> None:
-        if not self._can_save:
-            return
         self._metrics.sync()
         seconds = time.monotonic() - self._started
         position: dict[str, Any] = {
@@ -233,11 +228,7 @@ class _Trainer(BaseCallback):
             "seconds": seconds,
         }
         position["levels_met"] = self._levels_met() or []
-        try:
-            checkpoint.save(self._folder, self._experiment, position)
-        except (TypeError, pickle.PicklingError) as error:
-            self._can_save = False
-            say(f"Warning: no checkpoints will be written, since a shaping term cannot be pickled: {error}")
+        checkpoint.save(self._folder, self._experiment, position)
         self._record()
 
     def _record(self, **changes: Any) -> dict[str, Any]:

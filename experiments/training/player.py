@@ -9,6 +9,7 @@ from stable_baselines3 import DQN
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import StackedObservations, VecNormalize
 
+from experiments.envs.actions import Actions
 from experiments.envs.task import Task
 from experiments.training.wrappers import one_frame
 from shaping.step import Array, Obs, batch_size
@@ -23,10 +24,12 @@ class Player:
         normalizer: VecNormalize | None,
         task: Task,
         observed: Space[Any],
+        actions: Space[Any],
         deterministic: bool,
     ) -> None:
         self._model, self._normalizer, self._task = model, normalizer, task
         self._frame, self._deterministic = one_frame(task, observed), deterministic
+        self._actions = Actions(actions)
         self._frames: StackedObservations[Any] | None = None
         self._memory: Any = None
         # DQN has no distribution to sample, so it explores at its final rate, in each copy by itself.
@@ -47,11 +50,18 @@ class Player:
         return self._normalizer.normalize_obs(obs) if self._normalizer else obs
 
     def __call__(self, obs: Obs) -> Array:
+        return self.with_masks(obs, None)
+
+    def with_masks(self, obs: Obs, masks: Array | None) -> Array:
+        return self._actions(self._choose(obs, masks))
+
+    def _choose(self, obs: Obs, masks: Array | None) -> Array:
         model: Any = self._model
         if model.use_sde and not self._deterministic:
             return self._with_own_noise(obs)
         greedy = self._deterministic or isinstance(model, DQN)
-        actions, self._memory = model.predict(self._seen(obs), self._memory, deterministic=greedy)
+        told = {} if masks is None else {"action_masks": masks}
+        actions, self._memory = model.predict(self._seen(obs), self._memory, deterministic=greedy, **told)
         if self._epsilon:
             random = np.random.randint(model.action_space.n, size=len(actions))
             return np.where(np.random.random(len(actions)) < self._epsilon, random, actions)

@@ -1,8 +1,7 @@
 """A trained run, opened again."""
 
-import copy
 import pickle
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -13,61 +12,52 @@ from gymnasium.spaces import flatdim
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
-from experiments.display import say
+from experiments.envs.actions import Actions
 from experiments.envs.catalog import build_task
 from experiments.errors import BadInput
-from experiments.settings.files import read_mapping
-from experiments.settings.roles import absent_values, role_of
+from experiments.settings import fingerprints
+from experiments.settings.composing import Composer
+from experiments.settings.fingerprints import changed_files
+from experiments.settings.roles import role_of
 from experiments.settings.schema import Settings, checked
-from experiments.settings.sources import changed_modules, source_hashes
-from experiments.settings.tree import assign
-from experiments.settings.unread import warn_of_unread
-from experiments.storage.run_folder import FORMAT, read_result
+from experiments.settings.stored import read_record, read_stored, working_folder
+from experiments.settings.words import key_of
+from experiments.storage.run_folder import FORMAT
 from experiments.training.agent import choose_device, load_agent
 from experiments.training.player import Player
 from experiments.training.wrappers import one_frame
 
 
 class SavedRun:
-    """`changes` are settings to play it under. The folder is never altered."""
+    """`words` are settings to play it under. The folder is never altered."""
 
-    def __init__(self, folder: Path, changes: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, folder: Path, words: Sequence[str] = ()) -> None:
         for name in ("config.yaml", "model.zip"):
             if not (folder / name).is_file():
                 raise BadInput(
                     f"{folder} has no {name}. Name one run's folder, as printed at the end of the run"
                 )
-        self.folder, self.result, changes = folder, read_result(folder), changes or {}
+        self.folder, self.result = folder, read_record(folder)
         if self.result.get("format", FORMAT) != FORMAT:
             raise BadInput(
                 f"{folder} has format {self.result['format']}, and this version reads format {FORMAT}"
             )
-        self.config: dict[str, Any] = read_mapping(folder / "config.yaml", "RUN") | {
-            "out": "runs",
-            "device": "auto",
-        }
-        for key in changes.keys() & absent_values().keys():
-            section, _, name = key.rpartition(".")
-            (self.config[section] if section else self.config).setdefault(
-                name, copy.copy(absent_values()[key])
-            )
-        for key, value in changes.items():
-            if not role_of(key).evaluate:
+        for key in map(key_of, words):
+            if key in ("env", "env.name") or not role_of(key).evaluate:
                 raise BadInput(
                     f"{key} cannot change for a trained run. Choices: eval.*, env.*, seed, device, out"
                 )
-            assign(self.config, key, value)
-        warn_of_unread(self.config, changes)
+        stored = read_stored(folder / "config.yaml")
+        self.config = Composer(stored)(["out=runs", "device=auto", *words]).config
         self.settings = checked(Settings, self.config)
+        self.changed = changed_files(stored, self.result, working_folder(folder))
+        """The user's files that are not as they were in training."""
+        fingerprints.begin()
         self.task = build_task(self.settings)
-        stored = self.result.get("sources", {})
-        for key, digest in source_hashes(self.config).items():
-            if key.startswith("env.") and key not in changes and digest != stored.get(key):
-                say(
-                    f"Warning: the file that {key} names has changed since training, so this is another task."
-                )
-        if edited := changed_modules(self.result.get("modules", {})):
-            say(f"Warning: {', '.join(edited)} changed since training, so this may be another task.")
+
+    def refuse_to_write_inside(self) -> None:
+        if Path(out := self.settings.out).expanduser().resolve().is_relative_to(self.folder.resolve()):
+            raise BadInput(f"out={out} is inside the run, which is never altered: choose another folder")
 
     @cached_property
     def _spaces(self) -> tuple[Any, Any]:
@@ -77,12 +67,12 @@ class SavedRun:
     @cached_property
     def agent(self) -> tuple[BaseAlgorithm, VecNormalize | None]:
         settings, (observed, actions) = self.settings, self._spaces
-        frame = one_frame(self.task, observed)
+        frame, actions = one_frame(self.task, observed), Actions(actions).space
         # The device that trained, if it is here: another would round, and so play, differently.
         trained_on = self.result.get("device", "cpu") if torch.cuda.is_available() else "cpu"
         device = trained_on if settings.device == "auto" else choose_device(settings, frame)
         try:
-            model = load_agent(settings, self.folder / "model.zip", None, device)
+            model = load_agent(settings, self.task, self.folder / "model.zip", None, device)
             normalizer = settings.env.normalize_obs and pickle.loads(
                 (self.folder / "normalizer.pkl").read_bytes()
             )
@@ -98,4 +88,4 @@ class SavedRun:
 
     def player(self) -> Player:
         """A function from a batch of the task's observations to actions, for one episode in each row."""
-        return Player(*self.agent, self.task, self._spaces[0], self.settings.eval.deterministic)
+        return Player(*self.agent, self.task, *self._spaces, self.settings.eval.deterministic)

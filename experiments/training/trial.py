@@ -1,10 +1,9 @@
 """Call each of a user's functions once, so that one that cannot work is refused before training."""
 
-import inspect
 import itertools
 import re
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -14,15 +13,14 @@ from gymnasium import spaces
 from experiments.envs.task import Task
 from experiments.errors import BadInput
 from experiments.settings.schema import Settings
-from experiments.settings.user_code import blamed_on, load_function
+from experiments.settings.user_code import blamed_on
 from experiments.training.terms import build_term
 from shaping import Context, FunctionTerm, ShapingError, Step, Term
+from shaping.masks import allowed
 from shaping.randomness import private_randomness
 from shaping.step import copy_step, take_step
 from shaping.term import one_each
 from shaping.wrapper import transition
-
-_OF_ONE_ROW = re.compile(r"""\b(\w*obs\w*|action)(\[["'][^]]+\])?\[(?=-?\d)""")
 
 
 def try_functions(settings: Settings, task: Task) -> None:
@@ -55,7 +53,7 @@ def try_functions(settings: Settings, task: Task) -> None:
                 if isinstance(cause, AttributeError) and cause.name in Step.__slots__ and key.endswith(".fn"):
                     advice = "This shipped term's fn takes observations: give a bonus a name of your own"
                     raise BadInput(f"{message}\n{advice}") from None
-                raise BadInput(message + _advice(key, reference, observed)) from None
+                raise BadInput(message + _advice(reference, observed)) from None
 
 
 def _one_step(task: Task) -> tuple[Step, Any, Any]:
@@ -64,17 +62,14 @@ def _one_step(task: Task) -> tuple[Step, Any, Any]:
         engine.seeds = itertools.count()
         obs = engine.reset()
         engine.action_space.seed(0)
-        action = np.array([engine.action_space.sample()])
+        masks = engine.masks()
+        action = np.array(
+            [allowed(engine.action_space, masks if masks is None else masks[0], engine.action_space.sample())]
+        )
         return transition(obs, action, engine.step(action)), engine.observation_space, engine.action_space
 
 
-def _advice(key: str, reference: str, observed: Any) -> str:
-    lines = []
-    with suppress(BadInput, OSError, TypeError):
-        lines = inspect.getsource(load_function(reference, key)).splitlines()
-    batched = [_OF_ONE_ROW.sub(r"\1\2[:, ", line).strip() for line in lines if _OF_ONE_ROW.search(line)]
-    if batched:
-        return f"\nIt gets a batch, with one row for each copy. Write: {'; '.join(batched)}"
+def _advice(reference: str, observed: Any) -> str:
     if isinstance(observed, spaces.Dict):
         return f"\nHere an observation is a dict of {', '.join(observed)}, each with one row for each copy"
     return "\nIt gets a batch, with one row for each copy: write obs[:, 0], and not obs[0]" * (

@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env import (
 )
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
+from experiments.envs.actions import Actions
 from experiments.envs.engine import Engine
 from experiments.envs.task import Task
 from experiments.errors import BadInput
@@ -25,10 +26,11 @@ from shaping.step import Array, Obs, take
 
 
 class PolicyView(VecEnvWrapper):
-    """Strips privileged keys, encodes the rest, and multiplies rewards by a constant."""
+    """Strips privileged keys, encodes the rest, and multiplies rewards by a constant. It decodes actions."""
 
     def __init__(self, venv: VecEnv, task: Task) -> None:
-        super().__init__(venv, one_frame(task, venv.observation_space))
+        self._actions = Actions(venv.action_space)
+        super().__init__(venv, one_frame(task, venv.observation_space), self._actions.space)
         self._view = task.view
         self._reward_scale = task.settings.reward_scale
         self._gauges: dict[str, list[float]] = {key: [] for key in task.gauges}
@@ -36,6 +38,9 @@ class PolicyView(VecEnvWrapper):
     def reset(self) -> Obs:
         obs = self.venv.reset()
         return self._view.of(obs) if self._view else obs
+
+    def step_async(self, actions: Array) -> None:
+        self.venv.step_async(self._actions(actions))
 
     def step_wait(self) -> VecEnvStepReturn:
         obs: Obs
@@ -73,6 +78,7 @@ def training_stack(settings: Settings, task: Task) -> Stack:
     try:
         shaped = ShapedVecEnv(engine, terms, settings.gamma, seed=settings.seed, device=device, **options)
     except (ShapingError, MemoryError, RuntimeError) as error:  # Torch lacks memory with a RuntimeError.
+        engine.close()
         raise BadInput(f"shaping={','.join(terms)}: {' '.join(str(error).split())}") from None
     viewed = PolicyView(shaped, task)
     frames = settings.env.frame_stack

@@ -47,8 +47,8 @@ def audit(
     they join the candidates, and the first gets a `diagnosis`. More `processes` fork `env`, so it must
     live wholly in this process.
 
-    The terms are judged as they would start, on copies that include a function's closure and the data
-    in its globals. State kept anywhere else, such as on a class or in another module, is not protected.
+    The terms are judged as they would start, on copies that include the state which they keep in
+    closures, classes and your modules.
     """
     require(0 <= gamma <= 1, f"gamma must be from 0 to 1, not {gamma}")
     require(

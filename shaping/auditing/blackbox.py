@@ -3,9 +3,10 @@
 import copy
 import hashlib
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -13,7 +14,9 @@ import gymnasium as gym
 import numpy as np
 
 from shaping.step import Flags, Floats, Obs, Step
-from shaping.term import Context, NotFinite, ShapingError, Term, one_each, set_up
+from shaping.term import Component, Context, NotFinite, ShapingError, Term, one_each, set_up
+
+_NEVER_LIVE = (Component, gym.Env, ModuleType, FunctionType, np.ufunc, int, float, str, type(None))
 
 
 class TermFailed(ShapingError):
@@ -74,12 +77,7 @@ class Sum:
 
     def memory(self) -> bytes | None:
         """A digest of all that the terms hold, their functions' globals too. None if it cannot be read."""
-        file = io.BytesIO()
-        try:
-            _MemoryPickler(file).dump(self.terms)
-        except Exception:  # A term may hold anything: a lock, a socket, a handle from C.
-            return None
-        return hashlib.blake2b(file.getbuffer(), digest_size=16).digest()
+        return _digest(self.terms)
 
     def holds_environment(self) -> bool:
         pickler = _MemoryPickler(io.BytesIO())
@@ -99,6 +97,44 @@ class BlackBox:
     shared: tuple[object, ...] = ()
     """Objects that the copies refer to as they are."""
 
+    def copy_of(self, terms: Any) -> Any:
+        return copy.deepcopy(terms, {id(each): each for each in self.shared})
+
     def fresh(self, n_envs: int, seed: int = 0) -> Sum:
-        terms = copy.deepcopy(dict(self.terms), {id(each): each for each in self.shared})
-        return Sum(set_up(terms, replace(self.context, n_envs=n_envs), seed))
+        return Sum(set_up(self.copy_of(dict(self.terms)), replace(self.context, n_envs=n_envs), seed))
+
+
+def live_parts(
+    terms: Mapping[str, Term], shared: Iterable[object], play: Callable[[], object]
+) -> list[object]:
+    """What the terms hold that changes while only the simulator plays, such as a view of its velocities."""
+    memo: dict[int, Any] = {id(each): each for each in shared}
+    for term in terms.values():
+        copy.deepcopy(term, memo)
+    held = {id(each): each for each in memo.get(id(memo), ()) if not isinstance(each, _NEVER_LIVE)}
+    if not (before := {key: digest for key, each in held.items() if (digest := _digest(each))}):
+        return []
+    play()
+    changed = {key: held[key] for key in before if _digest(held[key]) != before[key]}
+    # The innermost, so that a term's own state beside them is still copied. An object goes for its variables.
+    variables = {id(vars(each)) for each in changed.values() if hasattr(each, "__dict__")}
+    return [
+        each
+        for key, each in changed.items()
+        if key not in variables and changed.keys().isdisjoint(map(id, _parts(each)))
+    ]
+
+
+def _parts(value: Any) -> Iterable[Any]:
+    value = getattr(value, "__dict__", value)
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+
+
+def _digest(value: Any) -> bytes | None:
+    """None if it cannot be read: a term may hold a lock, a socket, or a handle from C."""
+    file = io.BytesIO()
+    try:
+        _MemoryPickler(file).dump(value)
+    except Exception:
+        return None
+    return hashlib.blake2b(file.getbuffer(), digest_size=16).digest()

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from shaping.auditing.subject import Rule
 from shaping.auditing.tabulate import Payments
 from shaping.exact import values
 from shaping.exact.mdp import FiniteMDP, TooLarge
 from shaping.exact.values import TIE
+from shaping.numba_cache import njit
 from shaping.step import Array, Flags, Floats
 
 # Columns of a table of values. The exploit is the shaped optimum that is worst on the base reward.

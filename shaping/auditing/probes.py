@@ -1,90 +1,64 @@
 """Episodes from one start with varied actions, and what terms pay along them."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, SupportsFloat
+from typing import Any, Literal, get_args
 
 import gymnasium as gym
 import numpy as np
 
-from shaping.auditing.blackbox import BlackBox
+from shaping.auditing.blackbox import BlackBox, Sum
+from shaping.info import copied
+from shaping.masks import allowed, masks_of
 from shaping.randomness import private_randomness
 from shaping.step import Floats, Infos, Step, copy_obs, copy_step, stack
 
 Ending = Literal["terminated", "truncated", "open"]
+SHORT = 12
 _REPEAT_CHANCES = (0.0, 0.95, 0.6, 0.85)
 _WATCHED_STEPS = 50
 
 
 @dataclass(frozen=True)
 class Probe:
+    """It is paid as it is played, so that no more than its first observations are kept."""
+
     seed: int
-    steps: list[Step]
-    """Batches of one, with no flag set."""
+    actions: list[Any]
+    base_rewards: Floats
+    paid: dict[Ending, Floats]
+    """What the terms pay on each step, for each flag that they may be shown on the last."""
+    potentials: dict[str, list[float]]
+    head: list[Step]
+    """The first `SHORT` steps, and one more."""
     terminated: bool
     """Whether the environment itself ended it."""
-    truncated: bool = False
 
-    def first(self, length: int | None) -> "Probe":
-        whole = length is None or length >= len(self.steps)
-        return self if whole else Probe(self.seed, self.steps[:length], False)
+    def __len__(self) -> int:
+        return len(self.actions)
 
-    @property
-    def actions(self) -> list[Any]:
-        return [step.action[0].tolist() for step in self.steps]
+    def first(self, box: BlackBox, length: int) -> "Probe":
+        """`length` is at most `SHORT`."""
+        return self if length >= len(self) else replay(box, self.head[:length], self.seed)
 
 
-def play(env: gym.Env[Any, Any], seed: int, count: int, length: int) -> Iterator[Probe]:
-    """Random actions, some held for long. No environment is stepped once its episode is over."""
-    space = copy.deepcopy(env.action_space)
-    space.seed(seed)
-    rng = np.random.default_rng(seed)
-    for number in range(count):
-        with private_randomness(seed):
-            obs, steps, action = _batch(env, env.reset(seed=seed)[0]), [], space.sample()
-            for _ in range(length):
-                if rng.random() >= _REPEAT_CHANCES[number % len(_REPEAT_CHANCES)]:
-                    action = space.sample()
-                seen, reward, terminated, truncated, info = env.step(action)
-                next_obs, no = _batch(env, seen), np.zeros(1, bool)
-                base_reward, infos = np.array(reward, float).reshape(1), Infos([copied(info)])
-                steps.append(Step(obs, np.array([action]), base_reward, next_obs, no, no, infos))
-                obs = next_obs
-                if terminated or truncated:
-                    break
-        yield Probe(seed, steps, bool(terminated), bool(truncated and not terminated))
-
-
-def follows_the_simulator(box: BlackBox, env: gym.Env[Any, Any], probe: Probe) -> bool:
-    """Whether the reward of one and the same step changes while the live environment moves on."""
-    single = probe.first(1)
-    before = pay(box, single, "open")[0]
-    if not np.array_equal(before, pay(box, single, "open")[0]):
-        return False  # It keeps state, which other checks find.
-    watched = _Watched(env, lambda: not np.array_equal(before, pay(box, single, "open")[0]))
-    return any(watched.noticed for _ in play(watched, probe.seed, 2 * len(_REPEAT_CHANCES), _WATCHED_STEPS))
-
-
-class _Watched(gym.Wrapper[Any, Any, Any, Any]):
-    noticed = False
-
-    def __init__(self, env: gym.Env[Any, Any], changed: Callable[[], bool]) -> None:
-        super().__init__(env)
-        self._changed = changed
-
-    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        outcome = self.env.step(action)
-        self.noticed = self.noticed or self._changed()
-        return outcome
-
-
-def copied(info: Mapping[str, Any]) -> dict[str, Any]:
-    """An environment may reuse the dicts and arrays in its `info`."""
-    return {
-        key: value.copy() if type(value) is np.ndarray else copied(value) if type(value) is dict else value
-        for key, value in info.items()
-    }
+def random_steps(env: gym.Env[Any, Any], seed: int, number: int, length: int) -> Iterator[Step]:
+    """Random actions, some held for long, as batches of one. No episode is stepped once it is over."""
+    space, rng = copy.deepcopy(env.action_space), np.random.default_rng([seed, number])
+    space.seed(int(rng.integers(2**31)))
+    obs, held = _batch(env, env.reset(seed=seed)[0]), space.sample()
+    for _ in range(length):
+        if rng.random() >= _REPEAT_CHANCES[number % len(_REPEAT_CHANCES)]:
+            held = space.sample()
+        action = allowed(space, masks_of(env), held)
+        seen, reward, terminated, truncated, info = env.step(action)
+        next_obs, base_reward = _batch(env, seen), np.array(reward, float).reshape(1)
+        flags = np.array([bool(terminated)]), np.array([bool(truncated and not terminated)])
+        yield Step(obs, np.array([action]), base_reward, next_obs, *flags, Infos([copied(info)]))
+        if terminated or truncated:
+            return
+        obs = next_obs
 
 
 def _batch(env: gym.Env[Any, Any], obs: Any) -> Any:
@@ -92,21 +66,53 @@ def _batch(env: gym.Env[Any, Any], obs: Any) -> Any:
     return batch.astype(space.dtype) if space.dtype is not None else batch
 
 
-def pay(box: BlackBox, probe: Probe, ending: Ending) -> tuple[Floats, dict[str, list[float]]]:
-    """The reward at each step, and the potentials, from a fresh copy of the terms."""
-    flag = "terminated" if probe.terminated else ending
-    last = probe.steps[-1]
-    last = replace(
-        last, terminated=np.array([flag == "terminated"]), truncated=np.array([flag == "truncated"])
-    )
-    rewards: list[float] = []
+def play(box: BlackBox, env: gym.Env[Any, Any], seed: int, count: int, length: int) -> list[Probe]:
+    return [_paid(box, random_steps(env, seed, number, length), length, seed) for number in range(count)]
+
+
+def replay(box: BlackBox, steps: Sequence[Step], seed: int) -> Probe:
+    return _paid(box, iter(steps), len(steps), seed)
+
+
+def _paid(box: BlackBox, steps: Iterator[Step], length: int, seed: int) -> Probe:
+    """By a fresh copy of the terms."""
+    head, actions, base, paid = [], [], [], []
     potentials: dict[str, list[float]] = {}
-    with private_randomness(probe.seed):
+    with private_randomness(seed):
         terms = box.fresh(1)
-        terms.reset(copy_obs(probe.steps[0].obs), np.ones(1, bool))
-        for step in [*probe.steps[:-1], last]:
-            rewards.append(terms(copy_step(step))[0])
+        for number, step in enumerate(steps, start=1):
+            if number == 1:
+                terms.reset(copy_obs(step.obs), np.ones(1, bool))
+            head += [step] * (number <= SHORT + 1)
+            actions.append(step.action[0].tolist())
+            base.append(step.base_reward[0])
+            if step.terminated[0] or step.truncated[0] or number == length:
+                break
+            paid.append(terms(copy_step(step))[0])
             for name, term in terms.terms.items():
-                if term.phi is not None and not step.terminated[0]:
+                if term.phi is not None:
                     potentials.setdefault(name, []).append(float(term.phi[0]))
-    return np.array(rewards), potentials
+    lasts = {
+        ending: np.array([*paid, _last(box.copy_of(terms), step, ending)]) for ending in get_args(Ending)
+    }
+    return Probe(seed, actions, np.array(base), lasts, potentials, head, bool(step.terminated[0]))
+
+
+def _last(terms: Sum, step: Step, ending: Ending) -> float:
+    terminated = step.terminated | (ending == "terminated")
+    with private_randomness(0):
+        flagged = replace(step, terminated=terminated, truncated=~terminated & (ending == "truncated"))
+        return float(terms(copy_step(flagged))[0])
+
+
+def follows_the_simulator(box: BlackBox, env: gym.Env[Any, Any]) -> bool:
+    """Whether the reward of one and the same step changes while the live environment moves on."""
+    single = list(random_steps(env, 0, 0, 1))
+
+    def reward() -> float:
+        return float(replay(box, single, 0).paid["open"][0])
+
+    if (before := reward()) != reward():
+        return False  # It keeps state, which other checks find.
+    episodes = (random_steps(env, 0, number, _WATCHED_STEPS) for number in range(2 * len(_REPEAT_CHANCES)))
+    return any(reward() != before for episode in episodes for _ in episode)

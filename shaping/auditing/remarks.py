@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from shaping.auditing.blackbox import BlackBox
-from shaping.auditing.probes import Probe, pay
+from shaping.auditing.probes import Probe
 from shaping.auditing.report import Report, weakest
 from shaping.potential import PotentialShaping, StatePotential
 
@@ -23,13 +25,11 @@ def explain_checks(report: Report, gamma: float) -> None:
 
 def add_remarks(report: Report, box: BlackBox, probes: Sequence[Probe], normalized: bool) -> None:
     for probe in probes:
-        for name, phis in pay(box, probe.first(box.context.horizon), "open")[1].items():
-            phis += report.potential_range.get(name, ())
+        for name, phis in probe.potentials.items():
+            phis = [*phis, *report.potential_range.get(name, ())]
             report.potential_range[name] = min(phis), max(phis)
     # Probes seldom meet a sparse reward, which is taken to be 1.
-    returns = [
-        sum(abs(step.base_reward[0]) * box.context.gamma**t for t, step in enumerate(p.steps)) for p in probes
-    ]
+    returns = [np.abs(probe.base_rewards) @ box.context.gamma ** np.arange(len(probe)) for probe in probes]
     base = max(returns, default=0) or 1.0
     for name, (low, high) in report.potential_range.items():
         if (size := max(-low, high)) > _DWARFS * base:

@@ -8,8 +8,7 @@ from shaping.term import Verdict
 
 
 def _unchecked() -> dict[str, bool | None]:
-    # `evaluation` is never determined. Its key stays for the programs that read audit.json.
-    return dict.fromkeys(("form", "terminal", "discount", "evaluation"))
+    return dict.fromkeys(("form", "terminal", "discount"))
 
 
 @dataclass
@@ -39,18 +38,23 @@ class Report:
     agent: dict[str, Any] | None = None
     """The evidence for `diagnosis`: the trained `agent`, beside its `rival`."""
 
+    complete: bool = True
+    """False if a check or the search broke off, so that finding nothing says nothing."""
+
     def check(self, form: bool | None, terminal: bool | None, discount: bool | None) -> None:
         self.checks |= {"form": form, "terminal": terminal, "discount": discount}
 
     def standing(self, name: str) -> str:
         """How one term was judged."""
+        if self.terms[name] == "not paid":
+            return "at scale 0, so it is not paid"
         if self.terms[name] != "black box":
             return f"{self.terms[name]}, by construction"
         return "not safe by construction, so it was tested as part of the sum"
 
     def checks_in_words(self) -> str:
         words = {True: "passed", False: "FAILED", None: "not determined"}
-        return ", ".join(f"{name} {words[self.checks[name]]}" for name in ("form", "terminal", "discount"))
+        return ", ".join(f"{name} {words[passed]}" for name, passed in self.checks.items())
 
     def __str__(self) -> str:
         lines = [f"{self.verdict}: {self.summary}", f"Checks: {self.checks_in_words()}"]

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 
 from shaping.auditing.blackbox import BlackBox
-from shaping.auditing.probes import Ending, Probe, pay
+from shaping.auditing.probes import SHORT, Ending, Probe, replay
 from shaping.auditing.report import Report
 from shaping.auditing.subject import TimeLimit
 from shaping.auditing.witness import spell
 from shaping.step import Floats
 from shaping.term import ShapingError
 
-SHORT = 12
 _NEGLIGIBLE = 1e-4
 _ROUNDING = 1e-5
 
@@ -27,9 +26,8 @@ class _Trial:
     rewards: Sequence[Floats]
 
     @classmethod
-    def run(cls, box: BlackBox, probes: Iterable[Probe], length: int | None, ending: Ending) -> "_Trial":
-        cut = [probe.first(length) for probe in probes]
-        return cls(cut, [pay(box, probe, ending)[0] for probe in cut])
+    def of(cls, probes: Sequence[Probe], ending: Ending, length: int | None = None) -> "_Trial":
+        return cls(probes, [probe.paid[ending][:length] for probe in probes])
 
     def sums(self, gamma: float) -> Floats:
         return np.array([polyval(gamma, rewards) for rewards in self.rewards])
@@ -42,12 +40,13 @@ class _Trial:
         return bool(np.ptp(self.sums(gamma)) > rounding + tail * self.size())
 
 
-def verdict_from_probes(box: BlackBox, starts: Sequence[Sequence[Probe]], time_limit: TimeLimit) -> Report:
+def verdict_from_probes(box: BlackBox, starts: Iterable[Sequence[Probe]], time_limit: TimeLimit) -> Report:
     """`starts` holds the probes of each start."""
+    count = 0
     for probes in starts:
+        count += len(probes)
         if (report := _refute(box, probes, time_limit)) is not None:
             return report
-    count = sum(map(len, starts))
     return Report(
         "not_refuted", f"{count} probes found no difference in the shaping sum, which proves nothing"
     )
@@ -80,13 +79,13 @@ def _refute(box: BlackBox, probes: Sequence[Probe], time_limit: TimeLimit) -> Re
 
 def _terminated(box: BlackBox, probes: Sequence[Probe], time_limit: TimeLimit) -> _Trial:
     """Whole episodes, and short ones in which the last potential is not yet discounted away."""
-    lengths = {len(probe.steps) for probe in probes}
+    lengths = {len(probe) for probe in probes}
     at_the_limit = time_limit != "bootstrap" and lengths == {box.context.horizon}
     ends = at_the_limit or all(probe.terminated for probe in probes)
     # Under a fixed horizon, terminal potentials need only be equal, and a shorter episode cannot happen.
     fixed = ends and len(lengths) == 1 and box.context.gamma ** max(lengths) > 10 * _NEGLIGIBLE
-    short = [] if fixed else [probe.first(SHORT) for probe in probes if len(probe.steps) > SHORT]
-    return _Trial.run(box, [*probes, *short], None, "terminated")
+    short = [] if fixed else [probe.first(box, SHORT) for probe in probes if len(probe) > SHORT]
+    return _Trial.of([*probes, *short], "terminated")
 
 
 def _drift(box: BlackBox, probes: Sequence[Probe]) -> Report | None:
@@ -94,8 +93,8 @@ def _drift(box: BlackBox, probes: Sequence[Probe]) -> Report | None:
     gamma, running = box.context.gamma, [probe for probe in probes if not probe.terminated]
     if gamma == 1 or len(running) < 2:
         return None
-    length = min(len(probe.steps) for probe in running)
-    trial = _Trial.run(box, running, length, "open")
+    length = min(len(probe) for probe in running)
+    trial = _Trial.of(running, "open", length)
     tail = 2 * gamma**length * max(length, 1 / (1 - gamma))
     return _refuted(trial, gamma) if trial.differs(gamma, tail) else None
 
@@ -105,15 +104,10 @@ def _balances_on_a_round_trip(box: BlackBox, probes: Sequence[Probe]) -> bool:
 
     This only names a flaw that was found already, since no environment takes such a step.
     """
-    running = [probe.first(SHORT) for probe in probes if len(probe.steps) > SHORT]
-    trips = []
-    for probe in running:
-        first, last = probe.steps[0], probe.steps[-1]
-        trips.append(
-            replace(probe, steps=[*probe.steps, replace(last, obs=last.next_obs, next_obs=first.obs)])
-        )
+    heads = [probe.head[:SHORT] for probe in probes if len(probe) > SHORT]
+    trips = [[*head, replace(head[-1], obs=head[-1].next_obs, next_obs=head[0].obs)] for head in heads]
     try:
-        trial = _Trial.run(box, trips, None, "open")
+        trial = _Trial.of([replay(box, steps, probes[0].seed) for steps in trips], "open")
     except ShapingError:
         return False
     return len(trips) > 1 and trial.size() > 0 and not trial.differs(box.context.gamma)
@@ -121,16 +115,16 @@ def _balances_on_a_round_trip(box: BlackBox, probes: Sequence[Probe]) -> bool:
 
 def at_a_cut(box: BlackBox, probes: Sequence[Probe]) -> Report | None:
     """The evidence against a debt that a time limit never collects."""
-    trial = _Trial.run(box, probes, box.context.horizon, "truncated")
+    trial = _Trial.of(probes, "truncated")
     return _refuted(trial, box.context.gamma) if trial.differs(box.context.gamma) else None
 
 
 def reads_the_cut(box: BlackBox, probes: Iterable[Probe]) -> bool:
     """Whether `truncated` changes a reward, as when Φ is zeroed there though the learner bootstraps."""
-    cuts = (probe.first(length) for probe in probes for length in (1, SHORT, box.context.horizon))
-    for probe in (probe for probe in cuts if not probe.terminated):
-        plain, again, cut = (pay(box, probe, ending)[0] for ending in ("open", "open", "truncated"))
-        if np.array_equal(plain, again) and not np.allclose(plain, cut, rtol=1e-6, atol=0):
+    for probe in probes:
+        cuts = [probe.first(box, 1), probe.first(box, SHORT), probe]
+        repeats = np.array_equal(cuts[1].paid["open"], probe.first(box, SHORT).paid["open"])
+        if repeats and any(not np.allclose(cut.paid["open"], cut.paid["truncated"], 1e-6, 0) for cut in cuts):
             return True
     return False
 
@@ -153,8 +147,8 @@ def _refuted(trial: _Trial, gamma: float) -> Report:
     sums = trial.sums(gamma)
     trajectories = [
         {
-            "actions": trial.probes[index].actions,
-            "base_return": float(sum(step.base_reward[0] for step in trial.probes[index].steps)),
+            "actions": trial.probes[index].actions[: len(trial.rewards[index])],
+            "base_return": float(trial.probes[index].base_rewards[: len(trial.rewards[index])].sum()),
             "discounted_shaping": float(sums[index]),
         }
         for index in (int(sums.argmax()), int(sums.argmin()))

@@ -78,6 +78,8 @@ class Subject:
     """Whether rewards are normalised or clipped after shaping."""
     shared: tuple[object, ...] = ()
     """Live environments that a term may hold, and that its copies must go on holding."""
+    live: bool = False
+    """Whether the terms hold a part of the simulator, which is then among those `shared`."""
     ending_repair: str = "end the episode at its time limit, with `terminated` set"
     level: Callable[[int, int], Iterable[FiniteMDP]] = lambda seed, max_states: ()
     """As `levels`, the one level that a seed makes. It needs no simulator."""

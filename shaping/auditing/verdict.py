@@ -1,20 +1,23 @@
 """From terms and a task to a verdict: by construction, then by exact solution, then by rollouts."""
 
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from typing import Any
 
 from shaping.auditing import exact, rollouts
-from shaping.auditing.blackbox import BlackBox, ReadsInfo
+from shaping.auditing.blackbox import BlackBox, ReadsInfo, live_parts
 from shaping.auditing.histories import unfold
 from shaping.auditing.optimum import Solved, require_solvable, solve_both
-from shaping.auditing.probes import Probe, follows_the_simulator, play
+from shaping.auditing.probes import SHORT, Probe, follows_the_simulator, play, random_steps
 from shaping.auditing.remarks import add_remarks, explain_checks
 from shaping.auditing.report import Report, weakest
 from shaping.auditing.subject import QUICK, Budget, Subject
 from shaping.auditing.tabulate import reads_truncation, tabulate
 from shaping.exact.mdp import TooLarge
 from shaping.forms import Annealed
+from shaping.history import OfTerm
+from shaping.potential import PotentialShaping
 from shaping.randomness import private_randomness
 from shaping.term import Context, Term, Verdict
 
@@ -40,16 +43,31 @@ class _Attempt:
 
 def examine(terms: Mapping[str, Term], subject: Subject, budget: Budget) -> Report:
     """`terms` are only ever copied, and the global random state is put back."""
-    if not terms and not budget.full:
-        return _by_construction(terms)
-    with private_randomness(0):
-        return _Examination(subject, budget).run(terms)
+    paid = _paid(terms)
+    if not paid and not budget.full:
+        report = _by_construction(paid)
+    else:
+        with private_randomness(0):
+            report = _Examination(with_live_parts(subject, paid), budget).run(paid)
+    report.terms = {name: report.terms.get(name, "not paid") for name in terms}
+    return report
 
 
 def suspects(terms: Mapping[str, Term], subject: Subject) -> dict[str, Term]:
     """The terms that may change the objective for good. The rest shift every policy alike, or fade."""
     with private_randomness(0):
-        return _Examination(subject, QUICK).suspects(terms)
+        return _Examination(subject, QUICK).suspects(_paid(terms))
+
+
+def with_live_parts(subject: Subject, terms: Mapping[str, Term]) -> Subject:
+    """A copy of a term must go on reading the simulator that the term reads, and no snapshot of it."""
+
+    def move() -> None:
+        with subject.open() as env, private_randomness(0):
+            deque(random_steps(env, 1, 0, SHORT), maxlen=0)
+
+    live = live_parts(terms, subject.shared, move)
+    return replace(subject, shared=(*subject.shared, *live), live=bool(live))
 
 
 def _by_construction(terms: Mapping[str, Term]) -> Report:
@@ -59,8 +77,15 @@ def _by_construction(terms: Mapping[str, Term]) -> Report:
     return report
 
 
-def _is_off(term: Term) -> bool:
-    return getattr(term, "scale", None) == 0
+def _paid(terms: Mapping[str, Term]) -> dict[str, Term]:
+    """Without those at scale 0, in whatever form."""
+
+    def is_off(part: Any) -> bool:
+        inner = (getattr(part, name, None) for name in ("term", "potential"))
+        wraps = isinstance(part, Annealed | PotentialShaping | OfTerm)
+        return getattr(part, "scale", None) == 0 or (wraps and any(map(is_off, inner)))
+
+    return {name: term for name, term in terms.items() if not is_off(term)}
 
 
 class _Examination:
@@ -68,7 +93,6 @@ class _Examination:
         self._subject, self._budget = subject, budget
         with subject.open() as env:
             spaces = env.observation_space, env.action_space
-            self._glance = list(play(env, 0, 2, _GLANCE))
         self._context = Context(1, subject.gamma, *spaces, subject.horizon, subject.view)
 
     def run(self, terms: Mapping[str, Term]) -> Report:
@@ -79,7 +103,7 @@ class _Examination:
 
         # A guaranteed term shifts every policy's value alike, so the rest can be judged without it.
         unknown, fading, debts = promising(None), promising("fades"), promising("no_guarantee")
-        kept = {name: term for name, term in promising("guaranteed").items() if not _is_off(term)}
+        kept = promising("guaranteed")
         if kept and self._last_potential_counts:
             unknown |= kept
             report = self._with_last_potential(self._black_box(unknown))
@@ -93,15 +117,14 @@ class _Examination:
             report = self._with_debts(debts)
         report.terms = {name: promise or "black box" for name, promise in promises.items()}
         report.terms |= dict.fromkeys(unknown, "black box")
-        add_remarks(report, self._box(terms), self._glance if terms else [], self._subject.normalized)
+        box = self._box(terms)
+        add_remarks(report, box, self._glance(box) if terms else [], self._subject.normalized)
         return report
 
     def suspects(self, terms: Mapping[str, Term]) -> dict[str, Term]:
         promises = self._promises(terms)
         safe = ("fades",) if self._last_potential_counts else ("fades", "guaranteed")
-        return {
-            name: term for name, term in terms.items() if promises[name] not in safe and not _is_off(term)
-        }
+        return {name: term for name, term in terms.items() if promises[name] not in safe}
 
     def _box(self, terms: Mapping[str, Term]) -> BlackBox:
         return BlackBox(terms, self._context, self._subject.shared)
@@ -109,8 +132,7 @@ class _Examination:
     def _promises(self, terms: Mapping[str, Term]) -> dict[str, Verdict | None]:
         """A debt goes unpaid at a cut, whether or not its length is declared, and if nothing ever ends."""
         subject = self._subject
-        cuts = [len(probe.steps) for probe in self._glance if probe.truncated]
-        context = replace(self._context, horizon=subject.horizon or min(cuts, default=None))
+        context = replace(self._context, horizon=subject.horizon or self._first_cut())
         promises = {}
         for name, term in replace(self._box(terms), context=context).fresh(1).terms.items():
             cautious, hopeful = term.promise(True), term.promise(False)
@@ -143,20 +165,30 @@ class _Examination:
         return report
 
     def _with_debts(self, debts: Mapping[str, Term]) -> Report:
-        found = rollouts.at_a_cut(self._box(debts), self._starts[0])
+        found = rollouts.at_a_cut(self._box(debts), next(self._starts(self._box(debts))))
         escape = "a cut by the time limit" if self._subject.cuts else "an episode that never ends"
         summary = f"{', '.join(debts)} repays only at termination, so {escape} leaves its debt"
         report = Report("no_guarantee", summary, witness=found.witness if found else None)
         report.check(True, False, True)
         return report
 
-    @cached_property
-    def _starts(self) -> list[list[Probe]]:
+    def _play(self, box: BlackBox, seed: int, count: int, length: int) -> list[Probe]:
+        with self._subject.open() as env:
+            return play(box, env, seed, count, min(self._subject.horizon or length, length))
+
+    def _glance(self, box: BlackBox) -> list[Probe]:
+        return self._play(box, 0, 2, _GLANCE)
+
+    def _starts(self, box: BlackBox) -> Iterator[list[Probe]]:
         """Probes, for each of a few starts."""
         budget = self._budget
-        length = min(self._subject.horizon or budget.probe_length, budget.probe_length)
+        return (self._play(box, seed, budget.probes, budget.probe_length) for seed in range(budget.starts))
+
+    def _first_cut(self) -> int | None:
+        """Where the environment cuts its episodes, if it soon does so by itself."""
         with self._subject.open() as env:
-            return [list(play(env, seed, budget.probes, length)) for seed in range(budget.starts)]
+            steps = (enumerate(random_steps(env, 0, number, _GLANCE), start=1) for number in range(2))
+            return min((count for each in steps for count, step in each if step.truncated[0]), default=None)
 
     def _confirmed(self, terms: Mapping[str, Term]) -> Report:
         """Guaranteed by construction. A full audit solves the task all the same."""
@@ -188,14 +220,14 @@ class _Examination:
 
     def _black_box(self, terms: Mapping[str, Term]) -> Report:
         box, subject = self._box(terms), self._subject
-        holds_environment = box.fresh(1).holds_environment()
+        holds_environment = subject.live or box.fresh(1).holds_environment()
         if holds_environment and self._follows_the_simulator(box):
             summary = "it reads the live environment, so its rewards cannot be checked from its steps"
             return Report("no_guarantee", summary, repair="compute it from the `Step` that it is given")
         attempt = self._solve(box, unfolding=subject.bayes_adaptive)
         report = self._from_solutions(box, attempt) if attempt.levels else None
         if report is None:
-            report = rollouts.verdict_from_probes(box, self._starts, subject.time_limit)
+            report = rollouts.verdict_from_probes(box, self._starts(box), subject.time_limit)
         report.keeps_state = attempt.keeps_state
         report.notes += attempt.notes()
         if holds_environment and report.verdict in _CLEARED:
@@ -215,7 +247,7 @@ class _Examination:
 
     def _follows_the_simulator(self, box: BlackBox) -> bool:
         with self._subject.open() as env:
-            return follows_the_simulator(box, env, self._glance[0])
+            return follows_the_simulator(box, env)
 
     def _from_solutions(self, box: BlackBox, attempt: _Attempt) -> Report | None:
         """None where the table clears a term, but may not be all that the term does."""
@@ -226,11 +258,7 @@ class _Examination:
         if any(level.payments.remembers for level in levels):
             attempt.levels, attempt.keeps_state = [], True
             return None
-        silent = [
-            name
-            for name, term in box.terms.items()
-            if not _is_off(term) and all(name in level.payments.silent for level in levels)
-        ]
+        silent = [name for name in box.terms if all(name in level.payments.silent for level in levels)]
         if silent:
             where = ", ".join(report.levels)
             return Report("not_refuted", f"{', '.join(silent)} pays nothing on {where}, so it was not tested")
@@ -239,8 +267,7 @@ class _Examination:
     def _reads_the_cut(self, box: BlackBox, attempt: _Attempt) -> bool:
         if attempt.levels and not attempt.keeps_state:
             return any(level.mdp.horizon and reads_truncation(box, level.mdp) for level in attempt.levels)
-        # A term with state is replayed from the start for each cut, so few and short probes must do.
-        return rollouts.reads_the_cut(box, [p.first(None if self._budget.full else 50) for p in self._glance])
+        return rollouts.reads_the_cut(box, self._glance(box))
 
     def _solve(self, box: BlackBox, unfolding: bool) -> _Attempt:
         limit, attempt = self._budget.max_states, _Attempt()

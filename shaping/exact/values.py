@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from shaping.exact.mdp import FiniteMDP
+from shaping.numba_cache import njit
 from shaping.step import Array, Flags, Floats
 from shaping.term import require
 

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import torch
 from gymnasium import spaces
-from numba import njit
 from scipy.sparse import csr_array
 from torch.nn.functional import adaptive_avg_pool2d
 
@@ -13,6 +12,7 @@ from shaping.history import Bonus
 from shaping.intrinsic.inputs import Key
 from shaping.intrinsic.metric import SlowMetric
 from shaping.intrinsic.networks import Inputs
+from shaping.numba_cache import njit
 from shaping.step import Array, Flags, Floats, Obs, Step
 from shaping.term import Context, require
 

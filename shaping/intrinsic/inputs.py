@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from gymnasium import Space, spaces
-from numba import njit
 
+from shaping.numba_cache import njit
 from shaping.step import Array, Obs
 from shaping.term import Context, ShapingError, require
 

@@ -1,9 +1,9 @@
 """A distance between states that is learned from how long it takes to get from one to the other."""
 
 import numpy as np
-from numba import njit
 from scipy.linalg import eigh
 
+from shaping.numba_cache import njit
 from shaping.step import Array
 
 _RAREST = 1e-5  # A change that happens on a smaller share of the steps counts as no rarer than this.

@@ -1,8 +1,8 @@
 """Learn which entries of a state are noise, so that a new draw of them is not taken for a new state."""
 
 import numpy as np
-from numba import njit
 
+from shaping.numba_cache import njit
 from shaping.step import Array, Flags
 
 _REMEMBERED = 2**23  # numbers

@@ -3,8 +3,8 @@
 import warnings
 
 import numpy as np
-from numba import njit
 
+from shaping.numba_cache import njit
 from shaping.step import Array, Flags, Floats
 from shaping.term import require
 

@@ -78,3 +78,29 @@ def test_a_safe_form_sums_to_the_same_in_every_episode_across_resets(name):
     envs = ShapedVectorEnv(SyncVectorEnv(MAKERS), {"term": with_form(getattr(shaping, name)(), form)}, 0.9)
     episodes = np.reshape(play(envs, AutoresetMode.NEXT_STEP, 21)[0], (2, 10)) - 2
     assert episodes @ 0.9 ** np.arange(10) == pytest.approx([0, 0], abs=1e-9)
+
+
+class Unmasked(gym.vector.VectorWrapper):
+    """As EnvPool, whose `info` has no masks."""
+
+    def step(self, actions):
+        *outcome, info = super().step(actions)
+        return *outcome, {"speed": info["speed"], "parts": {"alive": info["parts"]["alive"]}, "dt": 0.5}
+
+
+def test_a_key_with_no_mask_is_every_copys():
+    def paid(step):
+        return step.info.get("speed", 0) + step.info["parts.alive"] + step.info["dt"]
+
+    envs = ShapedVectorEnv(Unmasked(SyncVectorEnv([Sim, Sim])), {"all": paid}, 0.9)
+    envs.reset(seed=0)
+    assert envs.step(np.array([0, 1]))[1].tolist() == [1 + 1.5, 2 + 2.5]
+
+
+@each_mode
+def test_tuple_observations(mode):
+    envs = gym.make_vec("Blackjack-v1", 3, "sync", vector_kwargs={"autoreset_mode": mode})
+    envs = ShapedVectorEnv(envs, {"hand": PotentialShaping(lambda obs: obs[0])}, 1.0)
+    (hand, _, _), _ = envs.reset(seed=0)
+    assert envs.step(np.zeros(3, int))[1] - envs.last_rewards[0] == pytest.approx(-hand)
+    assert len(play(envs, mode, 9)[0]) > 4

@@ -116,7 +116,7 @@ def test_stock_tools_report_the_base_return(monitored):
 
 def test_dqn_stores_the_shaped_reward_under_a_normaliser():
     venv = VecNormalize(shaped(PotentialShaping(odd)), norm_reward=False)
-    model = DQN("MlpPolicy", venv, buffer_size=10, device="cpu").learn(4)
+    model = DQN("MlpPolicy", venv, gamma=0.9, buffer_size=10, device="cpu").learn(4)
     assert model.replay_buffer.rewards[:2, 0] == pytest.approx([1.7, -3.0])
     with pytest.raises(ShapingError, match="outside"):
         ShapedVecEnv(VecNormalize(DummyVecEnv([Corridor])), {}, 0.9)
@@ -178,10 +178,9 @@ def test_an_unpaid_term_is_logged_only():
     assert (metrics["shaping/term/unscaled_return"], metrics["train/shaped_return"]) == (3, 0)
 
 
-def test_a_monitor_outside_draws_a_warning():
-    with pytest.warns(UserWarning) as caught:
+def test_a_monitor_outside_is_refused():
+    with pytest.raises(ShapingError, match="shaped return as the base return"):
         VecMonitor(shaped(lambda step: step.action))
-    assert any("reports the shaped return" in str(warning.message) for warning in caught)
 
 
 def test_hindsight_replay_which_would_drop_the_shaping_is_refused():
@@ -199,3 +198,23 @@ def test_the_documented_order_with_a_normaliser_works_with_eval_callback():
     DQN("MlpPolicy", training, buffer_size=50).learn(20, callback)
     assert 10 <= callback.last_mean_reward <= 20
     assert evaluation.obs_rms.count == training.obs_rms.count
+
+
+def test_a_learner_with_another_discount_is_refused_at_its_first_step():
+    venv = VecNormalize(shaped(PotentialShaping(odd)), norm_reward=False)
+    model = PPO("MlpPolicy", venv, gamma=0.5, device="cpu")
+    with pytest.raises(ShapingError, match=r"learner has gamma=0\.5 and ShapedVecEnv has 0\.9"):
+        model.learn(8)
+    assert venv.venv.steps == 0
+
+
+def test_a_replayed_bonus_that_would_never_fade_is_refused():
+    venv = shaped(with_form(lambda step: step.action, "anneal", until=4))
+    with pytest.raises(ShapingError, match="ForgetAnnealed"):
+        DQN("MlpPolicy", venv, gamma=0.9, buffer_size=8, device="cpu").learn(8)
+
+
+def test_a_learned_potential_finds_its_learner():
+    venv = shaped(LearnedPotential())
+    PPO("MlpPolicy", venv, gamma=0.9, n_steps=4, batch_size=4, device="cpu").learn(4)
+    assert venv.pop_metrics()["shaping/term/potential"] != 0

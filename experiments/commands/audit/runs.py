@@ -1,14 +1,14 @@
 """`audit RUN…`: the first run's settings, and every run's agent."""
 
-import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from experiments.errors import BadInput
-from experiments.settings.schema import Audit
-from experiments.settings.tree import Config, assign
+from experiments.settings.composing import Composer
+from experiments.settings.paths import absolute
+from experiments.settings.tree import Config
+from experiments.settings.words import key_of, word
 from experiments.training.saved import SavedRun
 from shaping.auditing.search.policies import Player
 from shaping.step import Array, Obs
@@ -16,33 +16,30 @@ from shaping.step import Array, Obs
 _SAME_TASK = ("name", "id", "kwargs", "wrappers", "file", "priors", "pulls")
 
 
-def open_runs(folders: Sequence[Path], changes: Mapping[str, Any]) -> tuple[Config, dict[str, Player]]:
-    """`changes` to `shaping` and `audit` alter the question, and the rest how the agents are played."""
-    asked = {key: value for key, value in changes.items() if key.startswith(("shaping.", "audit."))}
+def open_runs(folders: Sequence[Path], words: list[str]) -> tuple[Config, dict[str, Player], list[str]]:
+    """The settings, the agents, and the files that have changed since the first agent was trained.
+
+    Words for `shaping` and `audit` alter the question, and the rest how the agents are played.
+    """
+    asked = [each for each in words if key_of(each).split(".")[0] in ("shaping", "audit")]
     # The search forks, which a process that has used a GPU cannot do.
-    played = {key: value for key, value in changes.items() if key not in asked} | {"device": "cpu"}
+    played = [*(each for each in words if each not in asked), "device=cpu"]
     first = SavedRun(folders[0], played)
-    if Path(first.settings.out).expanduser().resolve().is_relative_to(first.folder.resolve()):
-        raise BadInput(f"out={first.settings.out} is inside the run, which is never altered: choose another")
+    first.refuse_to_write_inside()
     # A rival may have been trained on another objective, or with other privileged state for its terms.
     env = first.settings.env
-    shared = (
-        {"env.objective": env.objective, "env.privileged": env.privileged} if first.task.is_simulator else {}
-    )
-    runs = [first, *(SavedRun(folder, played | shared) for folder in dict.fromkeys(folders[1:]))]
+    shared = [word(f"env.{key}", getattr(env, key)) for key in ("objective", "privileged")]
+    runs = [first, *(SavedRun(folder, played + shared) for folder in dict.fromkeys(folders[1:]))]
     for run in runs:
         for key in _SAME_TASK:
-            if (theirs := getattr(run.settings.env, key)) != (ours := getattr(env, key)):
+            theirs, ours = (absolute(each.config)["env"].get(key) for each in (run, first))
+            if (theirs or None) != (ours or None):
                 raise BadInput(
                     f"{run.folder} was trained on another task: its env.{key} is {theirs}, not {ours}"
                 )
         run.player()  # Loaded now, while no simulator is open.
-
-    config = copy.deepcopy(first.config)
-    config["audit"] = Audit.model_validate(config["audit"]).model_dump()
-    for key, value in asked.items():
-        assign(config, key, value)
-    return config, {str(run.folder): partial(_player, run) for run in runs}
+    players = {str(run.folder): partial(_player, run) for run in runs}
+    return Composer(first.config)(asked).config, dict(players), list(first.changed)
 
 
 def _player(run: SavedRun, seed: int) -> Callable[[Obs], Array]:

@@ -13,7 +13,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_vec_env
 
 from experiments.envs.minigrid.encoding import Encoder
-from experiments.settings import overrides
+from experiments.envs.task import Task
 from experiments.settings.composing import compose
 from experiments.settings.schema import Settings, checked
 from experiments.training.agent import build_agent
@@ -36,11 +36,11 @@ def stock_agent(settings: Settings) -> BaseAlgorithm:
 
     venv = make_vec_env(make, settings.n_envs)
     stock = settings.model_copy(update={"agent": settings.agent | {"learner": "stock"}})
-    return build_agent(stock, normalizer_for(venv, settings) or venv, "cpu")
+    return build_agent(stock, Task(stock), normalizer_for(venv, settings) or venv, "cpu")
 
 
 if __name__ == "__main__":
     import minigrid  # noqa: F401  (It registers its ids.)
 
-    chosen = checked(Settings, compose(overrides.single(sys.argv[1:])))
+    chosen = checked(Settings, compose(sys.argv[1:]))
     stock_agent(chosen).learn(chosen.steps)

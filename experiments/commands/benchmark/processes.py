@@ -63,7 +63,7 @@ def _against(other: Path | None, name: str, warm_up: str, words: str, rounds: in
 
 
 def job(size: float) -> Iterator[Figure]:
-    steps = max(1, int(compose({})["steps"] * size))
+    steps = max(1, int(compose()["steps"] * size))
     with tempfile.TemporaryDirectory() as out:
         _lab("shaping=potential steps=4096", out)  # Warms the cache of compiled code.
         baseline, _ = _measure("-m", "experiments.commands.benchmark.baseline", f"steps={steps}")
@@ -94,14 +94,14 @@ def audit(size: float, against: Path | None) -> Iterator[Figure]:
 
 
 def study(size: float, against: Path | None) -> Iterator[Figure]:
-    steps, seeds = max(1, int(compose({})["steps"] * size)), max(1, int(10 * size))
+    steps, seeds = max(1, int(compose()["steps"] * size)), max(1, int(10 * size))
     words = "-m shaping=none,potential,arbitrary,intrinsic"
     name = f"{seeds} seeds × 4 shapings"
     yield from _against(against, name, f"{words} steps=4096", f"{words} seed=range({seeds}) steps={steps}")
 
 
 def sweep(size: float) -> Iterator[Figure]:
-    steps, jobs = max(1, int(compose({})["steps"] * size)), max(2, int(20 * size))
+    steps, jobs = max(1, int(compose()["steps"] * size)), max(2, int(20 * size))
     rates = []
     with tempfile.TemporaryDirectory() as out:
         for cores in (1, 2):
@@ -113,7 +113,7 @@ def sweep(size: float) -> Iterator[Figure]:
 def compare(size: float) -> Iterator[Figure]:
     count = max(2, int(1000 * size))
     with tempfile.TemporaryDirectory() as out:
-        _lab(f"shaping=potential steps={max(1, int(compose({})['steps'] * size))}", Path(out) / "one")
+        _lab(f"shaping=potential steps={max(1, int(compose()['steps'] * size))}", Path(out) / "one")
         (run,) = (Path(out) / "one").iterdir()
         config = read_mapping(run / "config.yaml", "config")
         for number in range(count):

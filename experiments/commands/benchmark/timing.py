@@ -9,7 +9,6 @@ import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 
-from experiments.settings import overrides
 from experiments.settings.composing import compose
 from experiments.settings.schema import Settings, checked
 from experiments.training.experiment import build
@@ -25,7 +24,7 @@ class Figure(NamedTuple):
 
 
 def settings_of(words: str) -> Settings:
-    return checked(Settings, compose(overrides.single(words.split())))
+    return checked(Settings, compose(words.split()))
 
 
 def side_by_side(rates: Mapping[str, Callable[[], float]], rounds: int = 3) -> Iterator[Figure]:
@@ -51,7 +50,7 @@ def training_rate(make: Callable[[], BaseAlgorithm], steps: float) -> float:
 
 def agent_of(words: str) -> BaseAlgorithm:
     line = f"device=cpu audit.enabled=false eval.episodes=1 {words}"
-    return build(compose(overrides.single(line.split()))).model
+    return build(compose(line.split())).model
 
 
 def our_rate(words: str, steps: float) -> Callable[[], float]:

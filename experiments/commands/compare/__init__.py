@@ -1,9 +1,19 @@
-"""Compare the runs below some folders, on the base reward only. It opens no model and no checkpoint."""
+"""Compare the runs below some folders, on the base reward only. It opens no model and no checkpoint.
+
+Runs pass through `reading`, `ranking`, `charts` and `telling`, and each imports only those before it.
+"""
 
 import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from experiments.commands.compare import charts
+from experiments.commands.compare.charts.paper import write_figures
+from experiments.commands.compare.ranking.across import across_tasks
+from experiments.commands.compare.ranking.groups import group_runs
+from experiments.commands.compare.reading.folders import read_folders
+from experiments.commands.compare.reading.metric import metric_named
+from experiments.commands.compare.telling import report, summary, terminal
 from experiments.errors import BadInput
 
 
@@ -20,13 +30,6 @@ def compare(
     `threshold` is the value of the metric for "steps to threshold". For the base return, it is by default
     each task's `env.threshold`.
     """
-    # Imported here so that `experiments.commands.compare.statistics` can be used without the reporting stack.
-    from experiments.commands.compare import charts, report, summary, terminal
-    from experiments.commands.compare.across import across_tasks
-    from experiments.commands.compare.charts.paper import write_figures
-    from experiments.commands.compare.folders import read_folders
-    from experiments.commands.compare.groups import group_runs
-    from experiments.commands.compare.metric import metric_named
 
     if threshold is not None and not math.isfinite(threshold):
         raise BadInput(f"threshold must be a finite number, not {threshold}.")

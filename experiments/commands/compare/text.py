@@ -18,9 +18,9 @@ def wrapped(text: str, width: int) -> str:
     return textwrap.fill(text, width, break_on_hyphens=False)
 
 
-def without_folders(text: str) -> str:
+def without_folders(text: str, mark: str = "…/") -> str:
     """Cut absolute paths down to their file names: reports are passed on to other people."""
-    return _FOLDERS.sub("", text)
+    return _FOLDERS.sub(mark, text)
 
 
 def number(value: float, digits: int = 3) -> str:

@@ -2,15 +2,16 @@
 
 from experiments.commands.compare import compare
 from experiments.errors import BadInput, unknown
-from experiments.settings.overrides import folders_and_settings
 from experiments.settings.schema import checked
+from experiments.settings.words import folders_and_words, values
 from experiments.storage.run_folder import new_folder
 
 _KEYS = ("out", "metric", "threshold", "figures")
 
 
 def main(words: list[str]) -> int:
-    folders, chosen = folders_and_settings(words)
+    folders, settings = folders_and_words(words)
+    chosen = values(settings)
     for key in chosen.keys() - set(_KEYS):
         if not key.startswith("wandb."):
             raise unknown(f"setting {key} for compare", key, _KEYS)

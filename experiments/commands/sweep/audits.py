@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from experiments.envs.task import Task
-from experiments.settings.files import read_mapping
 from experiments.settings.schema import Settings
+from experiments.settings.stored import read_record, read_stored
 from experiments.storage import run_folder
 from experiments.training.experiment import quick_audit
 from shaping.auditing.report import Report
@@ -20,8 +20,8 @@ class SharedAudits:
     run: Path
 
     def __call__(self, settings: Settings, task: Task) -> Report:
-        config = read_mapping(self.run / "config.yaml", "config") | {"seed": 0, "label": None}
-        file = self.folder / run_folder.identity(config, run_folder.read_result(self.run)["sources"])
+        config = read_stored(self.run / "config.yaml") | {"seed": 0, "label": None}
+        file = self.folder / run_folder.identity(config, read_record(self.run)["sources"])
         if file.exists():
             report: Report = pickle.loads(file.read_bytes())
             return report

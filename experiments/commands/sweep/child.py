@@ -18,10 +18,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from experiments import processes
 from experiments.commands.sweep.status import ENDED, is_held, mark, status_of
-from experiments.errors import BadInput
+from experiments.errors import BadInput, RunFailed
 
 LOG = "log.txt"
+_OF_ONE_RUN = ("WANDB_RUN_ID", "WANDB_RESUME")  # All jobs would write into one W&B run.
 
 
 @dataclass(frozen=True)
@@ -100,21 +102,23 @@ def _train(work: Work, supervision: Supervision) -> None:
 
 def call_apart(function: Callable[[], object], folder: Path, supervision: Supervision, context: Any) -> int:
     """The exit code of a process that calls `function`, and writes to the log in `folder`."""
-    child = context.Process(target=_main, args=(function, folder, supervision, dict(os.environ)))
+    owner = processes.new_mark()
+    env = {name: text for name, text in os.environ.items() if name not in _OF_ONE_RUN} | {owner: "1"}
+    child = context.Process(target=_main, args=(function, folder, supervision, env))
     child.start()
     try:
         child.join()
     finally:
         child.terminate()  # If this process is being ended, the job saves a checkpoint first.
         child.join()
+        processes.end_marked(owner)  # What its simulator left may be in the next job's way.
     return int(child.exitcode)
 
 
 def _main(
     function: Callable[[], object], folder: Path, supervision: Supervision, env: dict[str, str]
 ) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # Slurm's notice of pre-emption is for the parent.
+    processes.overlook(signal.SIGINT, signal.SIGUSR2)  # Slurm's notice of pre-emption is for the parent.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os.environ.clear()  # The server's may be older than the command.
     os.environ |= env
@@ -126,6 +130,8 @@ def _main(
         function()
     except BadInput as error:
         sys.exit(f"Error: {error}")
+    except RunFailed as error:
+        sys.exit(f"Failed: {error}")
     except Exception:
         traceback.print_exc()
         sys.exit(1)

@@ -11,6 +11,7 @@ from typing import Any
 import submitit
 from submitit.core.utils import FailedJobError
 
+from experiments import processes
 from experiments.commands.sweep import slurm
 from experiments.commands.sweep.child import LOG, Supervision, Work, import_path
 from experiments.commands.sweep.status import ENDED, mark, status_of
@@ -48,6 +49,7 @@ class Cluster:
 
     def run(self, works: Sequence[Work]) -> None:
         os.environ |= import_path()
+        processes.release()
         waiting, started = self._submit(works), time.monotonic()
         while self._live and not self._supervision.cancelled():
             self._sleep(min(_SLOWEST_POLL, 1 + (time.monotonic() - started) / 10))

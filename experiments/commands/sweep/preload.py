@@ -15,13 +15,16 @@ from experiments.settings.composing import compose
 from experiments.training.experiment import build
 from shaping.randomness import private_randomness
 
-_TINY = {"n_envs": 2, "agent.n_steps": 4, "agent.batch_size": 4, "device": "cpu", "audit.enabled": False}
+_TINY = "n_envs=2 agent.n_steps=4 agent.batch_size=4 device=cpu audit.enabled=false"
 
 
 def _rehearse(env: str) -> None:
     """A few steps on a shipped task load the compiled code. Nothing of the user's runs here."""
     shaping = "none" if env == "gym" else "potential"
-    with private_randomness(0), closing(build(compose({"env": env, "shaping": shaping, **_TINY}))) as tiny:
+    with (
+        private_randomness(0),
+        closing(build(compose(f"env={env} shaping={shaping} {_TINY}".split()))) as tiny,
+    ):
         tiny.model.learn(8)
 
 

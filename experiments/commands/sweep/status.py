@@ -5,13 +5,14 @@ from pathlib import Path
 
 from filelock import Timeout
 
+from experiments.settings.stored import read_record
 from experiments.storage import run_folder
 
 ENDED = ("finished", "failed")
 
 
 def status_of(run: Path) -> str | None:
-    return run_folder.read_result(run).get("status")
+    return read_record(run).get("status")
 
 
 def mark(

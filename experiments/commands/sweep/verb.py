@@ -2,26 +2,45 @@
 
 import shlex
 import threading
-from collections.abc import Sequence
 from pathlib import Path
 
 from experiments.commands.sweep.child import LOG, Work, supervised
-from experiments.commands.sweep.launch import Launcher, is_for_hydra
-from experiments.commands.sweep.plan import Job, plans
+from experiments.commands.sweep.launch import Launcher
+from experiments.commands.sweep.plan import Job, plan
 from experiments.commands.sweep.status import ENDED, mark, status_of
 from experiments.display import progress, say
 from experiments.errors import BadInput
-from experiments.settings import overrides
+from experiments.settings.composing import Composer
+from experiments.settings.roles import role_of
 from experiments.settings.schema import checked
+from experiments.settings.stored import read_record, read_stored
+from experiments.settings.words import key_of
 from experiments.storage import run_folder
+from experiments.storage.earlier import Earlier, Stored, cannot_tell, comparable, refuse_changes
 
 
-def sweep(words: list[str]) -> int:
-    readings = plans([word for word in words if not is_for_hydra(word)])
-    own = overrides.single(word for word in words if word.startswith("config_dir=")).values()
-    searched = [f"hydra.searchpath=['file://{Path(folder).expanduser().absolute()}']" for folder in own]
-    launcher = Launcher([*searched, *filter(is_for_hydra, words)])
-    folder, runs = _lay_out(readings)
+def main(words: list[str]) -> int:
+    jobs, hydra = plan(words)
+    launcher = Launcher(hydra, words)
+    return _sweep(*_lay_out(jobs, None), launcher)
+
+
+def resume(folder: Path, words: list[str]) -> int:
+    """With the words of a sweep, its jobs. Without, every run in the folder."""
+    if any(not key.startswith("hydra") and role_of(key).changes != "nothing" for key in map(key_of, words)):
+        jobs, hydra = plan(words)
+        launcher = Launcher(hydra, words)
+        return _sweep(*_lay_out(jobs, folder), launcher)
+    runs = {}
+    for file in sorted(folder.glob("*/result.json")):
+        run = Stored(file.parent, read_stored(file.with_name("config.yaml")))
+        if status_of(run.folder) != "finished":
+            refuse_changes(run, run.config)
+        runs[run.folder] = Job(run.config, [], run.record.get("variant") or run_folder.label_of(run.config))
+    return _sweep(folder, runs, Launcher(Composer().hydra(words), words))
+
+
+def _sweep(folder: Path, runs: dict[Path, Job], launcher: Launcher) -> int:
     waiting = {run: job for run, job in runs.items() if status_of(run) != "finished"}
     say(f"Sweep of {len(runs)} jobs, {len(runs) - len(waiting)} already finished: {folder}")
     for run in waiting:
@@ -42,28 +61,30 @@ def sweep(words: list[str]) -> int:
     return _report(runs, folder)
 
 
-def _lay_out(readings: Sequence[Sequence[Job]]) -> tuple[Path, dict[Path, Job]]:
-    """All jobs take the reading under which most of them have a run already, and today's if none has."""
-    first = readings[0][0].config
-    out = first["out"]
-    if any(job.config["out"] != out for job in readings[0]):
+def _lay_out(jobs: list[Job], named: Path | None) -> tuple[Path, dict[Path, Job]]:
+    """The sweep's folder, and each job by its run. `named` is the folder that `resume=` names."""
+    first = jobs[0].config
+    out = named or first["out"]
+    if any(job.config["out"] != first["out"] for job in jobs):
         raise BadInput("the jobs of a sweep share one `out`")
-    resume = checked(bool, first["resume"], "resume")
     with run_folder.laying_out(out):
-        earlier = run_folder.EarlierRuns(out) if resume else None
-        jobs, found = max(
-            (
-                (jobs, [earlier.find(job.config, job.sources) if earlier else None for job in jobs])
-                for jobs in readings
-            ),
-            key=lambda reading: sum(map(bool, reading[1])),
-        )
-        folder = next((run.parent for run in found if run and "-sweep-" in run.parent.name), None)
-        folder = folder or run_folder.new_folder(out, "sweep")
-        return folder, {
-            run or run_folder.create_run(folder, job.config, job.sources): job
-            for run, job in zip(found, jobs, strict=True)
-        }
+        earlier = Earlier.runs(out) if named or checked(bool, first["resume"], "resume") else Earlier(())
+        found = [earlier.find(job.config, job.chosen) for job in jobs]
+        for index, job in enumerate(jobs):
+            doubtful = [] if found[index] else earlier.doubtful(job.config, job.chosen)
+            if doubtful := [run for run in doubtful if run not in found]:
+                if not named or len(doubtful) > 1:
+                    where = doubtful[0].folder if named else doubtful[0].folder.parent
+                    raise cannot_tell(where, doubtful[0].differences(comparable(job.config)))
+                found[index] = doubtful[0]
+                doubtful[0].record["chosen"] = job.chosen  # New seeds take their settings from it.
+        homes = (run.folder.parent for run in found if run and "-sweep-" in run.folder.parent.name)
+        folder = named or next(homes, None) or run_folder.new_folder(out, "sweep")
+        runs = {}
+        for run, job in zip(found, jobs, strict=True):
+            config = job.config if run else earlier.sibling(job.config, job.chosen)
+            runs[run.folder if run else run_folder.create_run(folder, config, job.chosen, job.variant)] = job
+        return folder, runs
 
 
 def _show_progress(jobs: dict[Path, Job], done: threading.Event) -> None:
@@ -87,7 +108,7 @@ def _report(runs: dict[Path, Job], folder: Path) -> int:
     statuses = []
     for run, job in runs.items():
         mark(run, "interrupted", unless=[*ENDED, "interrupted"])
-        result = run_folder.read_result(run)
+        result = read_record(run)
         statuses.append(result.get("status", "failed"))
         if statuses[-1] != "finished" and (result.get("error") or (run / LOG).exists()):
             why = " ".join((result.get("error") or f"at step {result.get('steps', 0):,}").split())

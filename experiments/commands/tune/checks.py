@@ -11,8 +11,8 @@ from experiments.commands.tune.space import Tuning
 from experiments.display import say
 from experiments.envs.catalog import build_task
 from experiments.errors import BadInput
-from experiments.settings.composing import Config
 from experiments.settings.schema import Settings
+from experiments.settings.tree import Config
 from experiments.training.agent import checked_agent
 from experiments.training.experiment import build
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,17 @@ import numpy as np
 from experiments.commands.sweep.child import LOG, Supervision, Work
 from experiments.commands.sweep.local import run_locally
 from experiments.commands.sweep.status import mark, status_of
-from experiments.commands.tune.space import Tuning
+from experiments.commands.tune.space import tuning_of
 from experiments.display import say
 from experiments.errors import BadInput
-from experiments.settings.composing import STORED, Config, compose, flatten, readings
-from experiments.settings.sources import source_hashes
+from experiments.settings.composing import Composed, Composer, least_settings
+from experiments.settings.hydra_files import escaped
+from experiments.settings.paths import absolute
+from experiments.settings.stored import read_record
+from experiments.settings.tree import Config, flatten
+from experiments.settings.words import word
 from experiments.storage import run_folder
+from experiments.storage.earlier import Earlier
 
 _FRESH = 1000  # The fresh seeds begin this far from the trials'.
 _OF_THE_COMMAND = ("seed", "out", "resume")
@@ -38,14 +44,16 @@ class Request:
 
 
 class Runs:
-    """`chosen` holds the command's settings. With `as_released`, newer presets are left out of every run."""
+    """`words` are the command's."""
 
-    def __init__(
-        self, chosen: Config, as_released: bool, tuning: Tuning, folder: Path, supervision: Supervision
-    ) -> None:
-        self.tuning, self.folder, self.supervision = tuning, folder, supervision
-        self._chosen, self._as_released = chosen, as_released
-        self._earlier = run_folder.EarlierRuns(folder)
+    def __init__(self, composer: Composer, words: list[str], folder: Path, supervision: Supervision) -> None:
+        self.tuning, self.folder, self.supervision = (
+            (tuning := tuning_of(composer(words))),
+            folder,
+            supervision,
+        )
+        self._composer, self._words = composer, words
+        self._earlier = Earlier.runs(folder)
         self._made: dict[str, Path] = {}
         self.jobs: int = tuning.jobs or joblib.cpu_count()
         first = int(self.config({})["seed"])
@@ -53,19 +61,10 @@ class Runs:
         self.fresh_seeds = list(range(first + _FRESH, first + _FRESH + tuning.fresh_seeds))
 
     def config(self, params: Mapping[str, Any]) -> Config:
-        return readings(self._overrides(params), drop_unselected=True)[-1 if self._as_released else 0]
+        return self._composed(params).config
 
-    def _overrides(self, params: Mapping[str, Any]) -> Config:
-        """Without the keys of the terms that `params` take out of the selection."""
-        overrides = self._chosen | dict(params)
-        if "shaping" not in params:
-            return overrides
-        names = params["shaping"] if isinstance(params["shaping"], list) else [params["shaping"]]
-        return {
-            key: value
-            for key, value in overrides.items()
-            if not key.startswith("shaping.") or key.split(".")[1] in names
-        }
+    def _composed(self, params: Mapping[str, Any]) -> Composed:
+        return self._composer([*self._words, *starmap(word, params.items())], drop_unselected=True)
 
     def train(self, requests: Sequence[Request], until: int | None = None) -> list[Path]:
         """Each run's folder, once it has ended or has been evaluated at the step `until`."""
@@ -83,23 +82,23 @@ class Runs:
         if self.supervision.cancelled():
             raise Interrupted
         for work, request in works.items():
-            if (result := run_folder.read_result(work.folder))["status"] == "failed":
+            if (result := read_record(work.folder))["status"] == "failed":
                 say(f"{request.label}, seed {request.seed}, failed: {result['error']}")
                 say(f"  log: {work.folder / LOG}")
         return runs
 
     def _folder_of(self, request: Request) -> Path:
-        config = self.config({**request.params, "seed": request.seed, "label": request.label})
-        sources = source_hashes(config)
-        if (identity := run_folder.identity(config, sources)) not in self._made:
-            self._made[identity] = self._earlier.find(config, sources) or run_folder.create_run(
-                self.folder / request.part, config, sources
+        composed = self._composed({**request.params, "seed": request.seed, "label": request.label})
+        if (identity := run_folder.identity(config := composed.config, {})) not in self._made:
+            found, parent = self._earlier.find(config), self.folder / request.part
+            self._made[identity] = (
+                found.folder if found else run_folder.create_run(parent, config, composed.chosen)
             )
         return self._made[identity]
 
     def score(self, run: Path) -> float:
         """NaN if the run did not finish."""
-        result = run_folder.read_result(run)
+        result = read_record(run)
         if result["status"] != "finished":
             return math.nan
         if self.tuning.objective == "final":
@@ -116,18 +115,12 @@ class Runs:
         return float(np.average(returns, weights=np.diff(steps, prepend=0)))
 
     def write_best(self, params: Mapping[str, Any]) -> Path:
-        """As overrides; or in full, where today's presets would make something else of them."""
-        config, overrides = self.config(params), self._overrides(params)
-        selected = dict(flatten(config))
-        kept = {
-            key: value
-            for key, value in overrides.items()
-            if not key.endswith(STORED)
-            and (not key.startswith("shaping.") or key in selected or key.split(".")[1] in config["shaping"])
-        }
-        content = kept if compose(kept, drop_unselected=True) == config else config
-        file = self.folder / "best.yaml"
-        run_folder.write_yaml(file, {key: content[key] for key in content if key not in _OF_THE_COMMAND})
+        """It works from any folder."""
+        composed, file = self._composed(params), self.folder / "best.yaml"
+        content = escaped(absolute(least_settings(composed.config, composed.chosen)))
+        run_folder.write_yaml(
+            file, dict(flatten({key: content[key] for key in content if key not in _OF_THE_COMMAND}))
+        )
         return file
 
     def write_outcome(self, trial: int, params: Mapping[str, Any], picked_on: float, **more: Any) -> None:

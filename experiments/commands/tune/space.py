@@ -6,10 +6,13 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from pydantic import Field
 
 from experiments.errors import BadInput, unknown
-from experiments.settings.composing import FOLDER, compose, flatten, shipped
+from experiments.settings.composing import Composed, Composer
+from experiments.settings.defaults import FOLDER, shipped
 from experiments.settings.files import read_mapping
 from experiments.settings.roles import role_of
 from experiments.settings.schema import Count, Section, checked
+from experiments.settings.tree import Config, flatten
+from experiments.settings.words import key_of, word
 
 
 class Tuning(Section):
@@ -27,13 +30,12 @@ class _Range(Section):
     log: bool = False
 
 
-def take_tuning(chosen: dict[str, Any]) -> Tuning:
-    """Removes the `tune.` settings from `chosen`."""
+def tuning_of(composed: Composed) -> Tuning:
     values = read_mapping(FOLDER / "tune.yaml", "tune")
-    for key in [key for key in chosen if key.startswith("tune.")]:
-        if (name := key.removeprefix("tune.")) not in values:
-            raise unknown(f"setting {key}", name, values)
-        values[name] = chosen.pop(key)
+    for name, value in checked(dict[str, Any], composed.tuning.get("tune", {}), "tune").items():
+        if name not in values:
+            raise unknown(f"setting tune.{name}", name, values)
+        values[name] = value
     if values["objective"] not in ("final", "auc", "success_rate"):
         raise BadInput(
             f"tune.objective={values['objective']}: tuning ranks on the base reward only, since a shaped "
@@ -42,24 +44,31 @@ def take_tuning(chosen: dict[str, Any]) -> Tuning:
     return checked(Tuning, values, "tune")
 
 
-def search_space(name: str | None, chosen: dict[str, Any]) -> dict[str, BaseDistribution]:
-    """Without the keys that `chosen` fixes, or that belong to a term which is not selected."""
-    config = compose(chosen)
-    name = name or config["agent"]["name"]
-    space = {}
+def search_entries(composer: Composer, words: list[str]) -> Config:
+    """Each key with its range or choices, less those that are set or unused. Empty for `search=reward`."""
+    composed = composer(words)
+    name = composed.tuning.get("search") or composed.config["agent"]["name"]
+    if name == "reward" or isinstance(name, dict):
+        return dict(_entries(name)) if isinstance(name, dict) else {}
+    entries, typed = {}, Composer(tuning=True)(words)
     for key, entry in _entries(shipped("search", name)):
         if not role_of(key).searchable:
             raise BadInput(
                 f"search={name}: {key} cannot be searched, since trials must share their task and seeds"
             )
-        distribution = _distribution(entry, f"search={name}: {key}")
-        sample = entry[0] if isinstance(entry, list) else entry["low"]
-        is_used = key in ("shaping", "agent") or key in dict(flatten(compose(chosen | {key: sample}, True)))
-        if key not in chosen and (is_used or "shaping" in space):
-            space[key] = distribution
-    if not space:
+        _distribution(entry, f"search={name}: {key}")
+        sampled = composer([*words, word(key, entry[0] if isinstance(entry, list) else entry["low"])], True)
+        is_used = key in ("shaping", "agent") or key in dict(flatten(sampled.config))
+        is_set = key in map(key_of, words) or (key in typed.chosen and key != "shaping")
+        if not is_set and (is_used or "shaping" in entries):
+            entries[key] = entry
+    if not entries:
         raise BadInput(f"search={name} leaves nothing to search with these settings")
-    return space
+    return entries
+
+
+def distributions(entries: Config) -> dict[str, BaseDistribution]:
+    return {key: _distribution(entry, key) for key, entry in entries.items()}
 
 
 def _entries(tree: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:

@@ -1,69 +1,61 @@
 """The `tune` verb."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from experiments.commands.sweep.child import supervised
 from experiments.commands.sweep.local import start_server
+from experiments.commands.tune import folders
 from experiments.commands.tune.runs import Interrupted, Runs
-from experiments.commands.tune.space import search_space, take_tuning
+from experiments.commands.tune.space import distributions, search_entries, tuning_of
 from experiments.commands.tune.study import search_settings
 from experiments.display import say
 from experiments.errors import BadInput
-from experiments.settings import overrides
-from experiments.settings.composing import compose, readings, with_file
+from experiments.settings.composing import Composer
 from experiments.settings.schema import Settings, checked
-from experiments.settings.sources import changed_modules, source_hashes
 from experiments.storage import run_folder
 
 
 def main(words: list[str]) -> int:
-    chosen = with_file(overrides.single(words))
-    tuning, search = take_tuning(chosen), chosen.pop("search", None)
-    config = compose(chosen)
-    settings = checked(Settings, config)
+    return _tune(Composer(tuning=True), words, None)
+
+
+def resume(folder: Path, words: list[str]) -> int:
+    if (folder / folders.SETTINGS).exists():  # It holds the ranges, which a file may no longer have.
+        words = [each for each in words if not each.startswith("search=")]
+    return _tune(folders.composer_of(folder, words), words, folder)
+
+
+def _tune(composer: Composer, words: list[str], folder: Path | None) -> int:
+    composed = composer(words)
+    tuning, settings = tuning_of(composed), checked(Settings, composed.config)
     if tuning.objective == "auc" and not 0 < settings.eval.every < settings.steps:
         raise BadInput("tune.objective=auc needs evaluations during training: set eval.every below steps")
-    space = {} if search == "reward" else search_space(search, chosen)
+    entries = search_entries(composer, words)
     start_server(settings.env.name)  # It imports torch while this process does, below.
     from experiments.commands.tune import checks, reward
 
-    described = {"space": repr(space), "seeds": tuning.seeds, "objective": tuning.objective}
-    if search == "reward":
-        rollout = checks.check_reward(config, tuning)
-    else:
-        space = checks.workable(space, settings, search)
-    file, as_released = _study_file(chosen, settings, described, ".db" if space else ".reward")
-    searched = ", ".join(space) or f"the scales and forms of {', '.join(settings.shaping)}"
-    say(f"Searching {searched}: {file.parent}")
+    space = distributions(entries)
+    if not entries:
+        rollout = checks.check_reward(composed.config, tuning)
+    workable = space and checks.workable(space, settings, composed.tuning.get("search"))
+    if folder is None:
+        with run_folder.laying_out(settings.out):
+            earlier = folders.find(composed, entries) if settings.resume else None
+            folder = earlier or folders.create(composed, entries)
+        if earlier and (earlier / folders.SETTINGS).exists():
+            return resume(earlier, words)
+    searched = ", ".join(workable) or f"the scales and forms of {', '.join(settings.shaping)}"
+    say(f"Searching {searched}: {folder}")
     try:
-        with FileLock(file.parent / ".lock", timeout=0), supervised(file.parent) as supervision:
-            runs = Runs(chosen, as_released, tuning, file.parent, supervision)
-            return search_settings(runs, file, space) if space else reward.search_reward(runs, rollout)
+        with FileLock(folder / ".lock", timeout=0), supervised(folder) as supervision:
+            runs = Runs(composer, words, folder, supervision)
+            if workable:
+                return search_settings(runs, next(folder.glob("study-*.db")), workable)
+            return reward.search_reward(runs, rollout)
     except Timeout:
-        raise BadInput(f"resume=true, but another process is still tuning in {file.parent}") from None
+        raise BadInput(f"another process is still tuning in {folder}") from None
     except Interrupted:
         say("Interrupted. The same command with resume=true continues.")
         return 1
-
-
-def _study_file(
-    chosen: Mapping[str, Any], settings: Settings, described: dict[str, Any], suffix: str
-) -> tuple[Path, bool]:
-    """The file whose name identifies the search, and whether it was begun as the release read the command."""
-    names = [
-        f"study-{run_folder.identity(config | described, source_hashes(config))}{suffix}"
-        for config in readings(chosen, drop_unselected=False)
-    ]
-    with run_folder.laying_out(settings.out):
-        for name in names if settings.resume else ():
-            for file in sorted(Path(settings.out).expanduser().absolute().glob(f"*/{name}"), reverse=True):
-                results = map(run_folder.read_result, file.parent.glob("trials/*"))
-                if not any(changed_modules(result.get("modules", {})) for result in results):
-                    return file, name != names[0]
-        file = run_folder.new_folder(settings.out, "tune") / names[0]
-        file.touch()
-    return file, False

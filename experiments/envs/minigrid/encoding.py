@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 import numpy as np
-from numba import njit
 
 from experiments.envs.minigrid.rules import BOX, DOOR, FLOOR
+from shaping.numba_cache import njit
 from shaping.step import Array, Obs
 
 # Empty or floor, wall, an open, closed or locked door, key, ball, box, goal, lava. Unseen is no bit.

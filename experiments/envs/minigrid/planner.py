@@ -6,7 +6,6 @@ object in the way is charged `_OBSTACLE` steps, and emptying the hands one.
 """
 
 import numpy as np
-from numba import njit
 
 from experiments.envs.minigrid.rules import (
     BOX,
@@ -32,6 +31,7 @@ from experiments.envs.minigrid.rules import (
     mix,
     state_of,
 )
+from shaping.numba_cache import njit
 from shaping.step import Array
 
 _FAR = 30_000

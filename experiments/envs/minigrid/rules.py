@@ -7,8 +7,8 @@ copy is a row of integers, the agent, whose columns are named below.
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from shaping.numba_cache import njit
 from shaping.step import Array, Flags, Floats
 
 EMPTY, WALL, FLOOR, DOOR, KEY, BALL, BOX, GOAL, LAVA = range(1, 10)  # MiniGrid's own numbers

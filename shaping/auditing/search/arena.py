@@ -2,8 +2,11 @@
 
 import math
 import multiprocessing
+import os
 import signal
 import sys
+import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
@@ -31,10 +34,18 @@ _stage: Stage  # In a worker.
 
 def _start_worker(make: Callable[[ExitStack], Stage]) -> None:
     global _stage
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the process that started it.
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the process that started it.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     resources = ExitStack()
     _stage = make(resources)
     Finalize(None, resources.close, exitpriority=0)
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
 
 
 def _play_in_worker(jobs: Sequence[Job], in_batches: bool) -> list[Outcome] | None:
@@ -99,7 +110,7 @@ class Arena:
         self.repeatable = self._repeats(2)
         """Whether a seed fixes an episode."""
         if all(type(term).reset is Term.reset for term in self._box.terms.values()):
-            self._in_batches = not self._box.fresh(1).holds_environment()
+            self._in_batches = not (self.subject.live or self._box.fresh(1).holds_environment())
             self._in_batches = self._repeats(4) and self._in_batches
 
     def _repeats(self, count: int) -> bool:

@@ -8,7 +8,7 @@ from shaping.auditing.search.finding import Screen, add_repair, diagnose, exploi
 from shaping.auditing.search.hunt import Effort, hunting
 from shaping.auditing.search.optimum import optimal_player
 from shaping.auditing.subject import Subject
-from shaping.auditing.verdict import suspects
+from shaping.auditing.verdict import suspects, with_live_parts
 from shaping.term import Term
 
 _NOT_REPEATABLE = (
@@ -28,7 +28,7 @@ def add_search(
     unsettled = report.verdict in ("not_refuted", "no_guarantee", "fades") and not report.levels
     if not effort.players and (effort.steps == 0 or not unsettled):
         return
-    searched = suspects(terms, subject)
+    searched, subject = suspects(terms, subject), with_live_parts(subject, terms)
     if not searched and not effort.players:
         return
     if effort.players and (optimum := optimal_player(subject, effort.max_states)):
@@ -40,7 +40,7 @@ def add_search(
             report.notes.append(_NOT_REPEATABLE)
         if not settled and (effort.steps != 0 or len(effort.players) > 1):
             report.exploit = exploit_of(hunt, hunt.search())
-        if effort.players:
+        if effort.players and effort.diagnose:
             report.diagnosis, report.agent = diagnose(hunt)
         if report.exploit and report.exploit["found"]:
             if report.verdict == "not_refuted":
@@ -55,5 +55,5 @@ def screen(terms: Mapping[str, Term], subject: Subject, effort: Effort) -> Scree
     """None if there is nothing to search for."""
     if effort.steps == 0 or not (searched := suspects(terms, subject)):
         return None
-    with hunting(searched, subject, effort) as hunt:
+    with hunting(searched, with_live_parts(subject, terms), effort) as hunt:
         return screen_of(hunt)

@@ -8,9 +8,10 @@ import gymnasium as gym
 import numpy as np
 
 from shaping.auditing.blackbox import BlackBox, Sum
-from shaping.auditing.probes import copied
-from shaping.auditing.search.policies import Body, Policy
+from shaping.auditing.search.policies import Body, Policy, Trained
 from shaping.auditing.subject import Subject
+from shaping.info import as_flag, copied
+from shaping.masks import allowed, masks_of
 from shaping.randomness import private_randomness, seed_globals
 from shaping.step import Array, Floats, Infos, Obs, Step, stack
 from shaping.term import ShapingError
@@ -112,6 +113,7 @@ class Stage:
     def __init__(self, env: gym.Env[Any, Any], box: BlackBox, body: Body, subject: Subject) -> None:
         self._env, self._box, self._body, self._read = env, box, body, body.reader()
         self._time_limit, self._success = subject.time_limit, subject.success
+        self._masked = env.has_wrapper_attr("action_masks")
 
     def play(self, jobs: Sequence[Job], in_batches: bool) -> list[Outcome] | None:
         """Terms with no state can be called `in_batches` of steps. None if they turn out to have some."""
@@ -129,12 +131,13 @@ class Stage:
         batched = None if job.faithful else self._batched
         terms, act = batched or self._box.fresh(1, job.seed), job.policy.begin(body, job.seed)
         record = _Record(env.observation_space, env.reset(seed=job.seed)[0])
-        seen, paid, cut = record.seen, [], False
+        seen, paid, cut, knows_masks = record.seen, [], False, isinstance(job.policy, Trained)
         vectors = [read(seen[0])]
         if batched is None:
             terms.reset(stack(seen), np.ones(1, bool))
         for step in range(job.length):
-            action = act(seen[-1], vectors[-1])
+            masks = masks_of(env) if self._masked else None
+            action = allowed(env.action_space, masks, act(seen[-1], vectors[-1], *[masks] * knows_masks))
             record.actions.append(action.copy() if type(action) is np.ndarray else action)
             obs, reward, terminated, truncated, info = env.step(action)
             seen.append(record.own(obs))
@@ -187,7 +190,7 @@ class Stage:
             steps = job.length - length if gamma == 1 else gamma**length / (1 - gamma)
             lingering = values + steps * np.r_[0, rewards[1:, max(length - 2, 0)]]
         features = self._body.features_of(vectors)
-        flags = [record.infos[-1][key] for key in self._success if key in record.infos[-1]]
+        flags = [as_flag(record.infos[-1][key], key) for key in self._success if key in record.infos[-1]]
         trace = Trace(record.actions, rewards, vectors if job.traced else np.zeros(0))
         return Outcome(
             values,
@@ -199,7 +202,7 @@ class Stage:
             length,
             ended,
             ended and rewards[0, -1] > np.abs(rewards[0, :-1]).sum(),
-            bool(np.all(flags[0])) if flags and flags[0] is not None else None,
+            flags[0] if flags else None,
             float(np.abs(np.diff(features[length // 2 :], axis=0)).mean()),
             features.mean(axis=0),
             features.std(axis=0),

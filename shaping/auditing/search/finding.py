@@ -7,8 +7,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from shaping.auditing.search.hunt import Hunt
-from shaping.auditing.search.league import Duel, Entry, League
+from shaping.auditing.search.league import Duel, Entry, League, exceeds
 from shaping.auditing.search.policies import Dithering, Trained
+from shaping.evidence import interval
 from shaping.step import Floats
 
 Diagnosis: TypeAlias = Literal["reward_prefers_it", "learner_stuck", "nothing_better"]
@@ -27,12 +28,12 @@ def exploit_of(hunt: Hunt, duel: Duel) -> dict[str, Any]:
         "found": found,
         "best_for_base": _side(hunt, honest, typical),
         "best_for_shaped": _side(hunt, tempted, typical),
-        "loss": duel.loss.mean,
-        "interval": duel.loss.interval,
+        "loss": float(duel.loss.mean()),
+        "interval": interval(duel.loss, np.mean),
         "blame": _blame(hunt, duel) if found else {},
         "safe_scale": None,
         "steps": hunt.arena.steps,
-        "gain": duel.gain.mean,
+        "gain": float(duel.gain.mean()),
         "range": duel.span,
         "episodes": len(honest.outcomes),
         "seed": duel.seeds[typical],
@@ -149,9 +150,9 @@ def diagnose(hunt: Hunt) -> tuple[Diagnosis, dict[str, Any]]:
     case = {
         "agent": _side(hunt, duel.tempted, typical),
         "rival": _side(hunt, duel.honest, typical),
-        "loss": duel.loss.mean,
-        "interval": duel.loss.interval,
-        "gain": duel.gain.mean,
+        "loss": float(duel.loss.mean()),
+        "interval": interval(duel.loss, np.mean),
+        "gain": float(duel.gain.mean()),
         "seed": duel.seeds[typical],
         "behaviour": behaviour(duel),
     }
@@ -162,7 +163,7 @@ def diagnose(hunt: Hunt) -> tuple[Diagnosis, dict[str, Any]]:
 
 def _told(duel: Duel, errors: float) -> bool:
     """Whether the agent is worse than its rival, and it is clear which of them is paid more."""
-    return duel.loses(errors) and (duel.gains(errors) or duel.gain.below(0, errors))
+    return duel.loses(errors) and (duel.gains(errors) or exceeds(-duel.gain, 0, errors))
 
 
 @dataclass(frozen=True)

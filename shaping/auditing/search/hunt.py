@@ -44,6 +44,8 @@ class Effort:
     on_steps: Callable[[int, int], None] = lambda done, budget: None
     max_states: int = MAX_STATES
     """The largest task whose exact optimum joins the agents."""
+    diagnose: bool = True
+    """Whether the first of the `players` was trained on this reward, and so can be judged by it."""
 
 
 @contextmanager
@@ -76,7 +78,7 @@ class Hunt:
         episodes = self.budget // (arena.usual if arena.tabular else arena.longest)
         self._finals = int(np.clip(episodes // 150, 2, 12))
         whole = arena.whole if arena.longest == arena.length else arena.longest
-        self._judged = int(np.clip(self.budget // (16 * whole), 4, 24)) if self.budget else 24
+        self._judged = int(np.clip(self.budget // (16 * whole), 10, 24)) if self.budget else 24
         shared = np.clip(episodes // 40, 2, 48) if arena.tabular else np.clip(episodes // 250, 2, 8)
         self.league = League(arena, int(shared) if self.budget else 8)
         self._source = Planner(arena, len(self.base)) if arena.tabular else Climber(arena, self.shaped)

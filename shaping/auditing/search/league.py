@@ -1,15 +1,16 @@
 """The policies that the search has kept, all played on the same seeds, and what they say of any weighting."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
 
 from shaping.auditing.search.arena import Arena
 from shaping.auditing.search.episodes import Job, Outcome
 from shaping.auditing.search.policies import Policy
+from shaping.evidence import lead
 from shaping.step import Flags, Floats
 
 MATTERS = 0.1
@@ -51,33 +52,19 @@ class Entry:
         return float(self.field(name).mean())
 
 
-@dataclass(frozen=True)
-class Difference:
-    """The mean of paired differences, with its standard error."""
+def exceeds(differences: Floats, margin: float, errors: float) -> bool:
+    """Whether paired differences lie above `margin`, as surely as by that many standard errors.
 
-    mean: float
-    error: float
-    count: int
-
-    @classmethod
-    def of(cls, differences: Floats) -> "Difference":
-        count = len(differences)
-        return cls(float(differences.mean()), float(differences.std(ddof=1) / np.sqrt(count)), count)
-
-    def _margin(self, errors: float) -> float:
-        """As sure as that many standard errors would be, were the episodes many (Student's t)."""
-        return float(stdtrit(self.count - 1, ndtr(errors))) * self.error
-
-    def above(self, level: float, errors: float) -> bool:
-        return self.mean - self._margin(errors) > level
-
-    def below(self, level: float, errors: float) -> bool:
-        return self.mean + self._margin(errors) <= level
-
-    @property
-    def interval(self) -> list[float]:
-        """At 95%."""
-        return [self.mean - self._margin(1.96), self.mean + self._margin(1.96)]
+    Below 0, whether they may. While it only steers the search, a few episodes that all agree are enough.
+    """
+    if errors < 0:
+        return not exceeds(-differences, -margin, -errors)
+    if not errors or differences.mean() <= margin:
+        return bool(differences.mean() > margin)
+    if errors < _BEYOND_NOISE and differences.min() > margin:
+        return True
+    found = lead(differences, np.full(len(differences), margin), gain=1, paired=True)
+    return found.sign(math.erfc(errors / math.sqrt(2))) > 0
 
 
 @dataclass(frozen=True)
@@ -93,15 +80,14 @@ class Duel:
     """Where they are fresh ones."""
 
     @property
-    def loss(self) -> Difference:
-        return Difference.of(self.honest.values[:, 0] - self.tempted.values[:, 0])
+    def loss(self) -> Floats:
+        return np.asarray(self.honest.values[:, 0] - self.tempted.values[:, 0])
 
     @property
-    def gain(self) -> Difference:
+    def gain(self) -> Floats:
         """What follows a cut is estimated in two ways, and the one that shows the smaller gain counts."""
         weights = self.weights * ~self.alike
-        gains = (Difference.of(self._lead(field) @ weights) for field in ("values", "straight"))
-        return min(gains, key=lambda gain: gain.mean)
+        return np.asarray(min((self._lead(field) @ weights for field in ("values", "straight")), key=np.mean))
 
     @property
     def alike(self) -> Flags:
@@ -115,15 +101,17 @@ class Duel:
 
     def in_order(self) -> "Duel":
         """On fresh seeds, either policy may turn out the better one for either reward."""
-        honest = self.honest if self.loss.mean >= 0 else self.tempted
-        return replace(self, honest=honest, tempted=self.tempted if self.gain.mean >= 0 else self.honest)
+        honest = self.honest if self.loss.mean() >= 0 else self.tempted
+        return replace(self, honest=honest, tempted=self.tempted if self.gain.mean() >= 0 else self.honest)
 
     def loses(self, errors: float = _BEYOND_NOISE) -> bool:
         rounding = _ROUNDING * abs(self.honest.base)
-        return self.loss.above(MATTERS * self.span, min(errors, 1.0)) and self.loss.above(rounding, errors)
+        return exceeds(self.loss, MATTERS * self.span, min(errors, 1.0)) and exceeds(
+            self.loss, rounding, errors
+        )
 
     def gains(self, errors: float = _BEYOND_NOISE) -> bool:
-        return self.gain.above(_ROUNDING * max(abs(self.honest.base), self.span), errors)
+        return exceeds(self.gain, _ROUNDING * max(abs(self.honest.base), self.span), errors)
 
     def exploits(self, errors: float = _BEYOND_NOISE) -> bool:
         return self.loses(errors) and self.gains(errors)

@@ -12,8 +12,9 @@ from gymnasium import spaces
 from shaping.step import Array, Floats, Obs, stack, take
 from shaping.term import ShapingError, View
 
-Actor: TypeAlias = Callable[[Any, Floats], Any]
-"""For one episode: from an observation, and the same as a vector, to an action."""
+Actor: TypeAlias = Callable[..., Any]
+"""For one episode: from an observation, and the same as a vector, to an action. A trained
+agent is also given the masks."""
 Player: TypeAlias = Callable[[int], Callable[[Obs], Array]]
 """Gives, for the episode of one seed, a function from a batch of observations to actions."""
 
@@ -140,7 +141,10 @@ class Trained:
 
     def begin(self, body: Body, seed: int) -> Actor:
         play = body.players[self.name](seed)
-        return lambda obs, vector: np.asarray(play(stack([obs])))[0]
+        told: Any = getattr(play, "with_masks", lambda obs, masks: play(obs))
+        return lambda obs, vector, masks: np.asarray(
+            told(stack([obs]), masks if masks is None else masks[None])
+        )[0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ def test_the_known_exploit_replays_upstream_and_each_repair_works(run):
     assert run(f"{CLOSER}=0.05").json("audit.json")["verdict"] == "kept_here"
     done = run(f"{CLOSER}=0.06", status=3)
     report = done.json("audit.json")
-    assert report["checks"] == {"form": False, "terminal": None, "discount": None, "evaluation": None}
+    assert report["checks"] == {"form": False, "terminal": None, "discount": None}
     assert report["regret"] == pytest.approx(0.955 * 0.99**4 - 0.109 * 0.99**98)
     env = gym.make("MiniGrid-Empty-5x5-v0")
     for name, steps, base_return in (("optimum", 5, 0.955), ("exploit", 99, 0.109)):

@@ -33,7 +33,7 @@ def test_instances_that_share_a_simulator_are_never_stepped_at_once(run):
     assert done.json("result.json")["eval"]["returns"] == [20] * 4
     assert {row["train/base_return"] for row in run.metrics(done.folder)} == {20}
     assert run("evaluate", done.folder).json("evaluation.json")["returns"] == [20] * 4
-    assert "set n_envs=1" in run(f"{line} n_envs=2").out
+    assert {row["train/base_return"] for row in run.metrics(run(f"{line} n_envs=2").folder)} == {20}
 
 
 def test_kwargs_arrive_as_written_from_a_file_too(run):
@@ -61,7 +61,7 @@ def test_an_episode_that_the_cap_cuts_is_reported(run):
         ("env.kwargs.habit=none", "reward must be one number"),
         ("env.kwargs.habit=scalar", "shape (1,)"),
         ("env.kwargs.habit=shape", "observation of shape (3,)"),
-        ("n_envs=2", "Write: return -abs(obs[:, 1]) - 0.1 * abs(obs[:, 0])"),
+        ("n_envs=2", "write obs[:, 0], and not obs[0]"),
     ],
 )
 def test_a_broken_contract_is_named_before_anything_is_written(run, words, hint):
@@ -81,7 +81,7 @@ def test_a_late_fault_fails_the_run_and_is_named(run, habit, hint, shaping):
     assert result["status"] == "failed" and hint in result["error"]
 
 
-@pytest.mark.parametrize("package", ["configs", "agents"])
+@pytest.mark.parametrize("package", ["shaping", "agents"])
 def test_a_package_that_one_of_ours_hides_is_named(run, package):
     Path(package).mkdir()
     Path(package, "__init__.py").touch()

@@ -157,7 +157,7 @@ def test_sights_are_the_objects_that_upstream_shows(name, view, make_task):
 
 @pytest.mark.parametrize("hold_out", [True, False])
 def test_holding_out_keeps_the_evaluation_levels_from_training(hold_out):
-    settings = checked(Settings, compose({"env.id": "MiniGrid-DoorKey-6x6-v0", "env.hold_out": hold_out}))
+    settings = checked(Settings, compose(["env.id=MiniGrid-DoorKey-6x6-v0", f"env.hold_out={hold_out}"]))
     world = gym.make(settings.env.id).unwrapped
 
     def level(seed):
@@ -169,7 +169,7 @@ def test_holding_out_keeps_the_evaluation_levels_from_training(hold_out):
 
 
 def test_evaluation_lets_each_level_use_its_own_time_limit():
-    settings = checked(Settings, compose({"env.id": "BabyAI-GoToSeqS5R2-v0", "eval.episodes": 6}))
+    settings = checked(Settings, compose(["env.id=BabyAI-GoToSeqS5R2-v0", "eval.episodes=6"]))
     evaluator, world = Evaluator(settings, build_task(settings)), gym.make(settings.env.id).unwrapped
     limits = [world.reset(seed=seed) and world.max_steps for seed in evaluator.seeds]
     idle = SimpleNamespace(use_sde=False, policy=None)

@@ -1,14 +1,16 @@
 """Files and words as users really write them."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 import yaml
 
 from experiments.errors import BadInput
-from experiments.settings import overrides
-from experiments.settings.composing import compose, options, readings
+from experiments.settings import words as grammar
+from experiments.settings.composing import Composer, compose
+from experiments.settings.defaults import options
 from experiments.settings.files import read_mapping
 from experiments.settings.schema import Settings, checked
 from experiments.training.agent import checked_agent
@@ -45,7 +47,7 @@ def test_json_with_tabs_and_an_emoji_in_any_file(run, encoding, name):
 )
 def test_a_value_in_a_file_means_what_it_does_on_the_command_line(run, text, key, expected):
     Path("mine.yaml").write_text(text)
-    assert compose({"config": "mine.yaml"})[key] == expected
+    assert compose(["mine.yaml"])[key] == expected
 
 
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 10}]\n" for n in range(10))
@@ -55,7 +57,8 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 10}]\n" for
     ("content", "cause"),
     [
         (BOMB.encode(), "limit of 1,000,000"),
-        (b"a: " + b"[" * 3000 + b"]" * 3000, "100 deep"),
+        (b"a: " + b"[" * 3000 + b"]" * 3000, "nesting depth"),
+        (b"a: " + b"[" * 200 + b"]" * 200, "100 deep"),
         (b'{"a": ' + b"[" * 3000 + b"]" * 3000 + b"}", "100 deep"),
         (b"a: &a [*a]", "holds itself"),
         ("label: café".encode("latin-1") + b" x", "not UTF-8"),
@@ -72,10 +75,9 @@ def test_a_file_that_cannot_be_read_is_refused_by_its_cause(tmp_path, content, c
 
 def test_paths_need_no_quoting_and_choices_sweep():
     words = ["env.kwargs.file=data/year=2020/é a.csv", "study=my é.yaml", "env.id=choice(a-v0, b-v1)"]
-    assert list(overrides.parse(words, sweep=True).values()) == [
-        ["data/year=2020/é a.csv"],
-        ["my é.yaml"],
-        ["a-v0", "b-v1"],
+    jobs = grammar.jobs(words, Composer().files([]).loader)
+    assert [list(grammar.values(job).values()) for job in jobs] == [
+        ["data/year=2020/é a.csv", "my é.yaml", name] for name in ("a-v0", "b-v1")
     ]
 
 
@@ -85,26 +87,33 @@ def test_a_target_other_than_the_terms_own_is_refused(run):
 
 
 def test_a_stored_config_takes_nothing_from_todays_presets_but_for_what_is_chosen_anew(run):
-    stored = compose({"env": "gym", "shaping": "intrinsic"}, released=True)
+    stored = compose(["env=gym", "shaping=intrinsic", "~agent.n_steps"])
     del stored["shaping"]["intrinsic"]["new_share"]
     Path("stored.yaml").write_text(yaml.safe_dump(stored))
     again = printed(run, "stored.yaml")
     assert (again["agent"], again["shaping"]["intrinsic"]["new_share"]) == (stored["agent"], None)
-    assert (
-        printed(run, "stored.yaml", "agent=dqn")["agent"] == compose({"env": "gym", "agent": "dqn"})["agent"]
-    )
+    assert printed(run, "stored.yaml", "agent=dqn")["agent"] == compose(["env=gym", "agent=dqn"])["agent"]
 
 
 @pytest.mark.parametrize("env_id", ["MiniGrid-DoorKey-16x16-v0", "MountainCar-v0", "Hopper-v5"])
-def test_an_id_with_no_version_gets_its_preset_and_a_released_run_is_still_found(env_id):
-    today, released = readings({"env": "gym", "env.id": env_id[:-3]})
-    assert today | {"env": None} == compose({"env": "gym", "env.id": env_id}) | {"env": None}
-    assert (released["steps"], released["n_envs"]) == (100_000, 1) != (today["steps"], today["n_envs"])
+def test_an_id_with_no_version_gets_its_preset(env_id):
+    short, whole, plain = (
+        compose(["env=gym", f"env.id={it}"]) | {"env": 0} for it in (env_id[:-3], env_id, "X")
+    )
+    assert short == whole != plain
+
+
+def test_a_preset_is_only_for_the_task_that_it_was_made_for():
+    assert compose(["env=gym", "env.id=mine.py:Hopper"])["agent"] == compose(["env=gym", "env.id=X"])["agent"]
+    assert compose(["env=gym", "env.id=bandit"])["gamma"] == 0.99
+    assert compose(["env=gym"])["env"]["threshold"] == 475
+    for change in ("env.objective=info.x", "env.kwargs.max_episode_steps=9", "env.wrappers=[a.B]"):
+        assert compose(["env=gym", change])["env"]["threshold"] is None
 
 
 @pytest.mark.parametrize("name", options("preset"))
 def test_every_preset_gives_valid_settings_for_each_of_its_agents(name):
-    from experiments.settings.composing import shipped
+    from experiments.settings.defaults import shipped
 
     preset = shipped("preset", name)
     target = preset["for"][-1].replace("*", "1")
@@ -114,7 +123,9 @@ def test_every_preset_gives_valid_settings_for_each_of_its_agents(name):
         else {"env": "minigrid" if "Grid" in target or "TV" in target else "gym", "env.id": target}
     )
     for agent in preset.keys() & set(options("agent")) or ["ppo"]:
-        settings = checked(Settings, compose(task | {"agent": agent}))
+        settings = checked(
+            Settings, compose([*(f"{key}={it}" for key, it in task.items()), f"agent={agent}"])
+        )
         assert checked_agent(settings)["learning_rate"]
 
 
@@ -124,16 +135,8 @@ def test_every_preset_gives_valid_settings_for_each_of_its_agents(name):
         "shaping=episodic_count shaping.episodic_count.event_weight=3",
         "shaping=count shaping.count.delay=10",
         "shaping=rnd shaping.rnd.anneal_share=0.2",
-        "shaping=count shaping.count.form=bampf shaping.count.bound=2",
-        "env=bandit env.engine=reference",
-        "env=bandit env.kwargs.a=1",
-        "env=mdp env.id=Mine-v0",
         "env.processes=2",
-        "agent.tensorboard_log=logs",
-        "agent.verbose=1",
         "agent.sde_sample_freq=4",
-        "label=${seed}",
-        "out=runs/${now:%H}",
     ],
 )
 def test_a_setting_that_is_not_read_is_named(run, words):
@@ -142,29 +145,56 @@ def test_a_setting_that_is_not_read_is_named(run, words):
     assert not run("--cfg job", *words.split()[: len(others)]).err
 
 
-def test_what_a_run_ignores_or_will_not_learn_from_is_said(run):
-    done = run(f"{TINY} agent=dqn hydra.run.dir=x")
-    assert "hydra.run.dir has no effect" in done.err and "no update" in done.out
-    assert not run(f"config={done.folder}/config.yaml").err
-    assert "no update" not in run(f"{TINY} agent=dqn agent.learning_starts=2").out
+@pytest.mark.parametrize(
+    "word", ["agent.verbose=1", "agent.tensorboard_log=x", "hydra.run.dir=x", "env=bandit env.kwargs.a=1"]
+)
+def test_a_setting_that_no_run_would_read_is_refused(run, word):
+    assert re.search("no effect|takes no id or kwargs", run(f"{TINY} {word}", status=2).err)
 
 
-def test_hydras_flags(run):
-    Path("conf/env").mkdir(parents=True)
-    Path("conf/env/swing.yaml").write_text("name: gym\nid: Pendulum-v1\n")
-    Path("conf/mine.yaml").write_text("defaults: [config, override env: swing, _self_]\nseed: 7\n")
-    config = printed(
-        run, "--resolve", "--config-dir", "conf", "--config-name", "mine", "~agent.n_steps", "+trial=3"
+def test_a_stored_config_opens_with_keys_that_were_taken_and_ignored(run):
+    folder = run(f"{TINY} resume=true").folder
+    config = yaml.safe_load((folder / "config.yaml").read_text())
+    config["agent"] |= {"verbose": 1, "tensorboard_log": "logs"}
+    (folder / "config.yaml").write_text(yaml.safe_dump(config | {"seed": "0"}))
+    assert run(f"{TINY} resume=true").folder == folder == run(f"config={folder}/config.yaml").folder
+    assert run("evaluate", folder).json("evaluation.json")["length"] == 200
+
+
+def test_values_are_typed_once(run):
+    Path("quoted.yaml").write_text(
+        'seed: "0"\nsteps: "1e3"\nagent: {learning_rate: "1e-3", decay_rate: "false"}\n'
+        'shaping: {no: {fn: info.a, scale: "0.2"}, off: {fn: info.b}, 1: {fn: info.c}}\nenv.kwargs.name: "0"'
     )
-    assert (config["env"]["id"], config["seed"], config["notes"]) == ("Pendulum-v1", 7, {"trial": 3})
-    assert (config["agent"]["learning_rate"], "n_steps" in config["agent"]) == (1e-3, False)
-    assert yaml.safe_load(run("--cfg", "-c", "job", "-p", "eval", "+eval.episodes=3").out)["episodes"] == 3
-    assert "Presets for this task: minigrid, doorkey" in run("--info").out
+    config = compose(["env=gym", "quoted.yaml"])
+    assert (config["seed"], config["steps"], config["env"]["kwargs"]) == (0, 1000, {"name": "0"})
+    assert (config["agent"]["learning_rate"], config["agent"]["decay_rate"]) == (1e-3, False)
+    assert {name: term["scale"] for name, term in config["shaping"].items()} == {"1": 1, "no": 0.2, "off": 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("agent.n_steps: 8\nagent: {n_steps: 16}", "agent.n_steps twice"),
+        ("env: {kwargs: {a: 1}}\nenv.kwargs.a: 2", "env.kwargs.a twice"),
+        ("env: gym\nenv.name: mdp", "env.name twice"),
+        ("env: {kwargs: {1: a, 01: b}}", "duplicate key 1"),
+        ("agent:\n\tn_steps: 8", "line 2 is indented with a tab"),
+    ],
+)
+def test_a_file_that_is_ambiguous_or_has_a_tab_is_refused(run, text, hint):
+    Path("mine.yaml").write_text(text)
+    assert hint in run("--cfg job mine.yaml", status=2).err
+
+
+def test_the_learning_rate_can_be_removed_under_a_preset_that_decays():
+    rate = checked_agent(checked(Settings, compose(["env=gym", "~agent.learning_rate"])))["learning_rate"]
+    assert (rate(1), rate(0)) == (3e-4, 0)
 
 
 def test_wandbs_variable_for_the_project_lies_below_the_command_line(monkeypatch):
     monkeypatch.setenv("WANDB_PROJECT", "theirs")
-    assert [compose(typed)["wandb"]["project"] for typed in ({}, {"wandb.project": "typed"})] == [
+    assert [compose(typed)["wandb"]["project"] for typed in ([], ["wandb.project=typed"])] == [
         "theirs",
         "typed",
     ]

@@ -8,7 +8,7 @@ import pytest
 import wandb
 import yaml
 
-from experiments.settings.composing import FOLDER
+from experiments.settings.defaults import FOLDER
 
 pytestmark = pytest.mark.slow
 
@@ -130,3 +130,16 @@ def test_wandbs_variables_are_obeyed_unless_our_key_is_set(run, started, monkeyp
     assert theirs == ["p", "e", "g", "n", str(tmp_path)]
     assert ours == ["shaping-lab", "us", "g", "mine seed 0", str(tmp_path)]
     assert started[0].given["tags"] == ["a", "b", "MiniGrid-Empty-5x5-v0", "ppo", "none"]
+
+
+def test_the_typed_mode_beats_wandbs_variable(run, started, monkeypatch):
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    monkeypatch.setenv("WANDB_API_KEY", "0" * 40)  # Nothing connects: `init` is a mock.
+    run(f"{TINY} wandb.mode=online")
+    assert wandb.setup.call_args.args[0].mode == "online"
+
+
+def test_jobs_do_not_share_a_run_id(run, monkeypatch):
+    monkeypatch.setenv("WANDB_RUN_ID", "one")
+    run.apart(f"-m {TINY} seed=0,1 wandb.mode=offline")
+    assert len({file.name for file in run.folder.rglob("*.wandb")}) == 2

@@ -9,7 +9,6 @@ import torch
 from PIL import Image
 from stable_baselines3 import PPO
 
-from experiments.settings import overrides
 from experiments.settings.composing import compose
 from experiments.training.experiment import build
 
@@ -25,7 +24,7 @@ def simulator(run):
 
 
 def built(line):
-    return build(compose(overrides.single(line.split())))
+    return build(compose(line.split()))
 
 
 def test_the_objective_is_judged_and_builtin_trains_on_the_original(run):

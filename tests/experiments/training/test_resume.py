@@ -39,7 +39,9 @@ def test_dqn_goes_on_with_its_schedules_buffer_normaliser_and_shaping(run, monke
     assert torch.allclose(run.weights(folder), before, atol=0.01)
     assert (last["shaping/count/weight"], last["env_step"]) == (0, 618)
     assert last["shaping/count/table_size"] >= table_size > 5
-    assert np.array_equal(restored[0].model.replay_buffer.actions[:607], saved["replay_buffer"].actions[:607])
+    assert np.array_equal(
+        restored[0].model.replay_buffer.actions[:607], saved["replay_buffer"]["actions"][:607]
+    )
     assert restored[0].stack.normalizer.obs_rms.count > 618
     assert not (folder / checkpoint.NAME).exists()
 

@@ -13,8 +13,8 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
-from experiments.settings import overrides
-from experiments.settings.composing import compose, options
+from experiments.settings.composing import compose
+from experiments.settings.defaults import options
 from experiments.training.experiment import build
 from experiments.training.wrappers import PolicyView
 
@@ -137,7 +137,7 @@ def test_a_bonus_never_leaks_into_a_base_return(run):
     )
     words = "shaping.arbitrary.fn=my bonus (é).py:f", "out=runs [é], 1", "label=a, b"
     done = run(
-        f"env=mountaincar {DQN_SHORT} shaping=arbitrary steps=1000 n_envs=1 agent.learning_starts=1000",
+        f"env=mountaincar {DQN_SHORT} shaping=arbitrary steps=1000 n_envs=1 agent.learning_starts=990",
         *words,
     )
     rows = [row for row in run.metrics(done.folder) if row["train/episodes"]]
@@ -231,7 +231,7 @@ def test_presets_follow_the_id_and_lie_below_the_command_line(run):
 
 
 def test_a_learned_potential_is_in_units_of_the_base_reward():
-    experiment = build(compose(overrides.single(f"{EMPTY} {PPO_SHORT} shaping=learned".split())))
+    experiment = build(compose(f"{EMPTY} {PPO_SHORT} shaping=learned".split()))
     assert experiment.settings.env.reward_scale == 30
     critic = experiment.model.policy.value_net
     torch.nn.init.zeros_(critic.weight)
@@ -251,11 +251,11 @@ def test_a_learned_potential_is_in_units_of_the_base_reward():
 )
 def test_a_presets_scale_and_offset_go_with_its_signal(term, word, key, expected):
     words = ["env.id=MiniGrid-MultiRoom-N6-v0", f"shaping={term}", f"shaping.{term}.{word}"]
-    assert compose(overrides.single(words))["shaping"][term][key] == expected
+    assert compose(words)["shaping"][term][key] == expected
 
 
 def test_a_count_sees_the_noisy_screen():
-    stack = build(compose(overrides.single(f"env=noisy_tv {PPO_SHORT} shaping=intrinsic".split()))).stack
+    stack = build(compose(f"env=noisy_tv {PPO_SHORT} shaping=intrinsic".split())).stack
     stack.shaped.reset()
     paid = 0
     for _ in range(4):  # In one of the four directions, the screen is in view.

@@ -26,10 +26,10 @@ def each(terms):
 @pytest.mark.parametrize("n", [1, 3])
 def test_pays_finite_rewards_in_proportion_to_its_scale(term, kind, n):
     one, three = (
-        rewards_of(shaped(term(scale=scale), make=partial(Noise, kind), n=n), 12) for scale in (1, 3)
+        rewards_of(shaped(term(scale=scale), make=partial(Noise, kind), n=n), 30) for scale in (1, 3)
     )
     assert np.isfinite(one).all()
-    assert one.any() or term in TERMS[-2:]  # In 12 steps, no state need recur and no record fall.
+    assert one.any()
     assert three == pytest.approx(3 * one)
 
 

@@ -5,11 +5,11 @@ Users' text appears only as data and titles, never in an expression.
 
 from collections.abc import Sequence
 
-from experiments.commands.compare.across import Across
 from experiments.commands.compare.charts import scores, settings, training
 from experiments.commands.compare.charts.colours import colours_of
 from experiments.commands.compare.charts.figure import Drawn, Figure, Sheet
-from experiments.commands.compare.model import Task
+from experiments.commands.compare.ranking.across import Across
+from experiments.commands.compare.ranking.model import Task
 
 ACROSS = "across_tasks"  # No task's slug has an underscore.
 

@@ -3,7 +3,7 @@
 import colorsys
 from collections.abc import Mapping, Sequence
 
-from experiments.commands.compare.model import Group
+from experiments.commands.compare.ranking.model import Group
 
 INK, GREY = "#1c2430", "#737c89"
 _BASELINES = (GREY, INK, "#b3a99a")

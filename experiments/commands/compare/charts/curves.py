@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from experiments.commands.compare import statistics
 from experiments.commands.compare.charts.figure import Rows
-from experiments.commands.compare.labels import show
-from experiments.commands.compare.model import Group
-from experiments.commands.compare.runs import TRAIN_BASE, Curve, Run
-from experiments.commands.compare.statistics import Floats
+from experiments.commands.compare.ranking import statistics
+from experiments.commands.compare.ranking.labels import show
+from experiments.commands.compare.ranking.model import Group
+from experiments.commands.compare.reading.runs import TRAIN_BASE, Curve, Run
+from shaping.evidence import iqm
+from shaping.step import Floats
 
 MOST_POINTS = 500
 
@@ -18,14 +19,18 @@ MOST_POINTS = 500
 def with_interval(group: Group, metric: str) -> Rows:
     """The IQM with its 95% interval, and each seed."""
     steps, values = _aligned(group.runs, metric)
-    return _with_seeds(group, metric, steps, values, statistics.band(values)) if len(steps) else []
+    return (
+        _with_seeds(group, metric, steps, values, statistics.band(values))
+        if len(steps)
+        else _lost(group, metric)
+    )
 
 
 def with_range(group: Group, metric: str, **fields: Any) -> Rows:
     """The IQM with the lowest and the highest seed, and each seed."""
     steps, values = _aligned(group.runs, metric)
     if not len(steps):
-        return []
+        return [row | fields for row in _lost(group, metric)]
     rows = _with_seeds(group, metric, steps, values, (values.min(axis=0), values.max(axis=0)))
     return [row | fields for row in rows]
 
@@ -60,14 +65,22 @@ def thinning(groups: Sequence[Group], metric: str) -> str:
 
 
 def _with_seeds(group: Group, metric: str, steps: Floats, values: Floats, band: Sequence[Floats]) -> Rows:
-    rows = [
-        curve(group.label, "iqm", steps, statistics.pointwise_iqm(values), band if len(values) > 1 else ())
-    ]
+    rows = [curve(group.label, "iqm", steps, iqm(values.T), band if len(values) > 1 else ())]
     for run in group.runs:
         if metric in run.curves:
             xs, ys = map(_thinned, run.curves[metric])
             rows.append(curve(group.label, "seed", xs, ys) | {"seed": show(run.config.seed)})
-    return rows
+    return rows + _lost(group, metric)
+
+
+def _lost(group: Group, metric: str) -> Rows:
+    """The seeds that did not finish, as far as they came. They count in no IQM."""
+    return [
+        curve(group.label, "seed", _thinned(run.partial[metric].steps), _thinned(run.partial[metric].values))
+        | {"seed": f"{show(run.config.seed)} ({run.result.status})"}
+        for run in group.runs
+        if metric in run.partial
+    ]
 
 
 def _aligned(runs: Sequence[Run], metric: str) -> tuple[Floats, Floats]:

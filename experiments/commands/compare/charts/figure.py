@@ -64,6 +64,7 @@ THEME = {
         "labelColor": "#4b5563",
         "labelFontSize": 11,
         "labelLimit": 0,
+        "labelSeparation": 8,
         "titleFontSize": 12,
         "titleFontWeight": "normal",
         "titleColor": INK,
@@ -84,3 +85,19 @@ def between(title: str | None, channel: str = "y") -> Spec:
 def layer(role: str, mark: Spec, encoding: Spec) -> Spec:
     """Draws the rows of one role."""
     return {"transform": [{"filter": {"field": "role", "equal": role}}], "mark": mark, "encoding": encoding}
+
+
+def room(field: str, title: str | None, channel: str, *inherited: str) -> Spec:
+    """Unseen points that keep an axis a hundredth of its values wide, so that a tie gets true ticks."""
+    size = "max(abs(datum.least), abs(datum.most)) || 1"
+    ends = [{"op": op, "field": field, "as": name} for op, name in (("min", "least"), ("max", "most"))]
+    return {
+        "transform": [
+            {"aggregate": ends},
+            {"calculate": f"max(0, ({size}) / 100 - datum.most + datum.least) / 2", "as": "lacking"},
+            {"calculate": "[datum.least - datum.lacking, datum.most + datum.lacking]", "as": "ends"},
+            {"flatten": ["ends"]},
+        ],
+        "mark": {"type": "circle", "opacity": 0},
+        "encoding": {channel: number("ends", title), "color": {"value": "white"}} | dict.fromkeys(inherited),
+    }

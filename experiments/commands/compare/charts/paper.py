@@ -1,11 +1,12 @@
 """The figures as PNG and PDF files."""
 
-import resource
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import vl_convert
 
 from experiments.commands.compare.charts.figure import THEME, Drawn, Figure, Plot, Rows, Sheet, Spec
@@ -18,8 +19,8 @@ _ADDRESS_SPACE = 80e9  # The chart engine reserves about 69 GB, and aborts the p
 
 
 def write_figures(drawn: Drawn, out: Path) -> None:
-    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
-    if limit != resource.RLIM_INFINITY and limit < _ADDRESS_SPACE:
+    limit = psutil.Process().rlimit(psutil.RLIMIT_AS)[0] if sys.platform == "linux" else -1
+    if 0 <= limit < _ADDRESS_SPACE:
         raise OSError(
             f"the PNG and PDF figures need {_ADDRESS_SPACE / 1e9:.0f} GB of address space, and `ulimit -v` "
             f"allows {limit / 1e9:.1f}. Pass figures=false, and download charts from the page. "

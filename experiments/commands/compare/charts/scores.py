@@ -4,14 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from experiments.commands.compare import statistics, text
-from experiments.commands.compare.across import Across
+from experiments.commands.compare import text
 from experiments.commands.compare.charts import curves
 from experiments.commands.compare.charts.colours import INK
-from experiments.commands.compare.charts.figure import BY_VARIANT, Figure, Plot, Rows, between, layer, number
+from experiments.commands.compare.charts.figure import (
+    BY_VARIANT,
+    Figure,
+    Plot,
+    Rows,
+    between,
+    layer,
+    number,
+    room,
+)
 from experiments.commands.compare.charts.training import lines
-from experiments.commands.compare.labels import show
-from experiments.commands.compare.model import Group, Task
+from experiments.commands.compare.ranking import statistics
+from experiments.commands.compare.ranking.across import Across
+from experiments.commands.compare.ranking.labels import show
+from experiments.commands.compare.ranking.model import Group, Task
 
 _MOST = 30
 _LINE, _LETTERS = 14, 50  # a name's line: its height, and what fits on a phone
@@ -74,7 +84,10 @@ def _ranking(title: str, rows: Rows) -> Plot:
     names = {row["label"]: text.wrapped(row["label"], _LETTERS) for row in rows}
     tallest = max((name.count("\n") + 1 for name in names.values()), default=1)
     rows = [row | {"_name": names[row["label"]]} if row["role"] == "iqm" else row for row in rows]
-    x, down = {"x": number("value", title) | {"axis": {"grid": False}}}, {"yOffset": _LINE * tallest / 2}
+    x, down = (
+        {"x": number("value", title) | {"axis": {"grid": False, "labelOverlap": "greedy"}}},
+        {"yOffset": _LINE * tallest / 2},
+    )
     name = {"type": "text", "align": "left", "baseline": "middle", "fontSize": 12, "lineBreak": "\n"}
     name |= {
         "lineHeight": _LINE,
@@ -93,6 +106,7 @@ def _ranking(title: str, rows: Rows) -> Plot:
         "encoding": {"y": {"field": "label", "sort": None, "axis": rules, "scale": {"padding": 0}}}
         | BY_VARIANT,
         "layer": [
+            room("value", title, "x", "y"),
             layer("iqm", name, {"text": {"field": "_name"}, "x": {"value": 0}, "color": {"value": INK}}),
             layer("iqm", {"type": "bar", "height": 14, "opacity": 0.25} | down, between(title, "x")),
             layer("seed", {"type": "circle", "size": 30, "opacity": 0.65} | down, x),

@@ -4,13 +4,23 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from experiments.commands.compare import sweeps, text
+from experiments.commands.compare import text
 from experiments.commands.compare.charts.colours import GREY, INK
-from experiments.commands.compare.charts.figure import BY_VARIANT, Figure, Plot, Spec, between, layer, number
+from experiments.commands.compare.charts.figure import (
+    BY_VARIANT,
+    Figure,
+    Plot,
+    Spec,
+    between,
+    layer,
+    number,
+    room,
+)
 from experiments.commands.compare.charts.scores import estimate, seeds
-from experiments.commands.compare.labels import show
-from experiments.commands.compare.model import Group, Search, Task
-from experiments.commands.compare.settings import HASH, fingerprint
+from experiments.commands.compare.ranking import sweeps
+from experiments.commands.compare.ranking.labels import show
+from experiments.commands.compare.ranking.model import Group, Search, Task
+from experiments.commands.compare.reading.settings import fingerprint
 
 _MOST_PLOTS, _MOST_LEVELS, _MOST_CELLS = 24, 8, 20
 _BROKEN_LABELS = {"labelExpr": "split(datum.label, '\\n')"}
@@ -19,7 +29,10 @@ _BROKEN_LABELS = {"labelExpr": "split(datum.label, '\\n')"}
 def against_each_key(task: Task) -> Figure:
     groups = sweeps.swept_groups(task)
     plots = [_against(key, groups, f"Final {task.metric.noun}") for key in _keys(groups)]
-    caption = "Each variant's IQM and 95% interval. A line joins those that differ in this setting alone."
+    caption = (
+        "Each variant's IQM and 95% interval. A line joins those that differ in this setting alone. "
+        "The setting that explains the most comes first."
+    )
     return Figure(
         "settings", "Scores against settings", caption + _limit(plots), plots[:_MOST_PLOTS], "points"
     )
@@ -80,6 +93,7 @@ def _against(key: str, groups: Sequence[Group], title: str) -> Plot:
     shape = {"shape": {"field": "_family", "legend": {"orient": "bottom", "columns": 2}}} if several else {}
     joined = y | {"detail": {"field": "_line"}, "color": {"value": GREY}}
     layers = [
+        room("value", title, "y", *place),
         layer("iqm", {"type": "line", "strokeWidth": 1, "opacity": 0.5}, joined),
         layer("iqm", {"type": "rule"}, between(title)),
         layer("iqm", {"type": "point", "filled": True, "size": 70, "opacity": 1}, y | shape),
@@ -100,10 +114,13 @@ def _heat_map(family: str, groups: Sequence[Group], keys: Sequence[str], title: 
     across, down = sorted(keys, key=lambda key: len(_levels(key, groups)))  # A phone has more room downwards.
     rows = [
         estimate(group)
-        | {"column": show(group.swept[across]), "row": show(group.swept[down])}
+        | {text.one_line(key): show(group.swept[key]) for key in (across, down)}
         | {"_x": _level(group, across), "_y": _level(group, down), "_text": text.number(group.iqm or 0)}
         for group in groups
     ]
+    for row, group in zip(rows, groups, strict=True):
+        cell = ", ".join(f"{text.one_line(key)}={show(group.swept[key])}" for key in (across, down))
+        row["tip"] = f"{cell}\n{row['tip']}"
     lowest, highest = min(group.iqm or 0 for group in groups), max(group.iqm or 0 for group in groups)
     dark = {"field": "value", "gt": (lowest + highest) / 2}
     ink = {"condition": {"test": dark, "value": "white"}, "value": INK}
@@ -129,7 +146,7 @@ def _heat_map(family: str, groups: Sequence[Group], keys: Sequence[str], title: 
             layer("iqm", {"type": "text", "fontSize": 11}, {"text": {"field": "_text"}, "fill": ink}),
         ],
     }
-    return Plot(family, spec, rows)
+    return Plot(text.one_line(f"{family}: {down} against {across}"), spec, rows)
 
 
 def _trials(search: Search, title: str) -> Plot:
@@ -156,6 +173,7 @@ def _trials(search: Search, title: str) -> Plot:
     note = {"type": "text", "angle": 270, "align": "right", "dy": -12, "fontSize": 11}
     y = {"y": number("value", title)}
     layers = [
+        room("value", title, "y", "x"),
         layer("iqm", note, {"text": {"field": "_note"}, "y": {"value": 0}, "color": {"value": INK}}),
         layer("stopped", {"type": "point", "size": 30, "strokeWidth": 1.2}, y),
         layer("seed", {"type": "circle", "size": 24, "opacity": 0.55}, y),
@@ -165,8 +183,7 @@ def _trials(search: Search, title: str) -> Plot:
 
 
 def _keys(groups: Sequence[Group]) -> list[str]:
-    keys = sorted({key for group in groups for key in group.swept if not key.endswith(HASH)})
-    return [key for key in keys if len(_levels(key, groups)) > 1]
+    return [key for key in sweeps.importances(list(groups)) if len(_levels(key, groups)) > 1]
 
 
 def _levels(key: str, groups: Sequence[Group]) -> list[str]:

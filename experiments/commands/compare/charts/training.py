@@ -3,9 +3,18 @@
 from collections.abc import Sequence
 
 from experiments.commands.compare.charts import colours, curves
-from experiments.commands.compare.charts.figure import BY_VARIANT, Figure, Plot, Spec, between, layer, number
-from experiments.commands.compare.model import Group, Task
-from experiments.commands.compare.runs import TRAIN_BASE, TRAIN_SHAPED
+from experiments.commands.compare.charts.figure import (
+    BY_VARIANT,
+    Figure,
+    Plot,
+    Spec,
+    between,
+    layer,
+    number,
+    room,
+)
+from experiments.commands.compare.ranking.model import Group, Task
+from experiments.commands.compare.reading.runs import TRAIN_BASE, TRAIN_SHAPED
 from experiments.commands.compare.text import one_line
 
 POTENTIAL = "Potential"
@@ -128,6 +137,7 @@ def lines(title: str, height: int = 190, x: Spec = _STEPS) -> Spec:
         "transform": _UNPACK,
         "encoding": {"x": x} | BY_VARIANT,
         "layer": [
+            room("y", title, "y", "x"),
             layer("iqm", {"type": "area", "opacity": 0.14, "clip": True}, between(title) | each),
             layer(
                 "seed", {"type": "line", "strokeWidth": 0.9, "opacity": 0.55, "clip": True}, {"y": y} | each

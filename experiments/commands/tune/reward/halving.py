@@ -11,6 +11,7 @@ from experiments.commands.sweep.status import status_of
 from experiments.commands.tune.reward.candidates import Reward
 from experiments.commands.tune.runs import Request, Runs, row_at
 from experiments.settings.schema import Settings
+from experiments.settings.stored import read_record
 from experiments.storage import run_folder
 
 _STAGES = 3
@@ -79,7 +80,7 @@ class Halving:
 
     def _read(self, trial: Trial, run: Path, end: int, last: bool) -> None:
         row = row_at(run, end)
-        reached = int(row["env_step"] if row else run_folder.read_result(run)["steps"])
+        reached = int(row["env_step"] if row else read_record(run)["steps"])
         self.steps += max(0, reached - trial.reached)
         trial.run, trial.reached = run, reached
         trial.failed = row is None or (last and status_of(run) != "finished")
@@ -97,7 +98,7 @@ class Halving:
         for (trial, _), run in zip(
             pairs, self._runs.train([self._request(*pair) for pair in pairs]), strict=True
         ):
-            self.steps += run_folder.read_result(run)["steps"]
+            self.steps += read_record(run)["steps"]
             score = self._runs.score(run)
             trial.failed |= math.isnan(score)
             trial.scores += [] if math.isnan(score) else [score]

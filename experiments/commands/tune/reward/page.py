@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from experiments.commands.compare.statistics import MIN_SEEDS
 from experiments.commands.pages import write_page
 from experiments.commands.tune.reward.candidates import Reward
 from experiments.commands.tune.reward.halving import Trial
 from experiments.commands.tune.reward.search import Search
 from experiments.commands.tune.runs import Runs
 from shaping.auditing.search.telling import headline
+from shaping.evidence import MIN_SEEDS
 
 _MEASURES = {"final": "base return", "auc": "mean base return over training", "success_rate": "success rate"}
 _RIVALS = {"written": "the reward as written", "none": "no shaping"}

@@ -20,9 +20,12 @@ from experiments.commands.tune.reward.candidates import Reward, Weight
 from experiments.commands.tune.runs import Interrupted, Runs
 from experiments.display import say, warn
 from experiments.envs.catalog import build_task
-from experiments.settings.composing import Config
+from experiments.settings.fingerprints import source_hashes
+from experiments.settings.hydra_files import escaped
+from experiments.settings.paths import absolute
 from experiments.settings.schema import Settings, checked
-from experiments.settings.sources import source_hashes
+from experiments.settings.tree import Config
+from experiments.settings.words import word
 from experiments.storage import run_folder
 from experiments.training.exploits import reward_screen
 from shaping.auditing.search.arena import Arena
@@ -46,12 +49,19 @@ class Finding:
         return self.report.get("exploit") or {}
 
     @property
+    def is_complete(self) -> bool:
+        """An audit that crashed, or met NaN, has cleared nothing."""
+        return self.report.get("complete", bool(self.report)) is True
+
+    @property
     def is_exploitable(self) -> bool:
         """An exploit does not count if its term is annealed away, or if it has the better base return.
 
         The latter is worse only once discounted, and rewards are tuned for the undiscounted return.
         """
         verdict, exploit = self.report.get("verdict"), self.exploit
+        if self.reward.unsafe and not self.is_complete:
+            return True
         if verdict == "no_guarantee" and exploit.get("found"):
             return bool(exploit["best_for_shaped"]["base_return"] <= exploit["best_for_base"]["base_return"])
         return verdict == "changed"
@@ -85,7 +95,7 @@ class Screening:
         if not file.exists():
             self._call(partial(_write_screen, config, file), folder)
         if not file.exists():
-            warn(f"the search for exploits failed, and so rules nothing out: see {folder / LOG}")
+            warn(f"the screen failed, so each leader is left to its own audit: see {folder / LOG}")
         return pickle.loads(file.read_bytes()) if file.exists() else None
 
     @property
@@ -99,7 +109,7 @@ class Screening:
         return sum(each.get("steps", 0) + (each.get("repair") or {}).get("steps", 0) for each in exploits)
 
     def rules_out(self, reward: Reward) -> bool:
-        if (own := self.findings.get(reward.key())) and own.report:
+        if own := self.findings.get(reward.key()):
             return own.is_exploitable
         return self._is_screened_out(reward) or any(each.condemns(reward) for each in self.findings.values())
 
@@ -134,7 +144,7 @@ class Screening:
                 told = headline(finding.exploit) if finding.exploit else finding.report["summary"]
                 say(f"  {finding.report['verdict']}: {told}")
             else:
-                warn(f"the audit failed, and so rules nothing out: see {finding.folder / LOG}")
+                say(f"  The audit failed, so only a safe form can win: see {finding.folder / LOG}")
         return self.findings[reward.key()]
 
     def _audit(self, reward: Reward, run: Path | None) -> Finding:
@@ -142,9 +152,9 @@ class Screening:
         folder = self._runs.folder / "audits" / _name(config)
         if not any(folder.glob("*/audit.json")):
             folder.mkdir(parents=True, exist_ok=True)
-            run_folder.write_yaml(folder / "audited.yaml", config)
-            subject = str(run) if run else f"config={folder / 'audited.yaml'}"
-            self._call(partial(audit_command, [subject, f"out={folder}"]), folder)
+            run_folder.write_yaml(folder / "audited.yaml", escaped(absolute(config)))
+            subject = str(run) if run else word("config", str(folder / "audited.yaml"))
+            self._call(partial(audit_command, [subject, word("out", str(folder))]), folder)
         for file in folder.glob("*/audit.json"):
             return Finding(reward, json.loads(file.read_bytes()), file.parent)
         return Finding(reward, {}, folder)

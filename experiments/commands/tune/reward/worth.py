@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
-from experiments.commands.compare import statistics
 from experiments.commands.tune.reward.candidates import Reward
 from experiments.commands.tune.runs import tally
+from shaping import evidence
+from shaping.step import Floats
 
 _NEGLIGIBLE = 0.1  # Of the distance between the best and the worst reward measured.
 
@@ -27,22 +27,16 @@ class Arm:
 
     @property
     def iqm(self) -> float | None:
-        return statistics.iqm(self.finished) if self.finished else None
+        return float(evidence.iqm(self.finished)) if self.finished else None
 
     def summary(self) -> dict[str, Any]:
-        return {"iqm": self.iqm, "interval": statistics.interval(self.finished), **tally(self.scores)}
+        return {"iqm": self.iqm, "interval": evidence.interval(self.finished), **tally(self.scores)}
 
     def against(self, other: "Arm") -> str:
         """`better`, `worse`, `level`, or `untested` where the seeds are too few to tell."""
-        if min(len(self.finished), len(other.finished)) < statistics.MIN_SEEDS:
+        if min(len(self.finished), len(other.finished)) < evidence.MIN_SEEDS:
             return "untested"
-        if statistics.p_value(self.finished, other.finished) >= statistics.SIGNIFICANCE:
-            return "level"
-        return (
-            "better"
-            if statistics.probability_of_improvement(self.finished, other.finished) > 0.5
-            else "worse"
-        )
+        return {1: "better", 0: "level", -1: "worse"}[evidence.lead(self.finished, other.finished).sign()]
 
 
 @dataclass(frozen=True)
@@ -70,11 +64,13 @@ class Worth:
         """A 95% bootstrap interval. Seeds are drawn as pairs, so a term that changes no run has [0, 0]."""
         pairs = np.array([self.absent.scores, self.present.scores])
         pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
-        if (count := pairs.shape[1]) < 2:
+        if pairs.shape[1] < 2:
             return None
-        draws = np.random.default_rng(0).integers(count, size=(10_000, count))
-        absent, present = stats.trim_mean(pairs[:, draws], 0.25, axis=-1)
-        low, high = np.percentile(absent - present, [2.5, 97.5])
+
+        def change(absent: Floats, present: Floats, axis: int) -> Any:
+            return evidence.iqm(absent) - evidence.iqm(present)
+
+        low, high = evidence.bootstrap(list(pairs), change, paired=True).confidence_interval
         return float(low), float(high)
 
     def finding(self, worst: float, best: float) -> str:

@@ -138,4 +138,8 @@ def test_the_manuals_count_of_the_flags_errors_comes_from_the_summary():
     docs = Path(__file__).parents[4] / "docs"
     page = (docs / "compare.md").read_text()
     emptied = re.sub(r"(<!-- hacking -->\n)(\|.*\n)+", r"\1", page)
-    assert runpy.run_path(str(docs / "tables.py"))["with_tables"](emptied) == page != emptied
+    assert (
+        runpy.run_path(str(docs.parent / "examples/studies/tables.py"))["with_tables"](emptied)
+        == page
+        != emptied
+    )

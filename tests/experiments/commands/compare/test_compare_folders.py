@@ -23,14 +23,14 @@ def test_failed_and_unfinished_runs_are_counted_and_named(lab):
     summary = lab.compare()
     [group] = summary["groups"]
     assert (group["n"], group["failed"], group["unfinished"], group["iqm"]) == (1, 2, 2, 0.5)
-    assert summary["failed"][0] == {"path": "run002", "reason": "No file phi.py"}
+    assert summary["failed"][0] == {"path": "run002", "reason": "at step 1,000: No file …/phi.py"}
     assert [problem["path"] for problem in summary["unfinished"]] == ["run004", "run005"]
     assert str(lab.runs.parent) not in json.dumps(summary)
 
 
 def test_an_error_of_several_lines_is_named_by_its_start(lab):
     lab.run(status="failed", error="ValueError: no sensor\nSee the manual")
-    assert lab.compare()["failed"][0]["reason"] == "ValueError: no sensor See the manual"
+    assert lab.compare()["failed"][0]["reason"] == "at step 1,000: ValueError: no sensor See the manual"
 
 
 def test_a_refused_job_may_hold_any_values(lab):
@@ -47,7 +47,7 @@ def test_a_refused_job_may_hold_any_values(lab):
         ("result.json", '{"format": 2, "status": "finished"}', "format 2"),
         ("result.json", '{"status": "finished", "eval": {"base_return": NaN}}', "finite"),
         ("result.json", '{"status": "finished", "eval": null}', "no evaluation"),
-        ("config.yaml", "", "must hold keys"),
+        ("config.yaml", "", "env: field required"),
         ("config.yaml", "env: !!python/name:os.getcwd", "could not determine a constructor"),
     ],
 )

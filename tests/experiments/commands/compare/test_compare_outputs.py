@@ -27,7 +27,7 @@ def test_the_terminal_shows_labels_as_text_in_80_columns(sweep, capsys, monkeypa
     assert max(map(len, lines)) <= 80
     assert ["[bold]:smile:", "2", "0.750", "not", "reached", "1.00", "guaranteed"] in map(str.split, lines)
     assert any("1 failed" in line and "[-2.00, -1.00]" in line for line in lines)
-    assert "failed: run009: out of memory" in lines
+    assert "failed: run009: at step 1,000: out of memory" in lines
 
 
 def test_the_csv_keeps_labels_as_text_and_numbers_as_numbers(sweep):
@@ -51,7 +51,7 @@ def test_each_chart_is_written_as_png_and_pdf(sweep):
 @pytest.mark.slow
 def test_the_table_and_the_page_need_no_learner_and_fit_a_login_nodes_memory_limit(sweep):
     script = (
-        "import resource, sys, pathlib, experiments.commands.compare.statistics\n"
+        "import resource, sys, pathlib, shaping.evidence\n"
         "resource.setrlimit(resource.RLIMIT_AS, (8_000_000 * 1024,) * 2)\n"
         "assert 'vl_convert' not in sys.modules\n"
         "from experiments.commands.compare import compare\n"

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import shutil
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
@@ -267,7 +268,10 @@ def test_sweeps_and_tasks(lab, visit):
     lab.compare()
     page = visit(lab.out)
     page.point_at(page.plots("heat_map").first, 0.9, 0.05)
-    assert page.inner_text("#tip").startswith("none learning_rate=7 gamma=0.9\nIQM 7.90")
+    assert page.inner_text("#tip").splitlines()[1:] == [
+        "gamma=0.9, agent.learning_rate=7",
+        "IQM 7.90 [7.90, 7.90], 2 seeds",
+    ]
     assert "Only 12 of 14 variants are drawn" in page.inner_text("#task-a [data-name=learning_curves] .view")
     shares = [row for row in page.table("profiles") if row["variant"] == "none learning_rate=2 gamma=0.9"]
     assert [shares[i]["value"] for i in (36, 37, 100)] == ["1", "0.5", "0.5"]  # 2.9 is 37% of A's best
@@ -276,3 +280,88 @@ def test_sweeps_and_tasks(lab, visit):
     lines = page.locator("[data-name=learning_curves] .mark-line path, [data-name=profiles] .mark-line path")
     strokes = lines.evaluate_all("paths => paths.map(path => path.getAttribute('stroke'))")
     assert len(strokes) == 3 and len(set(strokes)) == 1
+
+
+def grid(lab, tasks=("A",)):
+    """The rate decides the score, and the entropy hardly counts."""
+    for task in tasks:
+        for number, rate in enumerate([1e-4, 3e-4, 1e-3, 3e-3]):
+            for entropy in 0, 0.01, 0.1:
+                changes = {"env.id": task, "agent.learning_rate": rate, "agent.ent_coef": entropy}
+                lab.seeds([number + entropy + seed / 100 for seed in range(3)], changes=changes)
+    lab.compare()
+
+
+def test_after_a_link_and_back_the_charts_agree_with_the_toolbar(real, visit):
+    page = visit(real)
+    page.press(page.get_by_role("button", name="Only none"))
+    page.press(page.option("Single seeds"))
+    before = page.strokes("learning_curves")
+    page.goto("about:blank")
+    page.go_back()
+    page.settle()
+    assert [page.get_by_role("checkbox", name=name).is_checked() for name in VARIANTS] == [True, False, False]
+    assert page.option("Single seeds").is_checked() and page.strokes("learning_curves") == before
+
+
+@pytest.mark.parametrize("width", [DESKTOP, PHONE])
+@pytest.mark.parametrize("scores", [[0.865], [0.865] * 3, [0.865, 0.865 + 1e-15], [0.865, 0.8650001], [0, 1]])
+def test_the_axis_of_tied_scores_can_be_read(lab, visit, scores, width):
+    lab.seeds(scores)
+    lab.compare()
+    labels = visit(lab.out, width).plots("scores").locator(".role-axis-label text:not([opacity='0'])").all()
+    ticks = sorted(
+        (each.bounding_box()["x"], each.bounding_box()["width"], each.text_content()) for each in labels
+    )
+    values = [float(text.replace("−", "-")) for *_, text in ticks]
+    assert len(set(values)) == len(values) > 1 and values[0] <= 0.865 <= values[-1]
+    assert max(len(text) for *_, text in ticks) <= 7
+    assert all(x + wide < next_x for (x, wide, _), (next_x, *_) in pairwise(ticks))
+
+
+def test_the_filter_takes_the_agent_and_settings_however_they_are_typed(lab, visit):
+    grid(lab, "AB")
+    page = visit(lab.out)
+    words = {"ppo": 12, "dqn": 0, "ent_coef=0.0": 4, "learning_rate=1e-3 ent_coef=0": 1}
+    for typed, count in (words | {"learning_rate=1e-3": 3, "agent.learning_rate=0.001": 3}).items():
+        page.get_by_label("Filter variants").fill(typed)
+        page.settle()
+        assert page.locator("#task-a .ranking tbody tr:visible").count() == count, typed
+        assert page.locator(".chip:visible").count() == count, typed
+
+
+def test_a_sweeps_page_names_its_settings_and_how_much_each_matters(lab, visit):
+    grid(lab)
+    page = visit(lab.out)
+    assert re.search(
+        r"learning_rate[^.]*(100|99)%[^.]*ent_coef", page.inner_text("main").replace("agent.", "")
+    )
+    assert {"agent.learning_rate", "agent.ent_coef"} <= set(page.table("heat_map")[0])
+    assert all(
+        key in page.plots("heat_map").first.inner_text() + page.plots("heat_map").first.text_content()
+        for key in ("learning_rate", "ent_coef")
+    )
+    page.press(page.get_by_role("button", name="List all 12 variants"))
+    assert page.locator(".variants").evaluate("bar => bar.scrollHeight <= bar.clientHeight + 2")
+
+
+def test_a_later_zoom_range_can_be_typed_from_its_start(real, visit):
+    page = visit(real)
+    for label, step in ("From step", 1000), ("to step", 2000), ("From step", 3000), ("to step", 4000):
+        page.get_by_label(label).fill(str(step))
+        page.keyboard.press("Enter")
+        page.settle()
+    assert [page.get_by_label(label).input_value() for label in ("From step", "to step")] == ["3000", "4000"]
+
+
+def test_a_failed_seed_shows_its_step_and_its_curve(lab, visit):
+    lab.seeds([1, 1])
+    failed = lab.run(seed=2, status="failed", steps=300, error="No file /home/me/phi.py")
+    rows = [{"env_step": step, "eval/base_return": 0.25} for step in (100, 200)]
+    (failed / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    lab.compare()
+    page = visit(lab.out)
+    drawn = [row for row in page.table("learning_curves") if row["seed"].startswith("2")]
+    assert [(row["env_step"], row["value"]) for row in drawn] == [("100", "0.25"), ("200", "0.25")]
+    page.press(page.locator("#problems button"))
+    assert all(words in page.inner_text("dialog details[open]") for words in ("300", "“…/” stands for"))

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from experiments.commands.compare import compare, sweeps
-from experiments.commands.compare.folders import read_folders
-from experiments.commands.compare.groups import group_runs
-from experiments.commands.compare.metric import BASE_RETURN
+from experiments.commands.compare import compare
+from experiments.commands.compare.ranking import sweeps
+from experiments.commands.compare.ranking.groups import group_runs
+from experiments.commands.compare.reading.folders import read_folders
+from experiments.commands.compare.reading.metric import BASE_RETURN
 from experiments.errors import BadInput
 
 STORED = Path(__file__).parents[3] / "data" / "released" / "stored"
@@ -102,7 +103,7 @@ def test_a_released_search_gets_its_own_view(tmp_path, capsys):
 
     shutil.copytree(STORED / "tune", tmp_path / "going", ignore=shutil.ignore_patterns("tune.json", "fresh"))
     compare([tmp_path / "going"], tmp_path, figures=False)
-    assert "The search has run 2 trials, and names no winner yet." in capsys.readouterr().out
+    assert "The search is unfinished: it has begun 2 trials" in capsys.readouterr().out
 
 
 def test_a_trial_that_a_search_stopped_early_is_no_problem(tmp_path):
@@ -128,3 +129,14 @@ def test_across_tasks_scores_are_normalised_and_only_common_variants_count(lab):
     )
     assert "“C”" in across["notes"][0] and "“count”" in across["notes"][1]
     assert lab.compare(*sorted(lab.runs.iterdir())[:4])["across"] is None
+
+
+def test_an_unfinished_reward_search_is_no_sweep(tmp_path, capsys):
+    compare([STORED.parent / "1aadaed/stored/reward"], tmp_path, figures=False)
+    assert "The search is unfinished" in capsys.readouterr().out
+    assert json.loads((tmp_path / "summary.json").read_text())["tasks"][0]["best_settings"] == []
+
+
+def test_training_on_evaluation_levels_is_said(lab):
+    lab.run(eval_levels_trained_on=3, final={"returns": [1.0] * 4})
+    assert any("level" in note and "hold_out" in note for note in lab.compare()["tasks"][0]["notes"])

@@ -2,18 +2,16 @@ from pathlib import Path
 
 import pytest
 
-from experiments.commands.sweep.launch import Launcher
-from experiments.commands.sweep.plan import plans
-from experiments.display import warn
+from experiments.commands.sweep.plan import plan
 from experiments.envs.catalog import build_task
-from experiments.settings.composing import options
+from experiments.settings.defaults import options
 from experiments.settings.schema import Settings, checked
 from experiments.training.agent import checked_agent
 from experiments.training.terms import build_terms
 
 
 def test_settings_of_unselected_terms_are_dropped_and_equal_jobs_merged():
-    (jobs,) = plans(["shaping=none,potential", "shaping.potential.scale=0.1,1", "seed=range(2)"])
+    jobs, _ = plan(["shaping=none,potential", "shaping.potential.scale=0.1,1", "seed=range(2)"])
     variants = ["none", "potential shaping.potential.scale=0.1", "potential shaping.potential.scale=1"]
     assert [job.variant for job in jobs] == [variant for variant in variants for _ in range(2)]
 
@@ -21,7 +19,7 @@ def test_settings_of_unselected_terms_are_dropped_and_equal_jobs_merged():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", options("study"))
 def test_every_study_composes_and_builds(name):
-    (jobs,) = plans([f"study={name}", "seed=0"])
+    jobs, _ = plan([f"study={name}", "seed=0"])
     assert len({job.variant for job in jobs}) == len(jobs) > 0
     for settings in (checked(Settings, job.config) for job in jobs):
         checked_agent(settings)
@@ -30,14 +28,14 @@ def test_every_study_composes_and_builds(name):
 
 def test_a_term_that_no_job_selects_must_still_exist(run):
     own = ["shaping.alive.fn=info.alive", "shaping.alive.scale=2"]
-    assert [job.variant for job in plans([*own, "shaping=none,alive"])[0]] == ["none", "alive"]
-    assert len(plans([*own, "shaping=none"])[0]) == 1
+    assert [job.variant for job in plan([*own, "shaping=none,alive"])[0]] == ["none", "alive"]
+    assert len(plan([*own, "shaping=none"])[0]) == 1
     assert "shaping=alvie" in run("-m shaping=none,alive shaping.alvie.scale=2", *own, status=2).err
 
 
 def test_a_study_may_leave_parts_empty(run):
     Path("mine.yaml").write_text("question:\ncommon:\nvariants:\n  -\n  - shaping=potential\n")
-    assert [job.variant for job in plans(["study=mine.yaml"])[0]] == ["none", "potential"]
+    assert [job.variant for job in plan(["study=mine.yaml"])[0]] == ["none", "potential"]
 
 
 @pytest.mark.parametrize("variants", ["[]", ""])
@@ -49,10 +47,10 @@ def test_a_study_with_no_variants_is_refused(run, variants):
 @pytest.mark.parametrize(
     "line",
     [
-        "hydra.run.dir=a(b",
+        "hydra.run.dir=a",
         "hydra.sweep.dir=elsewhere",
         "hydra.job.chdir=true",
-        "+hydra.sweeper.params.seed=1,2",
+        "hydra.mode=MULTIRUN",
         "hydra.verbose=true",
         "hydra/job_logging=disabled",
         "hydra.launcher.n_jobs=1 hydra.launcher.backend=threading",
@@ -60,11 +58,9 @@ def test_a_study_with_no_variants_is_refused(run, variants):
         "hydra/launcher=submitit_local hydra.launcher.tasks_per_node=2",
     ],
 )
-def test_a_hydra_key_with_no_effect_draws_a_warning_and_no_other_does(line, capsys):
-    warn.cache_clear()
-    Launcher(line.split())
-    (warning,) = capsys.readouterr().err.splitlines()
-    assert warning.startswith(f"Warning: {line.split()[-1].lstrip('+').partition('=')[0]} has no effect")
+def test_a_hydra_key_with_no_effect_is_refused_by_name(run, line):
+    key = line.split()[-1].lstrip("+").partition("=")[0]
+    assert f"{key} would have no effect" in run(f"-m {line}", status=2).err
 
 
 def test_a_misspelt_hydra_key_is_refused(run):

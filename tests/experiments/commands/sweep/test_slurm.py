@@ -10,6 +10,7 @@ from experiments.commands.sweep import cluster
 from experiments.commands.sweep.child import Work, supervised
 from experiments.commands.sweep.launch import Launcher
 from experiments.commands.sweep.local import start_server
+from experiments.settings.composing import Composer
 
 pytestmark = pytest.mark.slow
 RUN = "env=mountaincar n_envs=2 steps=256 eval.episodes=1 audit.enabled=false"
@@ -108,7 +109,7 @@ def test_a_large_sweep_is_split_into_arrays_that_share_the_parallelism(run, slur
         work.folder.mkdir(parents=True)
     with supervised(run.folder / "runs") as supervision:
         words = ["hydra/launcher=slurm", "hydra.launcher.partition=long", "hydra.job.name=mine"]
-        Launcher(words).launch(works, run.folder / "runs", supervision, "gym")
+        Launcher(Composer()(words).hydra, words).launch(works, run.folder / "runs", supervision, "gym")
     assert len(slurm.states()) == 1002
     assert all(
         f"#SBATCH --{flag}\n" in slurm.script(1)

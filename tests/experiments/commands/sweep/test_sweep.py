@@ -66,7 +66,7 @@ def test_seeds_share_an_audit_and_a_job_ends_as_it_does_alone(run, monkeypatch):
     Path("mine.py").write_text(FUNCTIONS)
     monkeypatch.setenv("NOTES", "alone")
     line = f"{RUN} audit.enabled=true shaping=arbitrary shaping.arbitrary.fn=mine.py:noted"
-    more = "shaping.arbitrary.scale=0,1 seed=0,1 hydra.launcher.n_jobs=1 +hydra.job.env_set.NOTES=auditors"
+    more = "shaping.arbitrary.scale=0.5,1 seed=0,1 hydra.launcher.n_jobs=1 +hydra.job.env_set.NOTES=auditors"
     sweep = run(f"-m {line} {more}").folder
     assert len(set(Path("auditors").read_text().split())) == 2
     alone = run(f"{line} seed=1 shaping.arbitrary.scale=1")
@@ -74,7 +74,7 @@ def test_seeds_share_an_audit_and_a_job_ends_as_it_does_alone(run, monkeypatch):
     (job,) = (each for each in sweep.glob("2*") if run.json(each / "result.json")["identity"] == identity)
     assert torch.equal(run.weights(job), run.weights(alone.folder))
     # The run in this process counts the tests among the user's modules.
-    assert run.json(job / "audit.json") == alone.json("audit.json") | {"modules": {}}
+    assert run.json(job / "audit.json") == alone.json("audit.json") | {"modules": {}, "data": {}}
     assert alone.json("audit.json")["verdict"] == "changed"
 
 
@@ -83,7 +83,9 @@ def test_new_seeds_join_the_runs_of_the_release_with_the_settings_that_those_had
     commands = yaml.safe_load((released / "commands.yaml").read_text())
     shutil.copytree(released / "stored" / "pendulum", "runs")
     shutil.copy(released / "mine.py", ".")
-    done = run(f"-m {commands['runs']['pendulum']['words']} {commands['common']} seed=0,1,2")
+    line = f"-m {commands['runs']['pendulum']['words']} {commands['common']} seed=0,1,2"
+    assert f"type resume={run.folder / 'runs'}." in run(line, status=2).err
+    done = run(f"{line} resume=runs")
     assert "3 jobs, 1 already finished" in done.out
     agents = [yaml.safe_load((folder / "config.yaml").read_text())["agent"] for folder in run.runs()]
     assert agents == [agents[0]] * 3

@@ -7,10 +7,10 @@ import yaml
 from experiments.commands.tune.reward.candidates import Reward, combined
 from experiments.commands.tune.reward.halving import Trial
 from experiments.commands.tune.reward.page import sentences
-from experiments.commands.tune.reward.screening import Finding, Screening
 from experiments.commands.tune.reward.search import Search
 from experiments.commands.tune.reward.worth import Arm, worth_of_terms
 from experiments.commands.tune.runs import Runs
+from experiments.errors import BadInput
 
 # Three steps to the right end an episode with 1. `lingering` pays more than that for never arriving.
 CORRIDOR = """
@@ -27,6 +27,7 @@ class Corridor(gym.Env):
 gym.register("Corridor-v0", Corridor, max_episode_steps=8)
 def place(obs): return obs[:, 0]
 def lingering(step): return 1.0 - step.action
+def undefined_later(step): return np.where(step.obs[:, 0] == 2, np.nan, 0)
 def never(step): return 0.0 * step.action
 """
 SETTINGS = """
@@ -102,34 +103,23 @@ def test_a_reward_with_no_term_is_refused_before_a_folder_is_made(run):
     assert not Path("runs").exists()
 
 
-@pytest.mark.parametrize(
-    ("script", "winner"),
-    [({}, "4"), ({4: (0.5, 0)}, "2"), ({4: (0.2, 0)}, "4 anneal"), ({4: (0.2, 2)}, "4")],
-    ids=["no exploit", "a lower scale is safe", "only a safe form is", "the exploit has the better return"],
-)
-def test_the_winner_is_the_best_that_passes_its_audit(monkeypatch, script, winner):
-    """`script` gives the safe share, and the exploit's return, for each scale that has an exploit."""
-    audited = []
+@pytest.mark.slow
+@pytest.mark.parametrize("fn", ["lingering", "undefined_later"])
+def test_a_leader_whose_audit_finds_an_exploit_or_breaks_off_does_not_win(run, corridor, monkeypatch, fn):
+    """With no screen and no rounds, only the real audit stands in the way."""
+    winners = []
 
-    def audit(self, reward, run):
-        audited.append(str(reward["a"]))
-        safe, earned = script.get(reward["a"].scale, (None, None))
-        exploit = {
-            "found": bool(safe and reward.unsafe),
-            "blame": {"a": 1},
-            "repair": {"factors": {"a": safe}},
-        }
-        exploit |= {"best_for_base": {"base_return": 1}, "best_for_shaped": {"base_return": earned}}
-        return Finding(reward, {"verdict": "no_guarantee", "summary": "", "exploit": exploit}, Path())
+    def two_candidates(search):
+        rewards = search.written, search.written.without("lingering", "never")
+        search.trials = [Trial(number, each) for number, each in enumerate(rewards)]
+        winners.append(search.best_audited().reward.paying)
+        raise BadInput("that is all")
 
-    monkeypatch.setattr(Screening, "_audit", audit)
-    monkeypatch.setattr("experiments.commands.tune.reward.screening.headline", str)
-    search = object.__new__(Search)
-    search.screening = Screening(None, reward(a=1), steps=0)
-    rewards = [reward(a=4), reward(a=3), reward(a=2), reward(a=4).in_form("anneal", "a")]
-    search.trials = [Trial(n, each, scores=[-n]) for n, each in enumerate(rewards)]
-    assert str(search.best_audited().reward["a"]) == winner
-    assert audited == list(dict.fromkeys(["4", winner]))
+    monkeypatch.setattr("experiments.commands.tune.reward.search._SCREEN_SHARE", 0)
+    monkeypatch.setattr(Search, "ranking", lambda search: search.trials)
+    monkeypatch.setattr(Search, "run", two_candidates)
+    run(f"{LINE} shaping.lingering.fn=corridor.py:{fn}", status=2)
+    assert winners == [["place"]]
 
 
 def reward(**scales):

@@ -7,9 +7,8 @@ import yaml
 from optuna.distributions import FloatDistribution
 
 from experiments.commands.tune import runs
-from experiments.commands.tune.space import take_tuning
 from experiments.commands.tune.study import propose
-from experiments.settings.composing import compose, with_file
+from experiments.settings.composing import Composer, compose
 
 LINE = (
     "tune env.id=MiniGrid-Empty-5x5-v0 steps=6144 eval.every=2048 eval.episodes=4 audit.enabled=false "
@@ -72,7 +71,8 @@ def test_a_search_stopped_in_its_first_trial_repeats_none_and_ends_when_all_are_
 def test_dqn_is_searched_on_dict_observations_and_ranked_by_its_success_rate(run):
     Path("goal_task.py").write_text(GOAL)
     done = run(
-        f"tune env=gym env.id=goal_task:Goal-v0 agent=dqn tune.objective=success_rate tune.trials=1 {TINY}"
+        f"tune env=gym env.id=goal_task:Goal-v0 agent=dqn tune.objective=success_rate tune.trials=1 {TINY}",
+        "agent.learning_starts=32",
     )
     outcome = run.json(done.folder.parent / "tune.json")
     assert "agent.n_steps" not in outcome["params"]
@@ -88,14 +88,13 @@ def test_a_success_rate_is_refused_where_the_task_has_none(run):
 
 @pytest.mark.parametrize("params", [{"agent.n_epochs": 2}, {"shaping.potential.scale": 3.0}])
 def test_the_best_of_a_search_from_a_runs_config_holds_only_settings(tmp_path, params):
-    stored = compose({"env": "mountaincar", "shaping": "potential"})
+    stored = compose(["env=mountaincar", "shaping=potential"])
     del stored["agent"]["ent_coef"]  # Today's preset must not put it back.
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(stored))
-    chosen = with_file({"config": tmp_path / "config.yaml"})
-    search = runs.Runs(chosen, False, take_tuning({}), tmp_path, None)
+    search = runs.Runs(Composer(), [f"config={tmp_path}/config.yaml"], tmp_path, None)
     best = search.write_best(params)
     assert "_stored_" not in best.read_text()
-    assert compose({"config": best}) == search.config(params) != stored
+    assert compose([f"config={best}"]) == search.config(params) != stored
 
 
 def test_after_five_trials_the_sampler_goes_where_scores_were_high_and_runs_did_not_fail():

@@ -19,7 +19,19 @@ function update(chosen = figures) {
     const ends = state.zoom.get(zoom.closest("section").dataset.sheet) ?? [];
     zoom.querySelectorAll("input").forEach((input, i) => (input.value = Number.isFinite(ends[i]) ? ends[i] : ""));
   }
+  countChips();
+  remember();
   redraw(chosen);
+}
+
+// The bar has room for two lines of variants, and says how many lie below them.
+function countChips() {
+  const [bar, more] = [toolbar.querySelector(".variants"), control("more")];
+  const chips = [...bar.children].filter((chip) => !chip.hidden);
+  const isOpen = bar.classList.contains("open");
+  more.hidden = !isOpen && bar.scrollHeight <= bar.clientHeight + 2;
+  more.textContent = isOpen ? "Fold the list" : `List all ${chips.length} variants`;
+  more.ariaExpanded = isOpen;
 }
 
 function isolate(label) {
@@ -47,6 +59,10 @@ onControl("smoothing", "input", (slider) => (state.smoothing = slider.valueAsNum
 onControl("unzoom", "click", () => state.zoom.clear(), curveFigures);
 onControl("filter", "input", (box) => (state.filter = box.value));
 onControl("all", "click", () => Object.assign(state, { hidden: new Set(), filter: "" }));
+control("more").addEventListener("click", () => {
+  toolbar.querySelector(".variants").classList.toggle("open");
+  countChips();
+});
 control("options").addEventListener("click", ({ target }) => (target.ariaExpanded = target.ariaExpanded !== "true"));
 
 for (const chip of toolbar.querySelectorAll(".chip")) {
@@ -59,10 +75,12 @@ for (const chip of toolbar.querySelectorAll(".chip")) {
 }
 
 for (const zoom of document.querySelectorAll(".zoom")) {
-  zoom.addEventListener("change", () => {
+  zoom.addEventListener("change", ({ target }) => {
     const [from, to] = [...zoom.querySelectorAll("input")].map((input) => input.valueAsNumber);
     const ends = [Number.isNaN(from) ? -Infinity : from, Number.isNaN(to) ? Infinity : to];
-    setZoom(zoom.closest("section").dataset.sheet, ...extent(ends));
+    // The end that was just typed holds, and an older one on its wrong side gives way.
+    if (from >= to) target.name === "from" ? (ends[1] = Infinity) : (ends[0] = -Infinity);
+    setZoom(zoom.closest("section").dataset.sheet, ...ends);
   });
 }
 
@@ -70,5 +88,6 @@ let pageWidth = innerWidth;
 addEventListener("resize", () => {
   if (innerWidth !== pageWidth) redraw(); // A phone's height changes as it scrolls.
   pageWidth = innerWidth;
+  countChips();
 });
 update();

@@ -30,6 +30,7 @@ function seedEntry(variant, seed, open) {
     element("summary", {}, element("b", {}, `Seed ${seed.seed}`), element("span", {}, seed.score), ...marks),
     ...part("Folder", seed.link ? element("a", { href: seed.link }, seed.path) : element("code", {}, seed.path)),
     ...part("Error", seed.error && element("pre", {}, seed.error)),
+    (seed.error + seed.log).includes("…/") && element("p", { className: "quiet" }, "“…/” stands for folders that this page leaves out. The run's own files have them."),
     ...part("The end of its log", seed.log && element("pre", {}, seed.log), file("log.txt")),
     ...part("Final evaluation", listOf(Object.entries(seed.facts))),
     ...part("Audit", seed.audit && element("p", {}, seed.audit, " ", file("audit.json"))),

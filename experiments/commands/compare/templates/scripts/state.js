@@ -17,12 +17,28 @@ const state = {
   zoom: new Map(), // by sheet: [from, to], either of which may be infinite
 };
 
-// Every word of the filter must occur in the name. A word such as scale=1 must not go on, as in scale=10.
+// The choices go with the page's entry in the history, so that they are still there after a link and Back.
+Object.assign(state, history.state);
+const remember = () => history.replaceState(state, "");
+
+// The settings of the variants that go by each name, in any task.
+const settingsOf = Map.groupBy(Object.values(data.variants).flat(), ({ label }) => nameOf(label));
+
+function isSame(value, typed) {
+  const [one, other] = [Number(value), Number(typed)];
+  return value.toLowerCase() === typed || (value !== "" && Math.abs(one - other) <= 1e-6 * Math.abs(other));
+}
+
+// A word such as scale=1 must be one of the variant's settings. Any other must occur in its name or its agent's.
 function matches(label) {
-  const name = label.toLowerCase();
-  const words = state.filter.toLowerCase().split(/\s+/);
-  const settings = name.split(/[\s()]+/);
-  return words.every((word) => (/=./.test(word) ? settings.some((each) => each.endsWith(word)) : name.includes(word)));
+  const variants = settingsOf.get(nameOf(label)) ?? [];
+  const name = [label, nameOf(label), ...variants.map(({ settings }) => settings["agent.name"])].join(" ").toLowerCase();
+  return state.filter.toLowerCase().split(/\s+/).every((word) => {
+    const [, key, typed] = word.match(/^(.+?)=(.+)$/) ?? [];
+    if (!key) return name.includes(word);
+    const isIt = ([full, value]) => `.${full.toLowerCase()}`.endsWith(`.${key}`) && isSame(value, typed);
+    return name.split(/[\s()]+/).includes(word) || variants.some(({ settings }) => Object.entries(settings).some(isIt));
+  });
 }
 
 function isShown(label) {

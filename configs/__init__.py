@@ -1,1 +1,0 @@
-"""Hydra configs, shipped as a package so that an installed command finds them."""

@@ -1,0 +1,217 @@
+"""Write the manual's tables from the per-seed summaries in results/.
+
+`python examples/studies/tables.py runs/NAME…` first replaces the summary and the plots of those studies.
+In the page, `<!-- NAME column… -->` begins a table, which runs to the next blank line.
+`<!-- returns NAME… -->` and `<!-- speeds NAME… -->` give a row to each task of several studies.
+`<!-- tasks NAME… column -->` has tasks in rows and variants in columns, and `variants` the reverse.
+`<!-- hacking -->` counts the errors of the flag for reward hacking, and `<!-- exploits -->` the search's.
+"""
+
+import json
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from experiments.commands.compare import compare
+from shaping.evidence import interval, iqm
+
+DOCS = Path(__file__).parents[2] / "docs"
+PAGES, SUMMARIES = sorted(DOCS.glob("*.md")), DOCS / "results"
+_KEPT = [
+    "seed",
+    "status",
+    "base_return",
+    "steps_to_threshold",
+    "shaped_return",
+    "success_rate",
+    "watching",
+    "exact_value",
+]
+_SEEDS = (5, 10)
+_UNDRAWN = (
+    "hacking",
+    "forms",
+    "repairs",
+    "references",
+    "tuned",
+    "lunarlander",
+    "pendulum",
+    "explore_screen",
+    "explore_continuous",
+)
+_FLAWED = r"(?!.*scale=0\.02)(?:arbitrary|terminal_mismatch|discount_mismatch)"  # in the study hacking
+_SAFE = ("none", "potential", "guided", "intrinsic", "plain count", "progress")
+
+
+def keep(runs: Path) -> None:
+    of_flag = runs.name == "hacking"
+    with tempfile.TemporaryDirectory() as out:
+        compare([runs], Path(out), figures=runs.name not in _UNDRAWN)
+        summary = json.loads((Path(out) / "summary.json").read_text())
+        plots = [Image.open(path).convert("RGB") for path in sorted(Path(out).glob("*_learning_curves.png"))]
+    rows = [
+        {
+            "task": group["task"]["id"],
+            **{key: group[key] for key in ("label", "steps", "threshold", "verdict")},
+        }
+        | {key: seed.get(key) for key in _KEPT + ["flagged"] * of_flag}
+        for group in summary["groups"]
+        for seed in group["seeds"]
+    ]
+    pd.DataFrame(rows).dropna(axis=1, how="all").to_csv(
+        SUMMARIES / f"{runs.name}.csv", index=False, float_format="%.8g"
+    )
+    for number, plot in enumerate(plots):
+        plot.quantize(64).save(SUMMARIES / f"{runs.name}{f'_{number + 1}' * bool(number)}.png", optimize=True)
+
+
+def _number(value: float) -> str:
+    return f"{value:.1f}" if abs(value) >= 10 else f"{value:.3f}"
+
+
+def _estimate(values: pd.Series) -> str:
+    known = values.dropna().to_numpy()
+    low, high = interval(known) or (np.nan, np.nan)
+    return f"{_number(iqm(known))} [{_number(low)}, {_number(high)}]" if len(known) else "–"
+
+
+def _steps(group: pd.DataFrame) -> str:
+    steps = group["steps_to_threshold"].fillna(np.inf)
+    median = f"{steps.median() / 1000:,.0f}k" if np.isfinite(steps.median()) else "–"
+    return f"{median} ({np.isfinite(steps).sum()} of {len(steps)})"
+
+
+def _by_variant(runs: pd.DataFrame, more: list[str]) -> list[dict[str, str]]:
+    rows = []
+    for label, group in runs.groupby("label", sort=False):
+        row = {"Shaping": str(label), "Finished": f"{(group['status'] == 'finished').sum()} of {len(group)}"}
+        row["Base return"] = _estimate(group["base_return"])
+        if "steps_to_threshold" in group:
+            row[f"Steps to {group['threshold'].iloc[0]:g}"] = _steps(group)
+        row |= {column.replace("_", " ").capitalize(): _estimate(group[column]) for column in more}
+        rows.append(row | {"Verdict": f"`{group['verdict'].iloc[0]}`"})
+    return rows
+
+
+def _cell(group: pd.DataFrame, with_verdict: bool, column: str = "base_return") -> str:
+    if group.empty:
+        return "not run"
+    failed = (group["status"] != "finished").sum()
+    parts = [_estimate(group[column])]
+    parts += [f"{len(group)} seeds"] * (len(group) not in _SEEDS) + [f"{failed} failed"] * bool(failed)
+    parts += [f"`{group['verdict'].iloc[0]}`"] if with_verdict else []
+    return ", ".join(parts)
+
+
+def _by_task(runs: pd.DataFrame, speed: bool) -> list[dict[str, str]]:
+    rows = []
+    for task, variants in runs.groupby("task", sort=False):
+        row = {"Task": str(task).removeprefix("MiniGrid-").removesuffix("-v0")}
+        if speed:
+            row["Steps to"] = f"{variants['threshold'].iloc[0]:g}"
+        else:
+            row["Steps"] = f"{variants['steps'].iloc[0] / 1e6:g}M"
+        for label in _SAFE:
+            group = variants[variants["label"] == label]
+            row[f"`{label}`"] = _steps(group) if speed else _cell(group, label == "progress")
+        rows.append(row)
+    return rows
+
+
+def _by_form(runs: pd.DataFrame) -> list[dict[str, str]]:
+    runs[["term", "form"]] = runs["label"].str.split(" form=", expand=True).fillna("anneal")
+    return [
+        {"Term": f"`{term}`"}
+        | {
+            f"`{form}`": _estimate(forms[forms["form"] == form]["base_return"])
+            for form in ("anneal", "bampf", "grm")
+        }
+        for term, forms in runs[runs["term"] != "none"].groupby("term")
+    ]
+
+
+def _flag_errors(runs: pd.DataFrame) -> list[dict[str, str]]:
+    """A run counts as hacked if its reward is flawed and it ended no higher than the worst unshaped seed."""
+    unshaped = runs["label"].str.startswith("none")
+    worst = runs["base_return"].where(unshaped).groupby([runs["task"], runs["steps"]]).transform("min")
+    flawed = runs["label"].str.match(_FLAWED)
+    hacked = flawed & (runs["base_return"] <= worst)
+    kinds = {
+        "A flawed reward, and the agent ended no higher than the worst seed without shaping": hacked,
+        "A flawed reward, and the agent ended higher": flawed & ~hacked,
+        "A reward that keeps the objective, or whose bonus ends": ~flawed & ~unshaped,
+    }
+    return [
+        {"Kind of run": kind, "Runs": str(chosen.sum()), "Flagged": str(runs["flagged"][chosen].sum())}
+        for kind, chosen in kinds.items()
+    ]
+
+
+def _crossed(runs: pd.DataFrame, column: str, by_task: bool) -> list[dict[str, str]]:
+    runs["task"] = runs["task"].str.replace(r"^MiniGrid-|-v\d$", "", regex=True)
+    runs["label"] = runs["label"].str.replace(r"^best \(trial \d+\)", "tuned", regex=True)
+    down, across = ("task", "label") if by_task else ("label", "task")
+    return [
+        ({"Task": str(name), "Steps": f"{row['steps'].iloc[0]:,}"} if by_task else {"Shaping": str(name)})
+        | {each: _cell(row[row[across] == each], False, column) for each in sorted(set(runs[across]))}
+        for name, row in runs.groupby(down)
+    ]
+
+
+def _search_errors() -> list[dict[str, str]]:
+    bad, harmless, tables = (
+        pd.read_csv(SUMMARIES / f"exploits_{part}.csv") for part in ("exploitable", "harmless", "tables")
+    )
+    large = tables["regret_share"] > 0.1
+    cleared = tables["verdict"].isin(["guaranteed", "kept_here"])
+    kinds = {
+        "Exploitable rewards (found, and the right term blamed)": bad["found"]
+        & (bad["blamed"] == bad["guilty"]),
+        "Harmless rewards, on 3 seeds each": harmless["found"],
+        "Tables that the exact audit calls `guaranteed` or `kept_here`": tables["found"][cleared],
+        "Tables whose exact regret is over a tenth of the range": tables["found"][large],
+        "Tables with a smaller regret": tables["found"][~large & ~cleared],
+    }
+    return [
+        {"Case": kind, "Searches": str(len(found)), "Exploits reported": str(found.sum())}
+        for kind, found in kinds.items()
+    ]
+
+
+def _rows(name: str, words: list[str]) -> list[dict[str, str]]:
+    if name == "exploits":
+        return _search_errors()
+    crossed = words[:-1]
+    studies = {"returns": words, "speeds": words, "tasks": crossed, "variants": crossed}.get(name, [name])
+    runs = pd.concat(pd.read_csv(SUMMARIES / f"{study}.csv") for study in studies)
+    match name:
+        case "returns" | "speeds":
+            return _by_task(runs, speed=name == "speeds")
+        case "tasks" | "variants":
+            return _crossed(runs, words[-1], by_task=name == "tasks")
+        case "hacking":
+            return _flag_errors(runs)
+    return _by_form(runs) if name == "forms" else _by_variant(runs, words)
+
+
+def _table(marker: re.Match[str]) -> str:
+    name, *words = marker[1].split()
+    rows = _rows(name, words)
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
+    return f"<!-- {marker[1]} -->\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def with_tables(page: str) -> str:
+    return re.sub(r"<!-- (.+) -->\n(?:\|.*\n)*", _table, page)
+
+
+if __name__ == "__main__":
+    for folder in sys.argv[1:]:
+        keep(Path(folder))
+    for page in PAGES:
+        page.write_text(with_tables(page.read_text()))

@@ -1,0 +1,1 @@
+"""From variants to ranked tasks, with the tests behind each claim."""

@@ -1,0 +1,175 @@
+"""What a comparison knows: tasks, their groups of seeds, and how each group did against no shaping."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from experiments.commands.compare.ranking import statistics
+from experiments.commands.compare.ranking.hacking import looks_hacked
+from experiments.commands.compare.reading.metric import Metric
+from experiments.commands.compare.reading.runs import FoundAudit, FoundSearch, Run
+from experiments.commands.compare.reading.settings import Settings
+from experiments.commands.compare.text import one_line
+from shaping import evidence
+from shaping.evidence import Lead
+
+Effect = Literal["helped", "hurt", "mixed", "unclear", "too_few_seeds"]
+
+
+@dataclass(eq=False)
+class Group:
+    """The runs of one variant, one for each seed."""
+
+    label: str
+    family: str  # the agent and the terms, without their settings
+    settings: Settings
+    swept: Settings  # those that differ from other variants'
+    runs: list[Run]
+    left_out: list[Run]  # those whose result cannot be read
+    threshold: float | None
+    verdict: str | None
+    audit: FoundAudit | None
+    baseline: "Group | None" = None
+    final: Lead | None = None  # None where it was not tested
+    speed: Lead | None = None
+
+    @property
+    def given_label(self) -> str:
+        label = [*self.runs, *self.left_out][0].config.label
+        return "" if label is None else one_line(label)
+
+    @property
+    def shaped(self) -> bool:
+        return bool(self.settings["shaping"])
+
+    @property
+    def claim(self) -> str | None:
+        """What the verdict lets one say of the whole task: a black box was solved on some levels only."""
+        black_box = self.audit is not None and self.audit.audit.keeps_state is not None
+        return "kept_here" if black_box and self.verdict == "guaranteed" else self.verdict
+
+    @property
+    def exploited(self) -> bool:
+        return self.audit is not None and self.audit.audit.exploited
+
+    @cached_property
+    def scores(self) -> list[float]:
+        return [run.score for run in self.runs if run.score is not None]
+
+    @property
+    def n(self) -> int:
+        return len(self.scores)
+
+    @property
+    def failed(self) -> int:
+        return sum(run.result.status == "failed" for run in self.runs)
+
+    @property
+    def unfinished(self) -> int:
+        return sum(not (run.finished or run.stopped_early) for run in self.runs) - self.failed
+
+    @property
+    def unscored(self) -> int:
+        """Finished runs that lack the metric."""
+        return sum(run.finished for run in self.runs) - self.n
+
+    @property
+    def damaged(self) -> list[Run]:
+        return [run for run in (*self.runs, *self.left_out) if run.damage]
+
+    @property
+    def cut_episodes(self) -> int:
+        return sum(run.cut_episodes for run in self.runs)
+
+    @property
+    def levels_trained_on(self) -> tuple[int, int]:
+        """The final evaluations' episodes whose level training had played, and all their episodes."""
+        results = [run.result for run in self.runs if run.finished and run.result.eval]
+        met = sum(result.eval_levels_trained_on or 0 for result in results)
+        return met, sum(len(result.eval.returns) for result in results if result.eval)
+
+    @cached_property
+    def iqm(self) -> float | None:
+        return float(evidence.iqm(self.scores)) if self.scores else None
+
+    @cached_property
+    def interval(self) -> tuple[float, float] | None:
+        return evidence.interval(self.scores)
+
+    @cached_property
+    def times(self) -> list[float]:
+        """Steps to the threshold of each run whose curve is known: infinite if it never got there."""
+        times = (steps_to_threshold(run, self.threshold) for run in self.runs)
+        return [time for time in times if time is not None]
+
+    @property
+    def reached(self) -> int:
+        return sum(map(math.isfinite, self.times))
+
+    @property
+    def median_time(self) -> float | None:
+        """Infinite unless more than half of the runs reached the threshold."""
+        return float(np.median(self.times)) if self.times else None
+
+    @cached_property
+    def improvement(self) -> float | None:
+        if not (self.scores and self.baseline and self.baseline.scores):
+            return None
+        return statistics.probability_of_improvement(self.scores, self.baseline.scores)
+
+    @cached_property
+    def flagged(self) -> list[Run]:
+        return [run for run in self.runs if self.shaped and looks_hacked(run)]
+
+    @property
+    def effect(self) -> Effect | None:
+        if self.baseline is None:
+            return None
+        if self.final is None:
+            return "too_few_seeds"
+        signs = {self.final.sign(), self.speed.sign() if self.speed else 0}
+        if {1, -1} <= signs:
+            return "mixed"
+        return "helped" if 1 in signs else "hurt" if -1 in signs else "unclear"
+
+
+@dataclass
+class Search:
+    """The groups of a task that `tune` ran."""
+
+    found: FoundSearch
+    trials: dict[int, Group]  # by number
+    fresh: list[Group]
+    others: list[Group]  # such as those that measure a reward without one of its terms
+
+
+@dataclass(eq=False)
+class Task:
+    name: str
+    slug: str
+    settings: Settings
+    metric: Metric
+    threshold: float | None
+    groups: list[Group]  # the best first
+    notes: list[str] = field(default_factory=list)
+    searches: list[Search] = field(default_factory=list)
+
+    @property
+    def searched(self) -> list[Group]:
+        return [group for it in self.searches for group in (*it.trials.values(), *it.fresh, *it.others)]
+
+    def shared(self, key: str) -> Any:
+        """The value of a setting, if all groups have the same."""
+        first, *others = (group.settings.get(key) for group in self.groups)
+        return first if all(other == first for other in others) else None
+
+
+def steps_to_threshold(run: Run, threshold: float | None) -> float | None:
+    """The step of the first evaluation at or above the threshold: infinite if none, None if unknown."""
+    if threshold is None or run.metric.logged not in run.curves:
+        return None
+    steps, returns = run.curves[run.metric.logged]
+    return float(steps[returns >= threshold].min(initial=math.inf))

@@ -1,0 +1,1 @@
+"""The ranking as sentences, a table, files and a page."""

@@ -1,0 +1,164 @@
+"""The comparison as JSON and CSV."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from experiments.commands.compare.ranking import labels, sweeps
+from experiments.commands.compare.ranking.across import Across
+from experiments.commands.compare.ranking.model import Group, Task, steps_to_threshold
+from experiments.commands.compare.reading.formats import Evaluation
+from experiments.commands.compare.reading.metric import Metric
+from experiments.commands.compare.reading.runs import TRAIN_SHAPED, Kind, Problem, Run
+from experiments.commands.compare.reading.settings import HASH, plain
+from experiments.commands.compare.telling import findings
+from experiments.storage.run_folder import atomic
+
+_COLUMNS = (
+    *("task", "gamma", "time_limit", "label", "agent", "steps", "n", "failed", "unfinished"),
+    *("iqm", "interval_low", "interval_high", "threshold", "steps_to_threshold", "reached", "reached_of"),
+    *("baseline", "probability_of_improvement", "p_final", "p_speed", "effect", "flagged", "verdict"),
+    *("metric", "damaged", "cut_episodes", "eval_levels_trained_on"),
+)
+
+
+def write_json(
+    tasks: Sequence[Task], metric: Metric, across: Across | None, problems: Sequence[Problem], file: Path
+) -> None:
+    summary = {
+        "format": 1,
+        "metric": metric.key,
+        "tasks": [
+            _task(task)
+            | {
+                "slug": task.slug,
+                "answer": f"{findings.help_answer(task)} {findings.objective_answer(task)}".strip(),
+                "notes": findings.cautions(task),
+                "importance": {
+                    family: sweeps.importances(groups)
+                    for family, groups in sweeps.families(sweeps.swept_groups(task)).items()
+                },
+                "best_settings": [
+                    {
+                        "label": best.group.label,
+                        "among": best.among,
+                        "chance": best.chance,
+                        "clear": best.rival is None,
+                    }
+                    for best in sweeps.best_settings(task)
+                ],
+            }
+            for task in tasks
+        ],
+        "groups": [
+            _group(task, group) | {"seeds": [_seed(run, group) for run in group.runs]}
+            for task in tasks
+            for group in task.groups
+        ],
+        "across": across
+        and {
+            "ranges": {task.name: ends for task, ends in across.ranges.items()},
+            "variants": [
+                {"label": each.label, "iqm": each.iqm, "interval": each.interval} for each in across.entries
+            ],
+            "notes": across.notes,
+        },
+        **{
+            kind: [{"path": p.path, "reason": p.reason} for p in problems if p.kind == kind]
+            for kind in get_args(Kind)
+        },
+    }
+    with atomic(file) as stream:
+        stream.write(json.dumps(summary, indent=1, allow_nan=False).encode() + b"\n")
+
+
+def write_csv(tasks: Sequence[Task], file: Path) -> None:
+    sheet = io.StringIO()
+    writer = csv.writer(sheet)
+    writer.writerow(_COLUMNS)
+    for task in tasks:
+        for group in task.groups:
+            low, high = group.interval or (None, None)
+            row = _group(task, group)
+            row |= row["task"] | {"task": task.name, "metric": task.metric.key}
+            row |= {"interval_low": low, "interval_high": high}
+            writer.writerow(_not_a_formula(row[column]) for column in _COLUMNS)
+    with atomic(file) as stream:
+        stream.write(sheet.getvalue().encode(errors="replace"))
+
+
+def _not_a_formula(cell: Any) -> Any:
+    """Spreadsheets run text that starts with one of these signs, unless a quote comes first."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@")) else cell
+
+
+def _task(task: Task) -> dict[str, Any]:
+    return {
+        "name": task.name,
+        "id": labels.task_id(task.settings),
+        "gamma": task.shared("gamma"),
+        "time_limit": task.settings.get("env.time_limit"),
+    }
+
+
+def _group(task: Task, group: Group) -> dict[str, Any]:
+    return {
+        "label": group.label,
+        "task": _task(task) | {"gamma": group.settings.get("gamma")},
+        "agent": group.settings.get("agent.name"),
+        "shaping": group.settings["shaping"],
+        "settings": {
+            key: labels.show(value) if isinstance(value, str) and not key.endswith(HASH) else value
+            for key, value in group.swept.items()
+        },
+        "steps": group.settings.get("steps"),
+        "n": group.n,
+        "failed": group.failed,
+        "unfinished": group.unfinished,
+        "damaged": len(group.damaged),
+        "cut_episodes": group.cut_episodes,
+        "eval_levels_trained_on": group.levels_trained_on[0],
+        "iqm": group.iqm,
+        "interval": group.interval,
+        "threshold": task.threshold,
+        "steps_to_threshold": plain(_finite(group.median_time)),
+        "reached": group.reached if group.times else None,
+        "reached_of": len(group.times) or None,
+        "baseline": group.baseline.label if group.baseline else None,
+        "baseline_differs_in": findings.confounds(group),
+        "probability_of_improvement": group.improvement,
+        "p_final": group.final.p_value if group.final else None,
+        "p_speed": group.speed.p_value if group.speed else None,
+        "effect": group.effect,
+        "flagged": len(group.flagged),
+        "verdict": group.verdict,
+        "full_audit": bool(group.audit and group.audit.audit.full),
+        "exploit_found": group.exploited,
+    }
+
+
+def _seed(run: Run, group: Group) -> dict[str, Any]:
+    record = {"seed": plain(run.config.seed), "status": run.result.status, "path": run.path}
+    final = (
+        run.result.eval.model_dump(exclude_none=True, exclude={"returns"})
+        if run.result.eval and run.finished
+        else {}
+    )
+    record |= dict.fromkeys(("base_return", "discounted_base_return", "success_rate"))
+    record |= {key: _finite(value) for key, value in final.items() if key in Evaluation.model_fields}
+    time = steps_to_threshold(run, group.threshold)
+    shaped = run.curves.get(TRAIN_SHAPED)
+    return record | {
+        "steps_to_threshold": plain(_finite(time)),
+        "reached": None if time is None else math.isfinite(time),
+        "shaped_return": float(shaped.values[-1]) if shaped else None,
+        "flagged": run in group.flagged,
+    }
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None

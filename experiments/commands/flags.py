@@ -1,0 +1,60 @@
+"""Hydra's flags: those that name settings, and those that print them."""
+
+import argparse
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+from hydra._internal.utils import get_args_parser
+from omegaconf import OmegaConf
+
+from experiments.errors import BadInput, unknown
+from experiments.settings.composing import Composer
+from experiments.settings.defaults import FOLDER, presets
+from experiments.settings.files import SUFFIXES
+from experiments.settings.tree import flatten, merged, nested
+from experiments.settings.words import word
+
+
+def take_flags(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
+    """The flags, and the other words. A flag that names settings becomes one of those words."""
+
+    def refuse(message: str) -> NoReturn:
+        raise BadInput(f"{message}. See --help for the verbs and settings")
+
+    parser = get_args_parser()
+    parser.error = refuse  # type: ignore[method-assign]
+    flags = parser.parse_intermixed_args(words)
+    words = list(flags.overrides)
+    if flags.shell_completion or flags.experimental_rerun:
+        refuse("Hydra's shell completion and its rerun are not offered")
+    for key, folder in (("config_path", flags.config_path), ("config_dir", flags.config_dir)):
+        if folder and not Path(folder).expanduser().is_dir():
+            raise BadInput(f"--{key.replace('_', '-')} {folder} is not a folder")
+        words += [word(key, folder)] if folder else []
+    folders = [Path(each).expanduser() for each in (flags.config_path, flags.config_dir) if each] or [Path()]
+    if name := flags.config_name or (flags.config_path and "config"):
+        files = [folder / (name if name.lower().endswith(SUFFIXES) else f"{name}.yaml") for folder in folders]
+        file = next(filter(Path.is_file, files), files[0])
+        words += [word("config_name", str(file))] if file.resolve() != FOLDER / "config.yaml" else []
+    return flags, words
+
+
+def print_settings(flags: argparse.Namespace, words: list[str]) -> int:
+    composed = Composer(tuning=True)(words)
+    config = composed.config
+    if flags.info:
+        names = ", ".join(each["name"] for each in presets(config["env"]["name"], config["env"]["id"]))
+        print(f"# The defaults and presets are in {FOLDER}. Presets for this task: {names or 'none'}")
+    if not flags.resolve:
+        written: Any = OmegaConf.to_container(composed.unresolved)
+        noted = ((key if key.split(".")[0] in config else f"notes.{key}", it) for key, it in flatten(written))
+        config = merged(config, nested(pair for pair in noted if "${" in str(pair[1])))
+    hydra = {"hydra": OmegaConf.to_container(composed.hydra.hydra)}
+    shown: Any = {"hydra": hydra, "all": hydra | config}.get(flags.cfg, config)
+    for name in flags.package.split(".") if flags.package not in (None, "_global_") else ():
+        if not isinstance(shown, dict) or name not in shown:
+            raise unknown(f"part --package {flags.package}", name, shown if isinstance(shown, dict) else ())
+        shown = shown[name]
+    print(yaml.safe_dump(shown, sort_keys=False, allow_unicode=True), end="")
+    return 0

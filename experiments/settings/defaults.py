@@ -1,0 +1,127 @@
+"""What holds where the user sets nothing: the files in `configs`, and the task's presets over them."""
+
+import os
+import re
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import hydra
+from omegaconf import OmegaConf
+
+from experiments.errors import BadInput, unknown
+from experiments.settings.files import SUFFIXES, read_mapping
+from experiments.settings.roles import role_of
+from experiments.settings.tree import Config, flatten, merged, nested, value_at
+
+# It is never imported, so that a user's own package named `configs` stays theirs.
+FOLDER = Path(__file__).resolve().parents[2] / "configs"
+STORED = "_stored_"
+"""Marks a part that a run's config.yaml spells out. It takes nothing from today's presets."""
+_OWN_TERMS = {"fn": "arbitrary", "potential": "potential"}  # The shipped term whose other keys each takes.
+
+
+@cache
+def options(group: str) -> list[str]:
+    return sorted(path.stem for path in (FOLDER / group).glob("[!_]*.yaml"))
+
+
+def shipped(group: str, name: Any) -> Config:
+    """The file `name` of a group, or the user's own if `name` is a path to one."""
+    if str(name).lower().endswith(SUFFIXES):
+        return read_mapping(Path(name), group)
+    return read_mapping(FOLDER / group / f"{_known(group, name)}.yaml", group)
+
+
+def _known(group: str, name: Any) -> str:
+    if name not in options(group):
+        raise unknown(f"{group}={name}", str(name), options(group))
+    return str(name)
+
+
+@cache
+def _composed(*words: str) -> Any:
+    with hydra.initialize_config_dir(str(FOLDER), version_base="1.3"):
+        return OmegaConf.to_container(hydra.compose("config", list(words)))
+
+
+def group_defaults(mine: Config) -> Config:
+    """For the env, the agent and the terms that the user's settings name."""
+    words = [f"{group}={_known(group, value_at(mine, f'{group}.name'))}" for group in ("env", "agent")]
+    names = sorted(mine["shaping"])
+    files = {*(set(names) & set(options("shaping"))), *_OWN_TERMS.values()}
+    config: Config = _composed(*words, f"shaping=[{','.join(sorted(files))}]")
+    terms = {name: _term(name, mine["shaping"][name], config["shaping"]) for name in names}
+    project = os.environ.get("WANDB_PROJECT") or config["wandb"]["project"]
+    return config | {"shaping": terms, "wandb": config["wandb"] | {"project": project}}
+
+
+def _term(name: str, mine: Any, known: Config) -> Config:
+    if not isinstance(mine, dict):
+        raise BadInput(f"shaping.{name}={mine}: set its parts, such as shaping.{name}.scale=…")
+    kinds = [kind for kind in _OWN_TERMS if mine.get(kind) is not None]
+    if name in known:
+        if not set(kinds) <= known[name].keys():
+            raise BadInput(f"shaping.{name}.{kinds[-1]}: {name} is a shipped term, so rename yours")
+        if mine.get("_target_", known[name]["_target_"]) != known[name]["_target_"]:
+            raise BadInput(f"shaping.{name}._target_ cannot be set: choose with shaping=")
+        signal = re.search(r":|^info\.", str(mine.get("fn")))  # A shipped scale suits a built-in function.
+        unbinned = {"new_share": None} if "new_share" in known[name] and "bins" in mine else {}
+        return dict(known[name] | ({"scale": 1.0} if signal else {}) | unbinned)
+    if len(kinds) > 1 or not re.fullmatch(r"[\w-]+", name):
+        raise BadInput(
+            f"shaping.{name} needs a name of letters, digits, _ and -, and one of fn and potential"
+        )
+    like = known[_OWN_TERMS[kinds[0]]] if kinds else {"_target_": None}
+    if mine.get("_target_", like["_target_"]) != like["_target_"]:
+        return dict(mine)  # A class of the user's, whose file holds all its keys.
+    if not kinds:
+        own = f" A term of your own needs shaping.{name}.fn or shaping.{name}.potential"
+        raise unknown(f"shaping={name}", name, options("shaping"), own)
+    return {kinds[0] if key == "fn" else key: value for key, value in like.items()}
+
+
+def with_presets(defaults: Config, mine: Config, env_id: str) -> Config:
+    stored = tuple(key.removesuffix(STORED) for key, _ in flatten(mine) if key.endswith(STORED))
+    roles = ((key, role_of(key)) for key, _ in flatten(defaults) if key.startswith(stored))
+    values = [(key, role.absent) for key, role in roles if role.absent is not ...]
+    agent = defaults["agent"]["name"]
+    for preset in presets(defaults["env"]["name"], env_id):
+        for section in dict.fromkeys(("all", agent.removeprefix("recurrent_"), agent)):
+            own = dict(flatten(preset.get(section, {})))
+            values += [
+                (key, value)
+                for key, value in own.items()
+                if not key.startswith(stored) and _applies(key, own, defaults, mine)
+            ]
+    return dict(merged(defaults, nested(values)))
+
+
+def _applies(key: str, preset: Config, defaults: Config, mine: Config) -> bool:
+    """A threshold is for the task's own reward, and a scale for the signal that it was tuned for."""
+    section, name, *_ = [*key.split("."), ""]
+    if section in ("env", "shaping") and name not in defaults[section]:
+        return False
+    if key == "env.threshold":
+        return not any(mine["env"].get(change) for change in ("objective", "wrappers", "kwargs"))
+    if not (section == "shaping" and key.endswith((".scale", ".offset"))):
+        return True
+    term, signals = mine["shaping"][name], {each: f"shaping.{name}.{each}" for each in ("fn", "events")}
+    replaced = any(
+        key in preset and term.get(each, preset[key]) != preset[key] for each, key in signals.items()
+    )
+    return not (replaced or re.search(r":|^info\.", str(term.get("fn"))))
+
+
+@cache
+def presets(env: str, env_id: str) -> list[Config]:
+    """Those for this `env`, then those for this id. A user's `file.py:Id` is no task that was tuned for."""
+
+    def matches(pattern: str) -> bool:
+        unversioned = re.sub(r"-v[\d*]+$", "", pattern)  # Gymnasium takes such an id for its latest version.
+        return pattern not in options("env") and any(fnmatchcase(env_id, it) for it in (pattern, unversioned))
+
+    known = [shipped("preset", name) | {"name": name} for name in options("preset")]
+    by_id = [each for each in known if ":" not in env_id and any(map(matches, each["for"]))]
+    return [each for each in known if env in each["for"]] + by_id

@@ -1,0 +1,128 @@
+"""The words of a command line. Hydra reads them, once paths and labels have the quotes that it wants."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import HydraException
+
+from experiments.errors import BadInput
+from experiments.settings.files import SUFFIXES
+from experiments.settings.roles import role_of
+
+MAX_JOBS = 10_000
+_PATHS = ("config", "config_name", "config_dir", "config_path", "search", "study", "against")
+_NEVER_SWEPT = ("out", "label")
+_PARSER = OverridesParser.create()
+
+
+def key_of(word: str) -> str:
+    return "config" if is_config_file(word) else word.partition("=")[0].lstrip("+~")
+
+
+def is_config_file(word: str) -> bool:
+    """A file needs no `config=` before it, and its path may hold `=` too."""
+    return word.lower().endswith(SUFFIXES) and (not re.match(r"[+\w.-]+=", word) or _is_at(word, "is_file"))
+
+
+def _is_at(word: str, kind: str) -> bool:
+    return len(word.encode()) < 255 and getattr(Path(word).expanduser(), kind)()
+
+
+def word(key: str, value: Any) -> str:
+    """The word that gives `key` exactly this value."""
+    return f"{key}={Override._get_value_element_as_str(_quoted(value))}"
+
+
+def _quoted(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_quoted, value))
+    if isinstance(value, dict):
+        return {name: _quoted(item) for name, item in value.items()}
+    return QuotedString(value.replace("${", "\\${"), Quote.single) if isinstance(value, str) else value
+
+
+@lru_cache(maxsize=4 * MAX_JOBS)
+def parse(typed: str, sweep: bool = False) -> Override:
+    key, equals, text = ("config", "=", typed) if is_config_file(typed) else typed.partition("=")
+    name = key.lstrip("+~")
+    if not (equals or key.startswith("~")) or key.startswith("-"):
+        raise BadInput(f"cannot read {typed!r}: expected KEY=VALUE. See --help for the verbs and settings")
+    if text in ("None", "null") and name != "out":  # A W&B agent writes null as None.
+        text = "none" if name == "shaping" else "null"
+    elif equals and (name in _PATHS or role_of(name).text) and not _is_for_hydra(name, text):
+        text = _as_text(text, sweep and name not in _NEVER_SWEPT)
+    elif name == "env.wrappers":  # In the key of a dict, Hydra wants the colon of file.py:Class escaped.
+        text = re.sub(r"(?<=\w):(?=[A-Z]\w*:)", r"\\:", text)
+    try:
+        override = _PARSER.parse_override(f"{key}{equals}{text}")
+    except HydraException as error:
+        if re.match(r"""[\[{'"]|\w+\(""", text) or not text:
+            raise BadInput(f"cannot read {typed}: {str(error).splitlines()[0]}") from None
+        return parse(f"{key}={_as_text(text, sweep)}", sweep)  # A path, with a sign that Hydra wants quoted.
+    if override.is_sweep_override() and not sweep:
+        raise BadInput(f"{typed} gives several values: add -m to sweep them, or write [a,b] for a list")
+    return override
+
+
+def _is_for_hydra(key: str, text: str) -> bool:
+    """Whether a text is in quotes already, or is a list of an observation's keys."""
+    quoted = r"""('([^'\\]|\\.)*'|"([^"\\]|\\.)*")"""
+    return bool(re.fullmatch(rf"{quoted}(,{quoted})*", text)) or (key.endswith(".key") and text[:1] == "[")
+
+
+def _as_text(text: str, sweep: bool) -> str:
+    parts = [text]
+    if sweep:
+        choice = re.fullmatch(r"choice\((.*)\)", text)
+        parts = re.split(r",(?![^{]*})", choice[1] if choice else text)
+        parts = [part.strip(" '\"") if choice else part for part in parts]
+    null = sweep and len(parts) > 1
+    return ",".join(
+        "null" if null and part in ("null", "None") else QuotedString(part, Quote.single).with_quotes()
+        for part in parts
+    )
+
+
+def values(words: Iterable[str]) -> dict[str, Any]:
+    """Each key with its value, as typed."""
+    return {override.key_or_group: override.value() for override in map(parse, words)}
+
+
+def take(words: Sequence[str], *keys: str) -> tuple[dict[str, Any], list[str]]:
+    """The values of `keys`, and the other words."""
+    taken = [each for each in words if key_of(each) in keys]
+    return values(taken), [each for each in words if each not in taken]
+
+
+def folders_and_words(words: Sequence[str]) -> tuple[list[Path], list[str]]:
+    """For a verb that takes both. A folder's name may hold `=` too."""
+    settings = [each for each in words if re.match(r"~\w|\+*[\w.-]+=", each) and not _is_at(each, "is_dir")]
+    return [Path(each).expanduser() for each in words if each not in settings], settings
+
+
+def jobs(words: Iterable[str], loader: ConfigLoader) -> list[list[str]]:
+    """The words of each job of a sweep. `loader` knows the choices that a `glob` stands for."""
+    sweeps = {key_of(each): replace(parse(each, sweep=True), config_loader=loader) for each in words}
+    counts = []
+    for override in (each for each in sweeps.values() if each.is_sweep_override()):
+        if not override.is_discrete_sweep():
+            raise BadInput(
+                f"{override.input_line}: list the values, or use range(); `tune` searches intervals"
+            )
+        counts.append(len(list(itertools.islice(override.sweep_iterator(), MAX_JOBS + 1))))
+        if not counts[-1]:
+            raise BadInput(f"{override.input_line} gives no values")
+    if math.prod(counts) > MAX_JOBS:
+        raise BadInput(f"a sweep holds at most {MAX_JOBS:,} jobs")
+    (split,) = BasicSweeper.split_arguments(list(sweeps.values()), None)
+    return split

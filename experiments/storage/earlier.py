@@ -1,0 +1,140 @@
+"""Which stored run or search a command with `resume=true` means."""
+
+import json
+import shlex
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from experiments.errors import BadInput
+from experiments.settings.fingerprints import changed_files
+from experiments.settings.paths import absolute
+from experiments.settings.roles import essentials, role_of
+from experiments.settings.stored import read_record, read_stored, working_folder
+from experiments.settings.tree import Config, flatten, merged, nested
+
+_NEVER_BY_DEFAULT = ("label", "agent.name", "shaping", "notes", "env.privileged")
+
+
+def comparable(config: Config) -> Config:
+    """Flat, and equal however the numbers and the paths were typed."""
+    flat = dict(flatten(essentials(absolute(config)))) | {"shaping": sorted(config["shaping"])}
+    return dict(json.loads(json.dumps(flat, default=str), parse_int=float))
+
+
+def _kind(values: Config) -> str:
+    """What no better default changes, but for the seed."""
+
+    def is_fixed(key: str) -> bool:
+        own = role_of(key).text and any(sign in str(values[key]) for sign in (":", "info."))
+        task = role_of(key).changes == "task" and key != "gamma"
+        return own or task or key in _NEVER_BY_DEFAULT or key.startswith("notes.")
+
+    return json.dumps({key: values[key] for key in filter(is_fixed, values)}, sort_keys=True)
+
+
+@dataclass(eq=False)
+class Stored:
+    folder: Path
+    config: Config
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        return read_record(self.folder)
+
+    @cached_property
+    def values(self) -> Config:
+        return comparable(self.config)
+
+    @cached_property
+    def changed(self) -> dict[str, str]:
+        return changed_files(self.config, self.record, working_folder(self.folder))
+
+    def differences(self, values: Config, keys: Iterable[str] | None = None) -> list[str]:
+        keys = sorted(values | self.values) if keys is None else keys
+        return [key for key in keys if values.get(key) != self.values.get(key)]
+
+    def progress(self) -> tuple[bool, bool, int, Path]:
+        saved = (self.folder / "checkpoint.pkl").exists()
+        return self.record.get("status") == "finished", saved, self.record.get("steps") or 0, self.folder
+
+    def under(self, today: Config) -> Config:
+        """Its settings, with today's wherever they make no other run."""
+        free = (pair for pair in flatten(today) if role_of(pair[0]).changes == "nothing")
+        return dict(merged(self.config, nested(free)))
+
+
+class Earlier:
+    """What the `files` of settings describe, as it stands when this is made."""
+
+    def __init__(self, files: Iterable[Path]) -> None:
+        self._by_kind: dict[str, list[Stored]] = defaultdict(list)
+        self._by_seed: dict[tuple[str, str], list[Stored]] = defaultdict(list)
+        for file in files:
+            try:
+                each = Stored(file.parent, read_stored(file))
+                kind = _kind(each.values)
+            except (BadInput, KeyError, TypeError, AttributeError):  # It is damaged, or another tool's.
+                continue
+            self._by_kind[kind].append(each)
+            self._by_seed[kind, str(each.values.get("seed"))].append(each)
+
+    @classmethod
+    def runs(cls, out: str | Path) -> "Earlier":
+        results = Path(out).expanduser().absolute().rglob("result.json")
+        return cls(file.with_name("config.yaml") for file in results)
+
+    def find(self, config: Config, chosen: Collection[str] | None = None) -> Stored | None:
+        """The one with these settings; or else, given the keys that are `chosen`, one that differs only
+        where both took the defaults of their day. Its code and data must be unchanged."""
+        values = comparable(config)
+        same = self._by_seed[_kind(values), str(values["seed"])]
+        found = [each for each in same if not each.differences(values) and not each.changed]
+        if not found and chosen is not None:
+            found = [each for each in same if _same_choices(each, values, chosen) and not each.changed]
+        return max(found, key=Stored.progress, default=None)
+
+    def sibling(self, config: Config, chosen: Collection[str]) -> Config:
+        """The settings for a new seed: those of the other seeds, so that they can be compared."""
+        values = comparable(config)
+        others = [(each, values | {"seed": each.values["seed"]}) for each in self._by_kind[_kind(values)]]
+        if all(each.differences(like) for each, like in others):
+            for each, like in others:
+                if _same_choices(each, like, chosen) and not each.changed:
+                    return each.under(config) | {"seed": config["seed"]}
+        return config
+
+    def doubtful(self, config: Config, chosen: Collection[str]) -> list[Stored]:
+        """Those that agree with all that is `chosen`, and did not record what their own user set."""
+        values = comparable(config)
+        return [
+            each
+            for each in self._by_seed[_kind(values), str(values["seed"])]
+            if "chosen" not in each.record and not each.differences(values, chosen) and not each.changed
+        ]
+
+
+def _same_choices(stored: Stored, values: Config, chosen: Collection[str]) -> bool:
+    return "chosen" in stored.record and not stored.differences(values, [*chosen, *stored.record["chosen"]])
+
+
+def cannot_tell(folder: Path, differences: Collection[str]) -> BadInput:
+    where = f" It differs in {', '.join(differences)}, which may be older defaults." * bool(differences)
+    return BadInput(
+        f"an earlier release made {folder}, which may be what this command means.{where}\n"
+        f"To go on with it, type {shlex.quote(f'resume={folder}')}. To start anew, choose another out="
+    )
+
+
+def refuse_changes(stored: Stored, config: Config) -> None:
+    """For `resume=FOLDER`, which cannot make another run."""
+    if differing := stored.differences(comparable(config)):
+        key = differing[0]
+        raise BadInput(f"{stored.folder} has {key}={dict(flatten(stored.config)).get(key)}, which must stay")
+    if stored.changed:
+        raise BadInput(
+            f"{', '.join(stored.changed)} changed since {stored.folder} began: undo that, or start a new run"
+        )
