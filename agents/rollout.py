@@ -1,6 +1,6 @@
 """Filling and reading a stock rollout buffer, for any of PPO's paths."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -47,7 +47,7 @@ class Rollout:
     def __init__(self, buffer: RolloutBuffer, path: Steps, gamma: float) -> None:
         self._buffer, self._path, self._gamma = buffer, path, gamma
         self._acted = self._valued = 0
-        self._cuts: list[tuple[int, int, Obs]] = []
+        self._cuts: list[tuple[Array, Array, Obs]] = []
         path.read()
 
     def act(self, obs: Obs) -> Array:
@@ -72,22 +72,18 @@ class Rollout:
             self._path = path
             path.read()
 
-    def add(self, rewards: Array, starts: Any, dones: Array, infos: list[dict[str, Any]]) -> None:
+    def add(self, rewards: Array, starts: Any, dones: Array, infos: Any) -> None:
+        """`infos` may name its `cuts` itself, which spares a loop over the copies."""
         buffer, step = self._buffer, self._acted - 1
         buffer.rewards[step], buffer.episode_starts[step], buffer.pos = rewards, starts, step + 1
-        for index, info in enumerate(infos):
-            if (
-                info.get("TimeLimit.truncated")
-                and dones[index]
-                and info.get("terminal_observation") is not None
-            ):
-                self._cuts.append((step, index, each_part(np.array, info["terminal_observation"])))
+        if cuts := infos.cuts() if hasattr(infos, "cuts") else _cuts(dones, infos):
+            self._cuts.append((np.full(len(cuts[0]), step), cuts[0], cuts[1]))
 
     def _settle(self) -> None:
         buffer, pending = self._buffer, slice(self._valued, self._acted)
         if self._cuts:
-            steps, copies, last = zip(*self._cuts, strict=True)
-            buffer.rewards[steps, copies] += self._gamma * self._path.values(_stacked(last))
+            steps, copies, last = (_joined(np.concatenate, it) for it in zip(*self._cuts, strict=True))
+            buffer.rewards[steps, copies] += self._gamma * self._path.values(last)
         if self._valued < self._acted:
             values = self._path.values(each_part(lambda part: part[pending], buffer.observations))
             buffer.values[pending] = values.reshape(-1, buffer.n_envs)
@@ -112,10 +108,20 @@ class Rollout:
         return self._buffer.to_torch(self._buffer.log_probs[self._acted - 1])
 
 
-def _stacked(observations: tuple[Obs, ...]) -> Obs:
+def _cuts(dones: Array, infos: list[dict[str, Any]]) -> tuple[Array, Obs] | None:
+    """The copies that a time limit cut, with their last observations."""
+    ended = ((index, infos[index]) for index in np.flatnonzero(dones).tolist())
+    cut = {
+        index: info.get("terminal_observation") for index, info in ended if info.get("TimeLimit.truncated")
+    }
+    cut = {index: last for index, last in cut.items() if last is not None}
+    return (np.array(list(cut)), _joined(np.stack, list(cut.values()))) if cut else None
+
+
+def _joined(join: Any, observations: Sequence[Obs]) -> Obs:
     if isinstance(observations[0], dict):
-        return {key: np.stack([obs[key] for obs in observations]) for key in observations[0]}
-    return np.stack(observations)
+        return {key: join([obs[key] for obs in observations]) for key in observations[0]}
+    return join(observations)
 
 
 @kernel

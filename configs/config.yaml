@@ -17,6 +17,7 @@ env:
   success: info.is_success
   privileged: null
   wrappers: []
+  observe: []
   frame_stack: 1
   processes: 0
 

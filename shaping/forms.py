@@ -79,7 +79,7 @@ class Annealed(Term):
             return np.zeros(len(step.action))
         reward = (1 - self.steps / self.until) * self.term(step)
         self.phi = self.term.phi
-        self.steps += len(step.action)
+        self.steps += len(step.action) - (0 if step.resetting is None else int(step.resetting.sum()))
         return reward
 
     def promise(self, bootstrap: bool) -> Verdict | None:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from shaping.errors import ShapingError
 
-_ABSENT = object()
+ABSENT = object()
 _PLAIN = {float, int, bool, np.float64, np.float32, np.bool_}
 
 
@@ -26,25 +27,49 @@ class Infos(Mapping[str, Any]):
     `info["a.b"]` reaches a nested key. `info.get("KEY", 0)` fills in the copies whose step lacks the key.
     """
 
-    def __init__(self, rows: Sequence[Mapping[str, Any]] = ()) -> None:
+    def __init__(self, rows: Sequence[Any] = ()) -> None:
         self.rows = rows
 
     def __getitem__(self, key: str) -> Any:
-        return self.get(key, _ABSENT)
+        return self.get(key, ABSENT)
 
     def get(self, key: str, default: Any = None) -> Any:
         values = self.values_of(key, default)
         return Infos(values) if isinstance(values[0], Mapping) else np.array(values)
 
-    def values_of(self, key: str, default: Any = _ABSENT) -> list[Any]:
+    def values_of(self, key: str, default: Any = ABSENT) -> list[Any]:
         values = [row[key] if key in row else _nested(row, key, default) for row in self.rows]
-        if not values or (default is _ABSENT and any(value is _ABSENT for value in values)):
-            known = ", ".join(map(str, self)) or "nothing"
-            raise MissingInfo(
-                f"info has no key {key!r} on this step, where it holds {known}. For a key that only some "
-                f"steps have, write a function that reads step.info.get({key!r}, 0)"
-            )
+        if not values or (default is ABSENT and any(value is ABSENT for value in values)):
+            raise self._missing(key)
         return values
+
+    def _missing(self, key: str) -> MissingInfo:
+        return MissingInfo(
+            f"info has no key {key!r} on this step, where it holds {', '.join(map(str, self)) or 'nothing'}. "
+            f"For a key that only some steps have, write a function that reads step.info.get({key!r}, 0)"
+        )
+
+    def numbers(self, key: str, default: Any = ABSENT) -> NDArray[np.float64]:
+        """One for each copy. A flag counts as 0 or 1."""
+        with suppress(KeyError, TypeError, ValueError):  # Most keys hold a plain number on every step.
+            if self.rows:
+                return np.array([float(row[key]) for row in self.rows])
+        return np.array([as_number(value, key) for value in self.values_of(key, default)])
+
+    def flags(self, key: str) -> NDArray[np.float64]:
+        """1 or 0 for each copy, and NaN where it has no such flag."""
+        return np.array([as_flag(value, key) for value in self.values_of(key, None)], float)
+
+    def take(self, rows: NDArray[Any]) -> "Infos":
+        return Infos([self.rows[row] for row in rows] if self.rows else ())
+
+    def add(self, key: str, values: NDArray[Any]) -> None:
+        for row, value in zip(self.rows, values.tolist(), strict=True):
+            row[key] = value
+
+    def names(self) -> set[str]:
+        """The dotted keys that any copy has."""
+        return {name for row in self.rows for name in _dotted(row)}
 
     def __iter__(self) -> Iterator[str]:
         """The keys that all copies have."""
@@ -52,6 +77,18 @@ class Infos(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+
+def as_number(value: Any, key: str) -> float:
+    number = np.asarray(value)
+    if number.size != 1 or number.dtype.kind not in "biuf":
+        raise ShapingError(f"info.{key} must be one number or a flag, and is {value!r:.80}")
+    return float(number.item())
+
+
+def _dotted(info: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in info.items():
+        yield from (f"{key}.{inner}" for inner in _dotted(value)) if isinstance(value, dict) else [str(key)]
 
 
 def _nested(row: Any, key: str, default: Any) -> Any:
@@ -70,18 +107,7 @@ class InfoKey:
     optional: bool = False
 
     def __call__(self, step: Any, scale: float = 1.0) -> NDArray[np.float64]:
-        rows, key = step.info.rows, self.key
-        try:  # Most keys hold a plain number on every step, and this is several times as fast.
-            if rows:
-                return np.array([scale * float(row[key]) for row in rows])
-        except (KeyError, TypeError, ValueError):
-            pass
-        values = step.info.values_of(key, 0.0 if self.optional else _ABSENT)
-        numbers = [np.asarray(value) for value in values]
-        for value, number in zip(values, numbers, strict=True):
-            if number.size != 1 or number.dtype.kind not in "biuf":
-                raise ShapingError(f"info.{key} must be one number or a flag, and is {value!r:.80}")
-        return np.array([scale * number.item() for number in numbers], dtype=float)
+        return scale * step.info.numbers(self.key, 0.0 if self.optional else ABSENT)  # type: ignore[no-any-return]
 
 
 def copied(value: Any) -> Any:

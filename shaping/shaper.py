@@ -52,6 +52,7 @@ class Shaper:
                     self._ledger.add_potential(name, term.phi)
             if step.resetting is not None:
                 rewards[1:, step.resetting] = 0.0
+                self.steps -= int(step.resetting.sum())
         if self._unpaid:
             booked = np.concatenate([rewards, rewards[self._unpaid]])
             booked[self._unpaid] = rewards[self._unpaid] = 0.0

@@ -1,7 +1,7 @@
 """What a term sees: one batch of transitions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,10 +39,8 @@ class Step:
 
 def each(function: Callable[..., Any], obs: Obs, *others: Obs) -> Obs:
     """Apply a function to every array of an observation, with the same parts of the `others`."""
-    if isinstance(obs, np.ndarray):
-        return function(obs, *others)
     if isinstance(obs, dict):
-        return {key: each(function, part, *(other[key] for other in others)) for key, part in obs.items()}
+        return {key: each(function, part, *[other[key] for other in others]) for key, part in obs.items()}
     if isinstance(obs, tuple):
         return tuple(each(function, *parts) for parts in zip(obs, *others, strict=True))
     return function(obs, *others)
@@ -64,6 +62,8 @@ def stack(observations: list[Obs]) -> Obs:
 
 
 def copy_obs(obs: Obs) -> Obs:
+    if type(obs) is dict:  # This runs several times on each step, and is four times as fast as `each`.
+        return {key: part.copy() if type(part) is np.ndarray else copy_obs(part) for key, part in obs.items()}
     return obs.copy() if type(obs) is np.ndarray else each(np.array, obs)
 
 
@@ -75,8 +75,15 @@ def copy_step(step: Step) -> Step:
 def take_step(step: Step, rows: Array) -> Step:
     """The transitions of the copies numbered `rows`."""
     arrays = step.obs, step.action, step.base_reward, step.next_obs, step.terminated, step.truncated
-    info = Infos([step.info.rows[row] for row in rows] if step.info.rows else ())
-    return Step(*(take(array, rows) for array in arrays), info=info)  # type: ignore[misc]
+    return Step(*(take(array, rows) for array in arrays), info=step.info.take(rows))  # type: ignore[misc]
+
+
+def without_resets(step: Step, resetting: Flags | None) -> Step:
+    """The rows of copies that spend the step on their reset repeat another's, so that no term meets them."""
+    if resetting is None or not resetting.any():
+        return step
+    rows = np.where(resetting, resetting.argmin(), np.arange(len(resetting)))
+    return replace(take_step(step, rows), resetting=resetting)
 
 
 def batch_size(obs: Obs) -> int:

@@ -17,14 +17,19 @@ from stable_baselines3.common.vec_env import (
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from shaping.learner import meet_learner, refuse_a_monitor_outside
+from shaping.outcomes import Outcomes
 from shaping.shaper import Shaper
-from shaping.step import Array, Infos, Obs, Step, copy_obs, put
+from shaping.step import Array, Infos, Obs, Step, copy_obs, put, without_resets
 from shaping.term import Context, TermLike, View, require
 
 
 def transition(obs: Obs, action: Array, outcome: VecEnvStepReturn) -> Step:
     """What a `VecEnv` returned, with the true last observation of each episode that ended."""
     after, reward, dones, infos = outcome
+    if isinstance(infos, Outcomes):
+        flags = infos.terminated, infos.truncated
+        step = Step(obs, action, np.array(reward, float), copy_obs(infos.next_obs), *flags, infos.info)
+        return without_resets(step, infos.resetting)
     next_obs, truncated = copy_obs(after), np.zeros(len(dones), dtype=bool)
     for index in dones.nonzero()[0].tolist():
         truncated[index] = infos[index].get("TimeLimit.truncated", False)
@@ -86,15 +91,18 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
 
     def step_wait(self) -> VecEnvStepReturn:
         obs, base_reward, dones, infos = outcome = self.venv.step_wait()
-        ended = dones.nonzero()[0].tolist()
+        any_done = dones.any()
         step = transition(self._obs, self._action, outcome) if self.terms else None
         total = self._pay(base_reward, step)
         if step is not None:  # A copy, since an environment may reuse its buffers.
-            self._obs = copy_obs(obs) if ended else step.next_obs
-        if ended:
+            self._obs = copy_obs(obs) if any_done else step.next_obs
+        if any_done and isinstance(infos, Outcomes):
+            self._ledger.close(infos.terminated | infos.truncated)
+            self._begin(obs, infos.starting)
+        elif any_done:
             if not self._monitored:
                 seconds = round(time.time() - self._started, 6)
-                for index in ended:
+                for index in dones.nonzero()[0].tolist():
                     infos[index]["episode"] = {**self._ledger.episode(index), "t": seconds}
             self._ledger.close(dones)
             self._begin(obs, dones)

@@ -32,7 +32,7 @@ LONG_COMMANDS = [
     line
     for page in PAGES
     for line in "".join(blocks(page, "text")).splitlines()
-    if re.match(r"(python run.py|shaping-lab) (-m |\S+=)", line) and not re.search("FOLDER|NAME", line)
+    if re.match(r"(python run.py|shaping-lab) (-m |\S+=)", line) and not re.search("FOLDER|NAME|mjlab", line)
 ]
 
 
@@ -44,7 +44,8 @@ LONG_COMMANDS = [
 )
 def test_commands_and_code(run, page):
     for code in blocks(page, "python"):
-        Path("walk.py").write_text(code) if "class Walk" in code else exec(code, {"__name__": "example"})
+        file = "walk.py" if "class Walk" in code else "cars.py" if "def make(" in code else None
+        Path(file).write_text(code) if file else exec(code, {"__name__": "example"})
     for line in "".join(blocks(page, "sh")).splitlines():
         assert run(*words_of(line), status=3 if line.endswith("# exit 3") else 0).folder.is_dir()
 

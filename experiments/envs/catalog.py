@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from experiments.envs.batched import BatchedTask, PoolTask
 from experiments.envs.gym import GymTask
 from experiments.envs.minigrid.noisy_tv import MAZES, NoisyTvTask
 from experiments.envs.minigrid.task import MiniGridTask
@@ -18,6 +19,8 @@ _TASKS: dict[str, type[Task]] = {
     "noisy_tv": NoisyTvTask,
     "mountaincar": MountainCarTask,
     "gym": GymTask,
+    "batched": BatchedTask,
+    "envpool": PoolTask,
     "mdp": TableTask,
     **dict.fromkeys(BAYES_ADAPTIVE, BayesTask),
 }

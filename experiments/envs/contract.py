@@ -1,7 +1,7 @@
 """A short check of what a user's environment does, before anything is written."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from typing import Any
 
@@ -30,7 +30,7 @@ def check_contract(env: gym.Env[Any, Any], env_id: str, success: str) -> None:
     with blamed_on(setting, "reading its spaces"):
         observed, actions = env.observation_space, copy.deepcopy(env.action_space)
     for space in (*parts_of(observed), actions):
-        _check_space(space, env_id)
+        check_space(space, env_id)
     actions.seed(0)
     with blamed_on(setting, "reset(seed=0)", _API):
         first = env.reset(seed=0)
@@ -62,7 +62,7 @@ def _checked_masks(env: gym.Env[Any, Any], setting: str) -> Any:
     return masks
 
 
-def _check_space(space: gym.Space[Any], env_id: str) -> None:
+def check_space(space: gym.Space[Any], env_id: str) -> None:
     if type(space).__name__ == "MissionSpace":
         raise BadInput(f"{env_id} is a MiniGrid task: use env=minigrid")
     if not isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
@@ -85,17 +85,6 @@ def _check_observation(obs: Any, space: gym.Space[Any], source: str) -> None:
         shape = np.array(obs, dtype=space.dtype).shape
     if [size for size in shape if size != 1] != [size for size in space.shape or () if size != 1]:
         raise BadInput(f"{source} gave an observation of shape {shape}, and its space is {space}")
-
-
-def random_steps(env: gym.Env[Any, Any], seed: int = 0) -> Iterator[Any]:
-    """What `step` returns under random play, through one episode after another."""
-    actions = copy.deepcopy(env.action_space)
-    actions.seed(seed)
-    env.reset(seed=seed)
-    while True:
-        yield (outcome := env.step(allowed(actions, masks_of(env), actions.sample())))
-        if outcome[2] or outcome[3]:
-            env.reset()
 
 
 def takes_large_seeds(make: Make) -> bool:

@@ -17,13 +17,14 @@ import cloudpickle
 import gymnasium as gym
 import numpy as np
 
-from experiments.errors import SimulatorFailed
+from experiments.errors import BadInput, SimulatorFailed
 from experiments.processes import overlook
 from experiments.settings import fingerprints
 from shaping.masks import masks_of
 
 _DATA = (int, float, str, list, tuple, np.generic, np.ndarray)
-Make = Callable[[], gym.Env[Any, Any]]
+Make = Callable[[], Any]
+"""It makes an environment, or a `Batch` that stands for one."""
 
 
 class Copies:
@@ -56,6 +57,9 @@ class Copies:
 
     def masks_of(self, index: int) -> Any:
         return masks_of(self.envs[index])
+
+    def call(self, index: int, method: str) -> Any:
+        return getattr(self.envs[index], method)()
 
     def render(self, index: int) -> Any:
         env = self.envs[index]
@@ -104,6 +108,8 @@ class Workers(Copies):
                 if code < 0
                 else f"it exited with status {code}"
             )
+        if isinstance(failure, BadInput):
+            raise failure
         if failure:
             raise SimulatorFailed(f"worker {worker} of the environment failed: {failure}")
         return answer
@@ -127,6 +133,9 @@ class Workers(Copies):
 
     def masks_of(self, index: int) -> Any:
         return self._ask(index, "masks_of")
+
+    def call(self, index: int, method: str) -> Any:
+        return self._ask(index, "call", method)
 
     def render(self, index: int) -> Any:
         return self._ask(index, "render")
@@ -176,9 +185,9 @@ def _serve(pipe: Connection, make: bytes, n: int, variables: dict[str, str]) -> 
                     (None, [(*outcome, _data_of(info)) for *outcome, info in answer], touched)
                 )
             pipe.send_bytes(pickled)
-    except BaseException:
+    except BaseException as error:
         with suppress(OSError):
-            pipe.send((traceback.format_exc().strip(), None, None))
+            pipe.send((error if isinstance(error, BadInput) else traceback.format_exc().strip(), None, None))
     finally:
         if copies:
             copies.close()

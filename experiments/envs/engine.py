@@ -1,5 +1,7 @@
 """The base of every batched environment: auto-resets, seeds and the time-limit rule."""
 
+import copy
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,14 +9,16 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from stable_baselines3.common.vec_env import VecEnv
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from experiments.envs.copies import Copies, Make
-from shaping.step import Array, Flags, Floats, Obs, take
+from shaping.masks import allowed
+from shaping.outcomes import Outcomes
+from shaping.step import Array, Flags, Floats, Infos, Obs, Step, take
+from shaping.wrapper import transition
 
 SUCCEEDED = "episode_succeeded"
 """The key of `info` that holds the result of `Engine.succeeded`."""
-SUCCEEDED_ONCE = "episode_succeeded_once"
 
 Outcome = tuple[Floats, Flags, Flags]
 """Rewards, `terminated` and `truncated`, with Gymnasium's meaning."""
@@ -24,7 +28,7 @@ class Engine(VecEnv):
     """Subclasses define `start`, `advance` and `observe`, and never hand out an array twice.
 
     Each episode takes the next of `seeds`, so Stable-Baselines3's reseeding has no effect. Without
-    `bootstrap`, a time limit is reported as a termination. Rewards are float64.
+    `bootstrap`, a time limit is reported as a termination. Rewards are float64, and `infos` are `Outcomes`.
     """
 
     render_mode = None
@@ -32,6 +36,10 @@ class Engine(VecEnv):
     bootstrap = True
     steps = 0
     masked = False
+    resetting: Flags | None = None
+    """The copies that spent the last step on a late reset."""
+    lost_last = False
+    """Whether an episode has ended without its last observation."""
 
     def start(self, index: int, seed: int) -> None:
         raise NotImplementedError
@@ -42,17 +50,20 @@ class Engine(VecEnv):
     def observe(self) -> Obs:
         raise NotImplementedError
 
-    def infos(self) -> list[dict[str, Any]]:
+    def infos(self) -> Infos:
         """Each copy's `info` from the last `advance`."""
-        return [{} for _ in range(self.num_envs)]
+        return Infos([{}] * self.num_envs)
 
     def succeeded(self, index: int, reward: float, terminated: bool) -> bool | None:
         """Whether the episode that just ended was a success; None if the task has no such notion."""
         return None
 
-    def succeeded_once(self, index: int) -> bool:
-        """Whether the flag of success was set on an earlier step of the episode that just ended."""
-        return False
+    def successes(self, ended: Flags, rewards: Floats, terminated: Flags) -> tuple[Floats, Flags]:
+        """`succeeded` for the copies that `ended`, with NaN for None; and whether it held on any step."""
+        flags = np.full(self.num_envs, np.nan)
+        for index in ended.nonzero()[0].tolist():
+            flags[index] = self.succeeded(index, rewards[index], bool(terminated[index]))
+        return flags, flags == 1
 
     def masks(self) -> Array | None:
         """The actions that each copy allows now, where the task forbids any."""
@@ -70,20 +81,38 @@ class Engine(VecEnv):
     def step_async(self, actions: Array) -> None:
         self._actions = actions
 
-    def step_wait(self) -> VecEnvStepReturn:
+    def step_wait(self) -> Any:
         self.steps += self.num_envs
         rewards, terminated, truncated = self.advance(self._actions)
-        obs, dones = self.observe(), terminated | truncated
-        infos, ended = self.infos(), dones.nonzero()[0].tolist()
-        for index in ended:
-            infos[index] |= {
-                "terminal_observation": take(obs, index),
-                "TimeLimit.truncated": self.bootstrap and not terminated[index],
-                SUCCEEDED: self.succeeded(index, rewards[index], bool(terminated[index])),
-                SUCCEEDED_ONCE: self.succeeded_once(index),
-            }
+        obs, ended = self.observe(), terminated | truncated
+        terminated_for_learner = terminated if self.bootstrap else ended
+        flags = terminated_for_learner, ended ^ terminated_for_learner
+        moved = Outcomes(obs, *flags, self.infos(), *self.turnover(ended), self.resetting)
+        if moved.done.any():
+            moved.last, moved.success = take(obs, moved.done), self.successes(ended, rewards, terminated)
+            obs = self.restart(moved.done)
+        return obs, rewards, moved.done, moved
+
+    def turnover(self, ended: Flags) -> tuple[Flags, Flags]:
+        """The copies that are done for the learner, and those that now start an episode."""
+        return ended, ended
+
+    def restart(self, done: Flags) -> Obs:
+        for index in done.nonzero()[0].tolist():
             self.start(index, next(self.seeds))
-        return self.observe() if ended else obs, rewards, dones, infos
+        return self.observe()
+
+    def random_steps(self) -> Iterator[Step]:
+        """Of one copy, through one episode after another."""
+        self.seeds, space = itertools.count(), copy.deepcopy(self.action_space)
+        space.seed(0)
+        obs = self.reset()
+        while True:
+            masks = self.masks()
+            action = np.array([allowed(space, masks if masks is None else masks[0], space.sample())])
+            outcome = self.step(action)
+            yield transition(obs, action, outcome)
+            obs = outcome[0]
 
     def close(self) -> None:
         pass
@@ -170,9 +199,10 @@ class OneCopy(gym.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         reward, terminated, truncated = self.engine.advance(np.array([action]))
-        obs, (info,) = take(self.engine.observe(), 0), self.engine.infos()
-        if terminated[0] or truncated[0]:
-            info[SUCCEEDED] = self.engine.succeeded(0, reward[0], bool(terminated[0]))
+        obs, info = take(self.engine.observe(), 0), dict(self.engine.infos().rows[0])
+        if (ended := terminated | truncated)[0]:
+            flag = self.engine.successes(ended, reward, terminated)[0][0]
+            info[SUCCEEDED] = None if np.isnan(flag) else bool(flag)
         return obs, float(reward[0]), bool(terminated[0]), bool(truncated[0]), info
 
     def close(self) -> None:

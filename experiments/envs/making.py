@@ -3,7 +3,7 @@
 import copy
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -62,6 +62,18 @@ def _registered(reference: str) -> str | EnvSpec:
     )
 
 
+def wrapped(env: Any, wrappers: Sequence[Any]) -> Any:
+    """A single environment or a batched one, inside the user's wrappers of its kind."""
+    kind = gym.vector.VectorEnv if isinstance(env, gym.vector.VectorEnv) else gym.Env
+    for entry in wrappers:
+        for name, arguments in entry.items() if isinstance(entry, dict) else [(entry, None)]:
+            with blamed_on(f"env.wrappers: {name}", "wrapping the environment"):
+                env = load_class(name, "env.wrappers")(env, **copy.deepcopy(arguments or {}))
+            if not isinstance(env, kind):
+                raise BadInput(f"env.wrappers: {name} gave {type(env).__name__}, which is no environment")
+    return env
+
+
 class Maker:
     """Makes copies of the task as terms and agents meet it: with the user's wrappers and privileged state."""
 
@@ -72,13 +84,9 @@ class Maker:
         self._read: Callable[..., Any] | None = None
 
     def plain(self) -> gym.Env[Any, Any]:
-        env = make(self._settings, self._spec, **self._more)
-        for entry in self._settings.wrappers:
-            for name, arguments in entry.items() if isinstance(entry, dict) else [(entry, None)]:
-                with blamed_on(f"env.wrappers: {name}", "wrapping the environment"):
-                    env = load_class(name, "env.wrappers")(env, **copy.deepcopy(arguments or {}))
-                if not isinstance(env, gym.Env):
-                    raise BadInput(f"env.wrappers: {name} gave {type(env).__name__}, which is no environment")
+        env: gym.Env[Any, Any] = wrapped(
+            make(self._settings, self._spec, **self._more), self._settings.wrappers
+        )
         space = getattr(env, "observation_space", None)
         if isinstance(space, spaces.Tuple) and all(isinstance(part, spaces.Discrete) for part in space):
             flat = spaces.MultiDiscrete([part.n for part in space], start=[part.start for part in space])

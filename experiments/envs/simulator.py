@@ -1,66 +1,65 @@
-"""The engine of a user's simulator. It passes `info` on, and pays the objective as the base reward."""
+"""The engines of a user's simulator. They pass `info` on, and pay the objective as the base reward."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
 
 from experiments.envs.copies import Copies
-from experiments.envs.engine import GymEngine, Outcome
-from shaping.info import InfoKey, Infos, as_flag, copied
-from shaping.step import Array, Obs, Step, copy_step
+from experiments.envs.engine import Engine, GymEngine, Outcome
+from shaping.info import InfoKey, Infos, copied
+from shaping.step import Array, Flags, Floats, Obs, Step, copy_step, without_resets
 from shaping.term import one_each
 
 BUILTIN = "builtin_reward"
 """The key of `info` that holds the environment's own reward minus the objective."""
 
 
-class SimulatorEngine(GymEngine):
-    """`success` is a key of `info`, or None where terminating is success.
+class Scored(Engine):
+    """Mixed in before an engine. `success` is a key of `info`, or None where terminating is success.
 
     The `hidden` keys of an observation are privileged, and may be infinite.
     """
 
-    def __init__(
+    def score(
         self,
-        copies: Copies,
-        n: int,
-        reseed: bool,
         objective: Callable[[Step], Any] | None,
         success: str | None,
         hidden: Collection[str],
         masked: bool,
-    ) -> None:
-        super().__init__(copies, n, reseed)
-        self._objective, self._success, self.masked = objective, success, masked
-        self._once, space = np.zeros(n, bool), self.observation_space
+        training: bool,
+    ) -> Self:
+        self._objective, self._success, self.masked, self._training = objective, success, masked, training
+        self._once, space = np.zeros(self.num_envs, bool), self.observation_space
         parts: Any = space.spaces if isinstance(space, spaces.Dict) else {None: space}
         self._real_keys = [key for key, part in parts.items() if key not in hidden and part.dtype.kind == "f"]
+        return self
 
     def advance(self, actions: Array) -> Outcome:
         reads_obs = self._objective is not None and not isinstance(self._objective, InfoKey)
         before = self.observe() if reads_obs else None
         own, terminated, truncated = super().advance(actions)
-        self._own_infos = infos = list(map(copied, self._infos))
-        if self._reseed:  # Only evaluation asks.
-            self._once |= [bool(self._flag(info)) for info in infos]
+        info = self.infos()
+        if self._success and not self._training:  # Only evaluation asks.
+            self._once |= info.flags(self._success) == 1
         if self._objective is None:
             return own, terminated, truncated
-        step = Step(before, actions, own, None, terminated, truncated, Infos(infos))
+        step = Step(before, actions, own, None, terminated, truncated, info)
         if reads_obs:  # A function gets copies, which it may alter.
             step = copy_step(replace(step, next_obs=self.observe(), truncated=truncated & ~terminated))
-        rewards = one_each(self._objective(step), self.num_envs, self._objective)
+        elif self.resetting is not None:
+            step = replace(step, obs=own, next_obs=own)
+        rewards = one_each(
+            self._objective(without_resets(step, self.resetting)), self.num_envs, self._objective
+        )
         if not np.isfinite(rewards).all():
             bad = rewards[~np.isfinite(rewards)][0]
             raise FloatingPointError(f"env.objective gave a reward of {bad} at step {self.steps}")
-        for info, rest in zip(infos, (own - rewards).tolist(), strict=True):
-            info[BUILTIN] = rest
+        rewards = rewards if self.resetting is None else np.where(self.resetting, 0.0, rewards)
+        info.add(BUILTIN, own - rewards)
         return rewards, terminated, truncated
-
-    def infos(self) -> list[dict[str, Any]]:
-        return self._own_infos
 
     def observe(self) -> Obs:
         obs = super().observe()
@@ -74,18 +73,81 @@ class SimulatorEngine(GymEngine):
                 )
         return obs
 
+    def reset(self) -> Obs:
+        self._once[:] = False
+        return super().reset()
+
+    def restart(self, done: Flags) -> Obs:
+        self._once[done] = False
+        return super().restart(done)
+
+    def successes(self, ended: Flags, rewards: Floats, terminated: Flags) -> tuple[Floats, Flags]:
+        flags = np.full(self.num_envs, np.nan)
+        if ended.any():
+            rows = ended.nonzero()[0]
+            flags[rows] = self.infos().take(rows).flags(self._success) if self._success else terminated[rows]
+        return flags, self._once | (flags == 1)
+
+
+class _WithInfo(GymEngine):
+    def advance(self, actions: Array) -> Outcome:
+        outcome = super().advance(actions)
+        self._own_infos = Infos(list(map(copied, self._infos)))
+        return outcome
+
+    def infos(self) -> Infos:
+        return self._own_infos
+
+
+class SimulatorEngine(Scored, _WithInfo):
+    """Of single environments."""
+
+
+class _OfBatch(Engine):
+    """`copies` holds one `Batch`, here or in a worker. One that is `borrowed` stays open."""
+
+    def __init__(self, copies: Copies, n: int, borrowed: bool = False) -> None:
+        self._copies, self._borrowed = copies, borrowed
+        super().__init__(n, *copies.spaces())
+
     def start(self, index: int, seed: int) -> None:
-        super().start(index, seed)
-        self._once[index] = False
+        """Every copy starts anew, since a batch takes one seed."""
+        self._obs, self.resetting = self._copies.reset(0, seed), None
 
-    def _flag(self, info: dict[str, Any]) -> bool | None:
-        flag = info.get(key := self._success or "")
-        if flag is None and "." in key:
-            (flag,) = Infos([info]).values_of(key, None)
-        return flag if flag is None or flag is True or flag is False else as_flag(flag, key)
+    def reset(self) -> Obs:
+        self.start(0, next(self.seeds))
+        return self.observe()
 
-    def succeeded(self, index: int, reward: float, terminated: bool) -> bool | None:
-        return terminated if self._success is None else self._flag(self._own_infos[index])
+    def advance(self, actions: Array) -> Outcome:
+        """In a film, the action of the first copy serves all."""
+        actions = np.broadcast_to(actions, (self.num_envs, *actions.shape[1:]))
+        ((self._after, rewards, self._moved, self.lost_last),) = self._copies.step([actions])
+        self._obs, self.resetting = self._moved.next_obs, self._moved.resetting
+        return rewards, self._moved.terminated, self._moved.truncated
 
-    def succeeded_once(self, index: int) -> bool:
-        return bool(self._once[index])
+    def observe(self) -> Obs:
+        return self._obs
+
+    def infos(self) -> Infos:
+        return self._moved.info  # type: ignore[no-any-return]
+
+    def turnover(self, ended: Flags) -> tuple[Flags, Flags]:
+        return self._moved.done, self._moved.starting
+
+    def restart(self, done: Flags) -> Obs:
+        self._obs = self._after
+        return self.observe()
+
+    def masks(self) -> Array | None:
+        return self._copies.call(0, "action_masks") if self.masked else None
+
+    def picture(self, index: int) -> Array | None:
+        return self._copies.render(0)  # type: ignore[no-any-return]
+
+    def close(self) -> None:
+        if not self._borrowed:
+            self._copies.close()
+
+
+class BatchedEngine(Scored, _OfBatch):
+    """Of a batched simulator."""

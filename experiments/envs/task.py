@@ -31,6 +31,7 @@ class Task:
     bayes_adaptive = False
     is_simulator = False
     """Whether it takes an objective, wrappers and privileged state of the user's."""
+    is_batched = False
     masked = False
     """Whether it forbids actions, with `action_masks()`."""
     always_ends = False
@@ -39,7 +40,7 @@ class Task:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings.env
         self.gamma = settings.gamma
-        for key in ("objective", "success", "privileged", "wrappers"):
+        for key in ("objective", "success", "privileged", "wrappers", "observe"):
             if not self.is_simulator and getattr(settings.env, key) != role_of(f"env.{key}").absent:
                 raise BadInput(
                     f"env.{key} is for a Gymnasium environment under env=gym, not env={settings.env.name}"
@@ -52,6 +53,13 @@ class Task:
     @cached_property
     def sharing(self) -> Sharing:
         return "nothing"
+
+    def loses_last(self) -> bool:
+        """Whether the simulator may reset without giving an episode's last observation."""
+        return False
+
+    def copies_to_evaluate(self, settings: Settings) -> int:
+        return self.evaluation_copies
 
     def training_seeds(self, settings: Settings, from_step: int = 0) -> Iterator[int]:
         return training_seeds(settings.seed, settings.env.levels, from_step)

@@ -3,6 +3,7 @@
 From the bottom up they are the defaults, the task's presets, the user's files, and the command line.
 """
 
+import pickle
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -64,6 +65,7 @@ class Composer:
         self._stored, self._tuning = [marked(escaped(stored))] if stored else [], tuning
         self._files: dict[tuple[str, ...], Files] = {}
         self._composed: dict[tuple[str, ...], tuple[Config, DictConfig]] = {}
+        self._trees: dict[str, bytes] = {}
         self._resolved = OmegaConf.create()  # It remembers ${now:…}, which is the same for every job.
 
     def files(self, words: Sequence[str]) -> Files:
@@ -91,7 +93,7 @@ class Composer:
             }
             notes = _notes(everything, defaults, added, self.files(words))
 
-            config = OmegaConf.create(_unmarked(merged(defaults, mine)))
+            config = self._tree(_unmarked(merged(defaults, mine)))
             OmegaConf.copy_cache(self._resolved, config)
             for override in overrides:
                 _apply(override, config)
@@ -105,6 +107,12 @@ class Composer:
         is_stored = any(key.endswith(STORED) for key in keys)
         warn_of_unused(config_, [key for key in chosen if not is_stored or value_at(given, key) is not None])
         return Composed(config_, chosen + removed, tuning, hydra, config)
+
+    def _tree(self, content: Config) -> DictConfig:
+        """Jobs mostly share it, and a copy takes a third of the time."""
+        if (key := repr(content)) not in self._trees:
+            self._trees[key] = pickle.dumps(OmegaConf.create(content))
+        return cast(DictConfig, pickle.loads(self._trees[key]))
 
     def hydra(self, words: Sequence[str]) -> DictConfig:
         with _as_bad_input():

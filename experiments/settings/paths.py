@@ -13,7 +13,16 @@ from experiments.errors import BadInput
 from experiments.settings.tree import KWARGS, Config, flatten, joined
 
 OUR_PACKAGES = ("shaping", "agents", "experiments")
-_CODE = (".fn", ".potential", "env.id", "env.objective", "env.privileged", "_class", "env.wrappers")
+_CODE = (
+    ".fn",
+    ".potential",
+    "env.id",
+    "env.make",
+    "env.objective",
+    "env.privileged",
+    "_class",
+    "env.wrappers",
+)
 
 Find = Callable[[str, bool], str | None]
 """Given a path, and whether it is one of code: the path to put in its place, if any."""

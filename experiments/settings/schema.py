@@ -73,7 +73,9 @@ class Env(Section):
     wrappers: Annotated[list[str | dict[str, dict[str, Any] | None]], _LISTED, replace(TASK, absent=[])] = []
     frame_stack: Annotated[Count, Field(le=256), Role("variant", absent=1)] = 1
     processes: Annotated[CountOrZero, Field(le=1024), replace(NOTHING, evaluate=True, absent=0)] = 0
+    observe: Annotated[list[str], _LISTED, Role("variant", absent=[])] = []
     # Only some tasks have the rest.
+    make: Annotated[str | None, replace(TASK, text=True)] = None
     levels: Annotated[Annotated[Count, Field(le=1_000_000)] | None, PRESENTATION] = None
     hold_out: Annotated[bool, replace(PRESENTATION, absent=False)] = False
     inputs: Annotated[list[Literal["view", "colors", "direction", "mission"]], VARIANT] = []

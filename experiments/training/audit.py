@@ -41,6 +41,7 @@ def subject_of(settings: Settings, task: Task, levels: int = 1) -> Subject:
         level=lambda seed, max_states: task.enumerate([seed], max_states),
         success=(SUCCEEDED,),
         threshold=_threshold(settings.env),
+        loses_last=task.loses_last,
     )
 
 

@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from experiments.display import warn
 from experiments.envs.contract import parts_of
-from experiments.envs.engine import SUCCEEDED, SUCCEEDED_ONCE, Engine
+from experiments.envs.engine import Engine
 from experiments.envs.task import Task, evaluation_seeds
 from experiments.settings.schema import SUCCESS, Settings
 from experiments.training.player import Player
@@ -33,11 +33,7 @@ class Evaluator:
         """`copies` episodes are played at once."""
         self._settings, self._task = settings, task
         self.seeds = evaluation_seeds(settings.seed, settings.eval.episodes, task.takes_large_seeds)
-        # A simulator that trains with one instance a process may not bear a second.
-        sparing = settings.env.name == "gym"
-        if copies is None:
-            alone = sparing and (settings.n_envs == 1 or settings.env.processes > 0)
-            copies = settings.n_envs if alone else task.evaluation_copies
+        copies = copies or task.copies_to_evaluate(settings)
         most = {"machine": 1, "process": settings.n_envs}.get(task.sharing, copies)
         self.copies = min(copies, most, len(self.seeds))
         self.watch: Callable[[Step], None] | None = None
@@ -109,24 +105,25 @@ class Evaluator:
             actions = player.with_masks(obs, engine.masks())
             for key in self._task.gauges:
                 sums[key] += running * obs[key]
-            outcome = engine.step(actions)
+            outcome: Any = engine.step(actions)
             if self._terms or self.watch:
                 onlookers.see(seen := transition(obs, actions, outcome), running)
                 if self.watch and running[0] and seeds[0] == self.seeds[0]:
                     self.watch(take_step(seen, np.zeros(1, int)))
-            obs, rewards, dones, infos = outcome
+            obs, rewards, dones, moved = outcome
             rewards = np.where(running, rewards, 0.0)
             sums["base_return"] += rewards
             sums["discounted_base_return"] += self._settings.gamma**step * rewards
             sums["length"] += running
-            for index in np.flatnonzero(running & dones).tolist():
-                sums["success_rate"][index] = infos[index][SUCCEEDED]
-                sums["success_once"][index] = bool(infos[index][SUCCEEDED] or infos[index][SUCCEEDED_ONCE])
+            if (ending := running & dones).any():
+                sums["success_rate"][ending], sums["success_once"][ending] = (
+                    it[ending] for it in moved.success
+                )
             running = running & ~dones
             if not running.any():
                 break
-        for index in np.flatnonzero(running).tolist():
-            sums["success_once"][index] = engine.succeeded_once(index)
+        none = np.zeros(n, bool)
+        sums["success_once"][running] = engine.successes(none, rewards, none)[1][running]
         return sums | onlookers.sums() | {"cut": running}
 
     def _load_terms(self) -> dict[str, Term]:

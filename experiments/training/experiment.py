@@ -3,7 +3,6 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -23,7 +22,7 @@ from experiments.training.agent import build_agent, checked_agent, fit_to_budget
 from experiments.training.audit import audit_shaping
 from experiments.training.evaluator import Evaluator
 from experiments.training.trial import try_functions
-from experiments.training.wrappers import Stack, repeated, training_stack
+from experiments.training.wrappers import Stack, training_stack
 from shaping import LearnedPotential
 from shaping.auditing.report import Report
 from shaping.randomness import private_randomness
@@ -41,7 +40,7 @@ class Experiment:
     def connect(self) -> None:
         """Show the agent to the terms that read it."""
         frames, scale = self.settings.env.frame_stack, self.settings.env.reward_scale
-        stacked = partial(repeated, self.stack.viewed.observation_space, frames) if frames > 1 else None
+        stacked = self.stack.viewed.frames.repeated if frames > 1 else None
         for term in self.stack.shaped.terms.values():
             if isinstance(term, LearnedPotential):
                 term.follow(self.model, scale, stacked)
@@ -86,6 +85,8 @@ def build(
         try_functions(settings, task)
         evaluator = Evaluator(settings, task)
         report = audit(settings, task) if settings.audit.enabled else None
+    if settings.eval.every and task.is_batched:  # If there can be no second instance, that shows now.
+        _ = evaluator.engine
     with private_randomness(settings.seed):  # A user's file may draw numbers as it loads.
         stack = training_stack(settings, task)
     try:
@@ -96,6 +97,7 @@ def build(
             fit_to_budget(model, settings.steps)
     except BadInput:
         stack.outermost.close()
+        evaluator.close()
         raise
     experiment = Experiment(settings, task, stack, model, evaluator, report)
     experiment.connect()

@@ -13,7 +13,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
-from experiments.display import progress, say
+from experiments.display import progress, say, warn
 from experiments.errors import RunFailed
 from experiments.settings.fingerprints import used_files
 from experiments.settings.stored import read_record
@@ -24,7 +24,9 @@ from experiments.storage.wandb_mirror import Tracker
 from experiments.training import checkpoint
 from experiments.training.audit import write_report
 from experiments.training.experiment import Experiment
+from experiments.training.late_resets import SkipResets
 from shaping import ForgetAnnealed
+from shaping.auditing.report import LOST_LAST
 
 _ROWS = 100
 
@@ -144,6 +146,7 @@ class _Trainer(BaseCallback):
         experiment, steps, model = self._experiment, self._settings.steps, self._experiment.model
         model.set_logger(Logger(None, []))
         callbacks = [ForgetAnnealed(experiment.stack.shaped, self._settings.env.reward_scale), self]
+        callbacks = [SkipResets(experiment.stack.engine)] * experiment.task.is_batched + callbacks
         with progress(steps, model.num_timesteps) as self._show, suppress(_Paused):
             try:
                 model.learn(steps - model.num_timesteps, callbacks, None, reset_num_timesteps=False)  # type: ignore[arg-type]
@@ -233,5 +236,10 @@ class _Trainer(BaseCallback):
 
     def _record(self, **changes: Any) -> dict[str, Any]:
         seconds = round(time.monotonic() - self._started, 3)
-        steps = self._experiment.model.num_timesteps
+        steps, report = self._experiment.model.num_timesteps, self._experiment.report
+        if self._experiment.stack.engine.lost_last:
+            warn(LOST_LAST)
+            if report and report.void_potentials():
+                write_report(report, self._config, self._folder, full=False)
+                changes["verdict"] = report.verdict
         return _record(self._folder, self._config, steps=steps, seconds=seconds, **changes)

@@ -7,11 +7,11 @@ import torch
 from gymnasium import Space
 from stable_baselines3 import DQN
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import StackedObservations, VecNormalize
+from stable_baselines3.common.vec_env import VecNormalize
 
 from experiments.envs.actions import Actions
 from experiments.envs.task import Task
-from experiments.training.wrappers import one_frame
+from experiments.training.frames import Frames
 from shaping.step import Array, Obs, batch_size
 
 
@@ -28,9 +28,8 @@ class Player:
         deterministic: bool,
     ) -> None:
         self._model, self._normalizer, self._task = model, normalizer, task
-        self._frame, self._deterministic = one_frame(task, observed), deterministic
+        self._frames, self._deterministic = Frames(task, observed), deterministic
         self._actions = Actions(actions)
-        self._frames: StackedObservations[Any] | None = None
         self._memory: Any = None
         # DQN has no distribution to sample, so it explores at its final rate, in each copy by itself.
         self._epsilon = model.exploration_final_eps if isinstance(model, DQN) and not deterministic else 0
@@ -40,13 +39,7 @@ class Player:
         return self._task.settings.frame_stack > 1 or hasattr(self._model.policy, "lstm_actor")
 
     def _seen(self, obs: Obs) -> Obs:
-        n, frames = batch_size(obs), self._task.settings.frame_stack
-        obs = self._task.view.of(obs) if self._task.view else obs
-        if self._frames:
-            obs, _ = self._frames.update(obs, np.zeros(n, bool), [{}] * n)
-        elif frames > 1:
-            self._frames = StackedObservations(n, frames, self._frame)  # type: ignore[arg-type]
-            obs = self._frames.reset(obs)
+        obs = self._frames.next(obs)
         return self._normalizer.normalize_obs(obs) if self._normalizer else obs
 
     def __call__(self, obs: Obs) -> Array:

@@ -24,8 +24,8 @@ from experiments.settings.stored import read_record, read_stored, working_folder
 from experiments.settings.words import key_of
 from experiments.storage.run_folder import FORMAT
 from experiments.training.agent import choose_device, load_agent
+from experiments.training.frames import Frames
 from experiments.training.player import Player
-from experiments.training.wrappers import one_frame
 
 
 class SavedRun:
@@ -67,7 +67,7 @@ class SavedRun:
     @cached_property
     def agent(self) -> tuple[BaseAlgorithm, VecNormalize | None]:
         settings, (observed, actions) = self.settings, self._spaces
-        frame, actions = one_frame(self.task, observed), Actions(actions).space
+        frame, actions = Frames(self.task, observed).space, Actions(actions).space
         # The device that trained, if it is here: another would round, and so play, differently.
         trained_on = self.result.get("device", "cpu") if torch.cuda.is_available() else "cpu"
         device = trained_on if settings.device == "auto" else choose_device(settings, frame)
@@ -79,7 +79,7 @@ class SavedRun:
         except (OSError, ValueError, EOFError, pickle.UnpicklingError) as error:
             raise BadInput(f"{self.folder} cannot be loaded: {error}") from None
         trained = model.observation_space, model.action_space
-        sizes = [settings.env.frame_stack * flatdim(frame), flatdim(actions)]
+        sizes = [flatdim(frame), flatdim(actions)]
         if list(map(flatdim, trained)) != sizes or type(trained[1]) is not type(actions):
             raise BadInput(
                 f"the agent observes and acts in {trained}, and these settings give {frame, actions}"

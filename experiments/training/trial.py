@@ -16,11 +16,9 @@ from experiments.settings.schema import Settings
 from experiments.settings.user_code import blamed_on
 from experiments.training.terms import build_term
 from shaping import Context, FunctionTerm, ShapingError, Step, Term
-from shaping.masks import allowed
 from shaping.randomness import private_randomness
 from shaping.step import copy_step, take_step
 from shaping.term import one_each
-from shaping.wrapper import transition
 
 
 def try_functions(settings: Settings, task: Task) -> None:
@@ -59,14 +57,7 @@ def try_functions(settings: Settings, task: Task) -> None:
 def _one_step(task: Task) -> tuple[Step, Any, Any]:
     """With the environment's own reward, since the objective has yet to be tried."""
     with closing(task.trial_engine()) as engine:
-        engine.seeds = itertools.count()
-        obs = engine.reset()
-        engine.action_space.seed(0)
-        masks = engine.masks()
-        action = np.array(
-            [allowed(engine.action_space, masks if masks is None else masks[0], engine.action_space.sample())]
-        )
-        return transition(obs, action, engine.step(action)), engine.observation_space, engine.action_space
+        return next(engine.random_steps()), engine.observation_space, engine.action_space
 
 
 def _advice(reference: str, observed: Any) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from numbers import Real
 from typing import Any, Literal, get_args
 
@@ -13,18 +13,19 @@ from shaping.auditing.search.entry import add_search
 from shaping.auditing.search.hunt import Effort
 from shaping.auditing.subject import Subject, TimeLimit, full_budget
 from shaping.auditing.verdict import examine
+from shaping.batch import Batch, FirstCopy
 from shaping.exact.bamdp import BayesAdaptive
 from shaping.exact.mdp import MAX_STATES, FiniteMDP
 from shaping.exact.tables import TableEnv, is_plain, table_of, time_limit_of, wrappers_of
 from shaping.step import Array, Obs
-from shaping.term import TermLike, as_term, require
+from shaping.term import ShapingError, TermLike, as_term, require
 
 _REWARD_WRAPPERS = (gym.wrappers.NormalizeReward, gym.wrappers.ClipReward)
 
 
 def audit(
     terms: TermLike | Mapping[str, TermLike],
-    env: gym.Env[Any, Any] | FiniteMDP | BayesAdaptive,
+    env: gym.Env[Any, Any] | Callable[[int], Any] | FiniteMDP | BayesAdaptive,
     gamma: float,
     *,
     time_limit: TimeLimit = "bootstrap",
@@ -37,6 +38,7 @@ def audit(
 
     The verdict is exact on a `FiniteMDP`, a Bayes-adaptive task, or an environment with a table `P`
     of at most `max_states` states; elsewhere it comes from rollouts. `env` is reset and stepped.
+    It may also be a function from a number of copies to a `gymnasium.vector.VectorEnv`, which is called once.
 
     At a time limit the learner adds its estimate of what would follow (`bootstrap`), or the episode
     is over: terms then see `terminated` (`terminate`), or still `truncated` (`truncate`, as under
@@ -65,10 +67,15 @@ def audit(
         'policies is a dict of named functions, such as {"mine": lambda obs: model.predict(obs)[0]}',
     )
     require(isinstance(processes, int) and processes >= 1, f"processes must be 1 or more, not {processes!r}")
-    kinds = "a Gymnasium environment, a FiniteMDP, a FinitePrior or a Bandit"
-    require(
-        isinstance(env, gym.Env | FiniteMDP | BayesAdaptive), f"env must be {kinds}, not {type(env).__name__}"
+    if callable(env) and not isinstance(env, gym.Env):
+        with closing(FirstCopy(Batch(env(1), 1))) as first:
+            options = {"max_states": max_states, "search_steps": search_steps, "policies": policies}
+            return audit(terms, first, gamma, time_limit=time_limit, **options)  # type: ignore[arg-type]
+    kinds = (
+        "a Gymnasium environment, a function that makes a batched one, a FiniteMDP, a FinitePrior or a Bandit"
     )
+    if not isinstance(env, gym.Env | FiniteMDP | BayesAdaptive):
+        raise ShapingError(f"env must be {kinds}, not {type(env).__name__}")
     named = (
         {name: as_term(term) for name, term in terms.items()}
         if isinstance(terms, Mapping)
@@ -91,6 +98,7 @@ def audit(
         table=task if isinstance(task, FiniteMDP) else None,
         shared=(*wrappers_of(simulator), simulator.unwrapped),
         threshold=simulator.spec.reward_threshold if simulator.spec and is_plain(simulator) else None,
+        loses_last=simulator.batch.loses_last if isinstance(simulator, FirstCopy) else lambda: False,
     )
     report = examine(named, subject, full_budget(max_states))
     players = {name: (lambda seed, act=act: act) for name, act in (policies or {}).items()}

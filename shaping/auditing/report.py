@@ -6,6 +6,11 @@ from typing import Any, get_args
 from shaping.auditing.search.telling import diagnosis_lines, exploit_lines
 from shaping.term import Verdict
 
+LOST_LAST = (
+    "the simulator resets in the same step, and was not seen to give the last observation in "
+    'info["final_obs"]. The one before stands in for it, so no potential is guaranteed.'
+)
+
 
 def _unchecked() -> dict[str, bool | None]:
     return dict.fromkeys(("form", "terminal", "discount"))
@@ -43,6 +48,18 @@ class Report:
 
     def check(self, form: bool | None, terminal: bool | None, discount: bool | None) -> None:
         self.checks |= {"form": form, "terminal": terminal, "discount": discount}
+
+    def void_potentials(self) -> bool:
+        """For a simulator that loses last observations. True if that lowers the verdict."""
+        void = [name for name, promise in self.terms.items() if promise == "guaranteed"]
+        self.terms |= dict.fromkeys(void, "no_guarantee")
+        if lowered := bool(void) and weakest(self.verdict, "no_guarantee") != self.verdict:
+            self.verdict, self.checks["terminal"] = "no_guarantee", False
+            self.summary = (
+                f"{', '.join(void)} never sees an episode's last observation, which the simulator lacks"
+            )
+            self.repair = 'make the simulator give info["final_obs"], or reset only on request'
+        return lowered
 
     def standing(self, name: str) -> str:
         """How one term was judged."""

@@ -88,6 +88,9 @@ class Subject:
     threshold: float | None = None
     """The base return at which the task counts as solved."""
 
+    loses_last: Callable[[], bool] = lambda: False
+    """Whether the simulator may reset without giving an episode's last observation."""
+
     @property
     def cuts(self) -> bool:
         """Whether a term may see `truncated`."""

@@ -11,7 +11,7 @@ from shaping.auditing.histories import unfold
 from shaping.auditing.optimum import Solved, require_solvable, solve_both
 from shaping.auditing.probes import SHORT, Probe, follows_the_simulator, play, random_steps
 from shaping.auditing.remarks import add_remarks, explain_checks
-from shaping.auditing.report import Report, weakest
+from shaping.auditing.report import LOST_LAST, Report, weakest
 from shaping.auditing.subject import QUICK, Budget, Subject
 from shaping.auditing.tabulate import reads_truncation, tabulate
 from shaping.exact.mdp import TooLarge
@@ -50,6 +50,9 @@ def examine(terms: Mapping[str, Term], subject: Subject, budget: Budget) -> Repo
         with private_randomness(0):
             report = _Examination(with_live_parts(subject, paid), budget).run(paid)
     report.terms = {name: report.terms.get(name, "not paid") for name in terms}
+    if paid and subject.loses_last():
+        report.warnings.append(LOST_LAST)
+        report.void_potentials()
     return report
 
 

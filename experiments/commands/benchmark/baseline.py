@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecNormalize
 
 from experiments.envs.minigrid.encoding import Encoder
 from experiments.envs.task import Task
@@ -36,7 +37,7 @@ def stock_agent(settings: Settings) -> BaseAlgorithm:
 
     venv = make_vec_env(make, settings.n_envs)
     stock = settings.model_copy(update={"agent": settings.agent | {"learner": "stock"}})
-    return build_agent(stock, Task(stock), normalizer_for(venv, settings) or venv, "cpu")
+    return build_agent(stock, Task(stock), normalizer_for(venv, settings, VecNormalize) or venv, "cpu")
 
 
 if __name__ == "__main__":

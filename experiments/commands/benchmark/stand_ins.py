@@ -35,3 +35,26 @@ def north(step: Any) -> Any:
 _register = partial(gym.register, entry_point=f"{__name__}:_Constant", max_episode_steps=100)
 _register("BenchmarkPixels-v0", kwargs={"space": gym.spaces.Box(0, 255, (4, 84, 84), np.uint8)})
 _register("BenchmarkSlow-v0", kwargs={"space": gym.spaces.Box(-1, 1, (8,)), "seconds": 0.002})
+
+
+FREE, FREE_TERMS = f"{__name__}:Free", [f"t{number}" for number in range(16)]
+
+
+class Free(gym.vector.VectorEnv[Any, Any, Any]):
+    """A batch of Go1's size that costs nothing. A hundredth of its copies end on each step."""
+
+    single_observation_space, single_action_space = gym.spaces.Box(-9, 9, (48,)), gym.spaces.Box(-1, 1, (12,))
+
+    def __init__(self, num_envs: int, mode: str) -> None:
+        self.num_envs, self.metadata, self._steps = num_envs, {"autoreset_mode": mode}, 0
+        self._obs, self._reward = np.ones((num_envs, 48), np.float32), np.ones(num_envs, np.float32)
+        self._ends, self._no = np.arange(num_envs) % 100 == np.arange(100)[:, None], np.zeros(num_envs, bool)
+        self._info: dict[str, Any] = {f"reward_{name}": self._reward for name in FREE_TERMS}
+        self._info |= {"final_obs": self._obs} if mode == "SameStep" else {}
+
+    def reset(self, **_: Any) -> Any:
+        return self._obs, {}
+
+    def step(self, actions: Any) -> Any:
+        self._steps += 1
+        return self._obs, self._reward, self._no, self._ends[self._steps % 100], self._info

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from experiments.commands.benchmark import processes, rates, simulators
+from experiments.commands.benchmark import batches, processes, rates, simulators
 from experiments.commands.benchmark.timing import Figure
 from experiments.display import say
 from experiments.errors import BadInput, unknown
@@ -20,7 +20,7 @@ _KEYS = ("only", "size", "out", "against")
 def _parts(against: Path | None) -> dict[str, Callable[[float], Iterator[Figure]]]:
     alone = (
         *(rates.engine, rates.ppo, rates.dqn, rates.shaping, rates.cuda),
-        *(simulators.continuous, simulators.sac, simulators.terms, simulators.workers),
+        *(simulators.continuous, simulators.sac, simulators.terms, simulators.workers, batches.batched),
         *(processes.job, processes.footprint, processes.sweep, processes.compare),
     )
     return {part.__name__: part for part in alone} | {

@@ -117,10 +117,9 @@ class Runs:
     def write_best(self, params: Mapping[str, Any]) -> Path:
         """It works from any folder."""
         composed, file = self._composed(params), self.folder / "best.yaml"
-        content = escaped(absolute(least_settings(composed.config, composed.chosen)))
-        run_folder.write_yaml(
-            file, dict(flatten({key: content[key] for key in content if key not in _OF_THE_COMMAND}))
-        )
+        least = least_settings(composed.config, composed.chosen)
+        content = {key: it for key, it in escaped(absolute(least)).items() if key not in _OF_THE_COMMAND}
+        run_folder.write_yaml(file, content if least is composed.config else dict(flatten(content)))
         return file
 
     def write_outcome(self, trial: int, params: Mapping[str, Any], picked_on: float, **more: Any) -> None:

@@ -25,11 +25,14 @@ def each(terms):
 @pytest.mark.parametrize("kind", ["box", "discrete", "dict", "image"])
 @pytest.mark.parametrize("n", [1, 3])
 def test_pays_finite_rewards_in_proportion_to_its_scale(term, kind, n):
+    if term is shaping.BestSoFar and kind in ("discrete", "image"):  # Their length beats no record.
+        term = partial(term, lambda obs: obs.reshape(len(obs), -1)[:, 0] / 4)
     one, three = (
         rewards_of(shaped(term(scale=scale), make=partial(Noise, kind), n=n), 30) for scale in (1, 3)
     )
     assert np.isfinite(one).all()
-    assert one.any()
+    # No noisy picture ever recurs, so each has seen one action, and its entropy is 0.
+    assert one.any() != (kind == "image" and getattr(term, "func", None) is shaping.Entropy)
     assert three == pytest.approx(3 * one)
 
 

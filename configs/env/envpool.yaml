@@ -1,0 +1,2 @@
+name: envpool
+id: CartPole-v1

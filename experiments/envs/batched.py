@@ -1,0 +1,86 @@
+"""Simulators that step many copies at once."""
+
+import os
+from collections.abc import Collection
+from functools import partial
+
+from experiments.envs.copies import Copies, Workers
+from experiments.envs.engine import Engine
+from experiments.envs.gym import headless
+from experiments.envs.making_batches import make_batch
+from experiments.envs.simulator import BatchedEngine
+from experiments.envs.users_task import UsersTask
+from experiments.errors import BadInput
+from experiments.settings.schema import Settings
+
+_MOST_EVALUATED = 256
+
+
+class BatchedTask(UsersTask):
+    """Many can be made only once in a process, so each instance but training's gets a process of its own."""
+
+    is_batched = True
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        if self.settings.privileged:
+            raise BadInput(
+                "env.privileged reads one environment. Put the state into a Dict observation, and name the "
+                "keys that the policy sees in env.observe"
+            )
+        self._variables, self._played = dict(os.environ), 1
+        self._for_checks: dict[int, Copies] = {}
+        checked = self._checked()
+        observed, _ = checked.spaces()
+        self.horizon, self.masked = checked.call(0, "horizon"), checked.call(0, "action_masks") is not None
+        self.takes_large_seeds = False
+        self.show(observed, observed)
+
+    def _instance(self, n: int, training: bool = False) -> Copies:
+        if training:
+            return Copies(partial(make_batch, self.settings, n), 1)
+        return Workers(partial(make_batch, self.settings, n, self._variables | headless()), 1, 1)
+
+    def _checked(self) -> Copies:
+        """One copy, which stays open from check to check. A forked process makes its own."""
+        if os.getpid() not in self._for_checks:
+            self._for_checks[os.getpid()] = self._instance(1)
+        return self._for_checks[os.getpid()]
+
+    def make_engine(self, n: int, reads: Collection[str] | None, training: bool) -> Engine:
+        return self.scored(BatchedEngine(self._checked(), 1, borrowed=True))
+
+    def trial_engine(self) -> Engine:
+        return self.unscored(BatchedEngine(self._checked(), 1, borrowed=True))
+
+    def spread_engine(self, n: int, reads: Collection[str] | None, training: bool) -> Engine:
+        self.objective()  # It may have to look for its key.
+        if checked := self._for_checks.pop(os.getpid(), None):
+            checked.close()
+        self._played = n
+        return self.scored(BatchedEngine(self._instance(n, training), n), training)
+
+    def drawing_engine(self) -> Engine:
+        """With as many copies as last played, or the seed might give the first copy another start."""
+        return self.unscored(BatchedEngine(self._instance(self._played), self._played))
+
+    def loses_last(self) -> bool:
+        return bool(self._checked().call(0, "loses_last"))
+
+    def copies_to_evaluate(self, settings: Settings) -> int:
+        """Each plays the same number of episodes."""
+        most = min(settings.eval.episodes, max(settings.n_envs, _MOST_EVALUATED))
+        return next(n for n in range(most, 0, -1) if settings.eval.episodes % n == 0)
+
+
+class PoolTask(BatchedTask):
+    """Pools are independent of each other. Only OpenGL, which may crash, gets a process of its own."""
+
+    def _instance(self, n: int, training: bool = False) -> Copies:
+        return Copies(partial(make_batch, self.settings, n), 1)
+
+    def drawing_engine(self) -> Engine:
+        drawing = self.settings.model_copy(
+            update={"kwargs": self.settings.kwargs | {"render_mode": "rgb_array"}}
+        )
+        return self.unscored(BatchedEngine(Workers(partial(make_batch, drawing, 1), 1, 1, headless()), 1))

@@ -1,0 +1,80 @@
+"""Make a batched simulator, and check it. This stays clear of torch, since workers run it."""
+
+import copy
+import os
+from typing import Any
+
+import numpy as np
+
+from experiments.envs.contract import check_space, parts_of
+from experiments.envs.making import wrapped
+from experiments.envs.pool import Pool
+from experiments.errors import BadInput
+from experiments.settings.schema import Env
+from experiments.settings.user_code import blamed_on, load_function
+from shaping.batch import Batch
+from shaping.errors import ShapingError
+from shaping.masks import allowed
+from shaping.randomness import seed_globals
+from shaping.step import Obs
+
+
+class _Hosted(Batch):
+    """In a worker it is `alone`, so that its seed can also fix what it draws from the global generators."""
+
+    alone = False
+    variables: dict[str, str]
+
+    def reset(self, seed: int | None = None) -> tuple[Obs, dict[str, Any]]:
+        if self.alone:
+            seed_globals(seed or 0)
+        return super().reset(seed)
+
+    def close(self) -> None:
+        super().close()
+        _set_variables(self.variables)
+
+
+def _set_variables(variables: dict[str, str]) -> None:
+    """What one instance leaves in the process's environment must not reach the next."""
+    for name in os.environ.keys() - variables.keys():
+        del os.environ[name]
+    os.environ.update(variables)
+
+
+def make_batch(settings: Env, n: int, variables: dict[str, str] | None = None) -> Batch:
+    """In a worker, `variables` are the environment as it was before any instance could alter it."""
+    is_pool, kwargs = settings.name == "envpool", copy.deepcopy(settings.kwargs)
+    setting = f"env.id={settings.id}" if is_pool else f"env.make={settings.make}"
+    if not (is_pool or settings.make):
+        raise BadInput("env=batched needs env.make=file.py:name, a function from num_envs to a VectorEnv")
+    if variables:
+        _set_variables(variables)
+    before = dict(os.environ)
+    make = None if is_pool else load_function(str(settings.make), "env.make")
+    if variables:
+        seed_globals(0)
+    try:
+        with blamed_on(setting, f"making {n} {'copy' if n == 1 else 'copies'}"):
+            envs = make(n, **kwargs) if make else Pool(settings.id, n, **kwargs)
+            batch = _Hosted(wrapped(envs, settings.wrappers), n)
+        batch.alone, batch.variables = bool(variables), before
+        for space in (*parts_of(batch.observation_space), batch.action_space):
+            check_space(space, settings.id)
+        if not is_pool:
+            with blamed_on(setting, "its first reset and step"):
+                _try(batch, settings.success.removeprefix("info."))
+    except BadInput as error:
+        if isinstance(error.__cause__, ShapingError):
+            raise BadInput(f"{setting}: {error.__cause__}") from None
+        raise
+    return batch
+
+
+def _try(batch: Batch, success: str) -> None:
+    space = copy.deepcopy(batch.action_space)
+    space.seed(0)
+    batch.reset(0)
+    masks = batch.action_masks()
+    actions = [allowed(space, mask, space.sample()) for mask in ([None] if masks is None else masks)]
+    batch.step(np.array(actions * (batch.n // len(actions))))[2].info.flags(success)

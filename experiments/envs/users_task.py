@@ -1,0 +1,119 @@
+"""What tasks on a user's simulator have in common: an objective, keys of `info`, and the policy's view."""
+
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space
+
+from experiments.envs.actions import flat
+from experiments.envs.contract import parts_of
+from experiments.envs.simulator import Scored
+from experiments.envs.task import Task
+from experiments.errors import BadInput, unknown
+from experiments.settings.schema import Settings
+from experiments.settings.user_code import blamed_on, load_function
+from shaping.info import InfoKey
+from shaping.randomness import private_randomness
+from shaping.step import Array, Obs, Step
+from shaping.term import View
+
+_SMALLEST_CNN_INPUT = 36  # Stable-Baselines3's convolutions do not fit anything smaller.
+_FIRST_STEPS, _STEPS_SEARCHED = 5, 2000
+E = TypeVar("E", bound=Scored)
+
+
+class UsersTask(Task):
+    is_simulator = True
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._info_keys: dict[str, InfoKey] = {}
+        self._seen: list[set[str]] = []
+
+    def show(self, own: gym.Space[Any], observed: gym.Space[Any]) -> None:
+        """Set the view of the simulator's `own` space. Terms see `observed`, which may hold more."""
+        keys, seen, single = self.settings.observe, own, "observation"
+        if keys and not isinstance(own, spaces.Dict):
+            raise BadInput(f"env.observe picks keys of a Dict observation, and this one is a {own}")
+        if isinstance(own, spaces.Dict) and keys:
+            for key in set(keys) - own.keys():
+                raise unknown(f"key env.observe={key}", key, own)
+            single = keys[0]
+            seen = own[single] if len(set(keys)) == 1 else spaces.Dict({key: own[key] for key in keys})
+        shown = seen.keys() if isinstance(seen, spaces.Dict) else {single}
+        self._hidden = observed.keys() - shown if isinstance(observed, spaces.Dict) else set()
+        if seen is not observed or any(_visible_space(part) is not part for part in parts_of(seen)):
+            self.view = View(_visible_space(seen), partial(_visible, seen, single))
+
+    def scored(self, engine: E, training: bool = False) -> E:
+        return engine.score(self.objective(), self._success_key(), self._hidden, self.masked, training)
+
+    def unscored(self, engine: E) -> E:
+        return engine.score(None, None, self._hidden, self.masked, True)
+
+    def _success_key(self) -> str | None:
+        return self.settings.success.removeprefix("info.")
+
+    def objective(self) -> Callable[[Step], Any] | None:
+        reference = self.settings.objective
+        if reference is None or ":" in reference:
+            return None if reference is None else load_function(reference, "env.objective")
+        if not reference.startswith("info."):
+            raise BadInput(f"env.objective={reference}: write info.KEY or file.py:name")
+        return self.info_key(reference, "env.objective")
+
+    def info_key(self, reference: str, setting: str) -> InfoKey:
+        """A key that the first steps all have must stay. One that comes only now and then is 0 meanwhile."""
+        key = reference.removeprefix("info.")
+        if key not in self._info_keys:
+            present = [_holds(names, key) for names in self.info_names(lambda names: _holds(names, key))]
+            if not any(present):
+                advice = (
+                    f" If it is too rare for that, write a function that returns step.info.get({key!r}, 0)"
+                )
+                what = f"key in {setting}={reference}: {_STEPS_SEARCHED:,} random steps never had it"
+                raise unknown(what, key, set().union(*self._seen), advice)
+            self._info_keys[key] = InfoKey(key, optional=not all(present[:_FIRST_STEPS]))
+        return self._info_keys[key]
+
+    def info_names(self, is_enough: Callable[[set[str]], bool]) -> list[set[str]]:
+        """The keys of `info` on each step of random play, which goes on until one step `is_enough`."""
+        if not any(map(is_enough, self._seen)) and len(self._seen) < _STEPS_SEARCHED:
+            self._seen, found = [], False
+            blame = blamed_on(f"env.id={self.settings.id}", "step")
+            with private_randomness(0), closing(self.trial_engine()) as engine, blame:
+                for step in islice(engine.random_steps(), _STEPS_SEARCHED):
+                    self._seen.append(step.info.names())
+                    if (found := found or is_enough(self._seen[-1])) and len(self._seen) >= _FIRST_STEPS:
+                        break
+        return self._seen
+
+
+def _holds(names: set[str], key: str) -> bool:
+    return key in names or any(name.startswith(f"{key}.") for name in names)
+
+
+def _is_small_image(space: gym.Space[Any]) -> bool:
+    return is_image_space(space) and sorted(space.shape or ())[1] < _SMALLEST_CNN_INPUT
+
+
+def _visible_space(space: gym.Space[Any]) -> gym.Space[Any]:
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict({key: _visible_space(part) for key, part in space.items()})
+    return spaces.Box(0, 1, (spaces.flatdim(space),)) if _is_small_image(space) else flat(space)
+
+
+def _visible(space: gym.Space[Any], single: str, obs: Obs) -> Array | dict[str, Any]:
+    """The keys of `space`, or the `single` one that it is. Images too small to convolve become vectors."""
+    if isinstance(space, spaces.Dict):
+        return {key: _visible(part, key, obs) for key, part in space.items()}
+    obs = obs[single] if isinstance(obs, dict) else obs
+    if _is_small_image(space):
+        return np.asarray(obs.reshape(len(obs), -1) / np.float32(255))
+    return np.asarray(obs if flat(space) is space else obs.reshape(len(obs), -1))

@@ -1,0 +1,243 @@
+"""A batched simulator, stepped in one way whatever its autoreset mode and its kind of arrays."""
+
+import copy
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from shaping.columns import Columns, as_array
+from shaping.errors import ShapingError
+from shaping.masks import allowed
+from shaping.outcomes import Outcomes
+from shaping.step import Array, Flags, Floats, Obs, copy_obs, each, put, stack, take
+from shaping.term import require
+
+_FINAL_OBS = ("final_obs", "final_observation")
+_LONGEST_EPISODE = 10_000
+_SEEDS = 2**31 - 2**15  # Copy i may add i to the seed, and native code takes 31 bits.
+
+
+def mode_of(envs: VectorEnv[Any, Any, Any]) -> AutoresetMode | None:
+    """The attribute comes first, since several vector environments may share one dict of metadata."""
+    mode = getattr(envs.unwrapped, "autoreset_mode", None) or envs.metadata.get("autoreset_mode")
+    return mode and AutoresetMode(mode)
+
+
+def restore_last(obs: Obs, infos: Mapping[str, Any], replaced: Flags) -> bool:
+    """Put back the observations that a reset in the same step `replaced`. False if `infos` lacks them."""
+    if not replaced.any():
+        return True
+    key = next((key for key in _FINAL_OBS if infos.get(key) is not None), None)
+    if key is None or (f"_{key}" in infos and not as_array(infos[f"_{key}"], bool)[replaced].all()):
+        return False
+    final = infos[key]
+    if isinstance(final, list) or str(getattr(final, "dtype", "")) == "object":  # One for each copy.
+        rows = stack([each(as_array, final[index]) for index in np.flatnonzero(replaced)])
+    else:  # A whole batch, or only the rows that ended.
+        rows = each(
+            lambda _, it: it[replaced] if len(it) == len(replaced) else it, obs, each(as_array, final)
+        )
+    put(obs, replaced, each(lambda part, it: it.reshape(-1, *part.shape[1:]), obs, rows))
+    return True
+
+
+def info_of(infos: Mapping[str, Any], replaced: Flags) -> Columns:
+    """That of the step itself. For copies that were reset at once, Gymnasium moves it to `final_info`."""
+    own = {key: it for key, it in infos.items() if str(key).lstrip("_") not in (*_FINAL_OBS, "final_info")}
+    info, final = Columns.of(own, len(replaced)), infos.get("final_info")
+    if final is None or not replaced.any():
+        return info
+    require(isinstance(final, Mapping), 'info["final_info"] must be a dict with an array for each key')
+    return info.with_rows_of(Columns.of(final, len(replaced)), replaced)
+
+
+class Batch:
+    """Hands out new NumPy arrays, of the shapes that the spaces declare, with every ended copy reset.
+
+    Only a simulator that resets by itself, a step late, leaves a copy `resetting` for one step.
+    """
+
+    def __init__(self, envs: Any, n: int | None = None) -> None:
+        kind = type(envs).__name__
+        require(
+            isinstance(envs, VectorEnv), f"it must return a gymnasium.vector.VectorEnv, and gave a {kind}"
+        )
+        require(n in (None, envs.num_envs), f"it was asked for {n} copies, and made {envs.num_envs}")
+        self.envs, self.n, self._mode = envs, envs.num_envs, mode_of(envs)
+        self.observation_space, self.action_space = envs.single_observation_space, envs.single_action_space
+        self.render_mode = envs.render_mode
+        self._lacks_last = False
+        self._device: Any = None
+
+    def horizon(self) -> int | None:
+        limit = getattr(getattr(self.envs, "spec", None), "max_episode_steps", None)
+        return limit or getattr(self.envs.unwrapped, "max_episode_steps", None)
+
+    def loses_last(self) -> bool:
+        """Unless random play shows that an episode's last observation is given."""
+        if self._mode not in (None, AutoresetMode.SAME_STEP):
+            return False
+        space = copy.deepcopy(self.action_space)
+        space.seed(0)
+        self.reset(0)
+        for _ in range(_LONGEST_EPISODE):
+            action, masks = space.sample(), self.action_masks()
+            action = action if masks is None else allowed(space, masks[0], action)
+            if self.step(np.array([action] * self.n))[2].done.any():
+                return self._lacks_last
+        return True
+
+    def reset(self, seed: int | None = None) -> tuple[Obs, dict[str, Any]]:
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*seeds are fixed")
+                first = self.envs.reset(seed=seed and seed % _SEEDS)
+        except (TypeError, ValueError, NotImplementedError, RuntimeError, AssertionError):
+            first = self.envs.reset()  # It may take no seed but the one that it was made with.
+        require(
+            isinstance(first, tuple) and len(first) == 2, f"reset must give obs and info, not {first!r:.60}"
+        )
+        part = next(iter(first[0].values())) if isinstance(first[0], Mapping) else first[0]
+        self._device = part.device if hasattr(part, "detach") else None
+        self._obs, self._waiting = self._read(first[0], self.observation_space), np.zeros(self.n, bool)
+        return copy_obs(self._obs), {}
+
+    def step(self, actions: Array) -> tuple[Obs, Floats, Outcomes, bool]:
+        """The observations to act on, the rewards, what happened, and whether a last observation was lost."""
+        obs, rewards, terminated, truncated, infos = self._step(actions)
+        resetting = self._waiting if self._waiting.any() else None
+        if resetting is not None:
+            self._check_dead_step(rewards, resetting)
+            rewards[resetting], terminated[resetting], truncated[resetting] = 0, False, False
+        ended, next_obs = terminated | truncated, obs
+        if self._mode is None and ended.any() and any(key in infos for key in _FINAL_OBS):
+            self._mode = AutoresetMode.SAME_STEP
+        info = info_of(infos, ended & (self._mode == AutoresetMode.SAME_STEP))
+        if ended.any():
+            obs, next_obs = self._after_an_end(obs, infos, ended, actions)
+        else:
+            self._waiting = ended
+        done = ended if resetting is None else ended | resetting
+        self._obs = obs
+        flags = terminated, truncated & ~terminated
+        outcomes = Outcomes(next_obs, *flags, info, done, done & ~self._waiting, resetting)
+        return copy_obs(obs), rewards, outcomes, self._lacks_last
+
+    def _after_an_end(self, obs: Obs, infos: Any, ended: Flags, actions: Array) -> tuple[Obs, Obs]:
+        """The observations to go on with, and those that the step led to."""
+        other, self._waiting = copy_obs(obs), np.zeros(self.n, bool)
+        if self._mode == AutoresetMode.SAME_STEP:
+            if not restore_last(
+                other, infos, ended
+            ):  # The one before is nearer to it than the next start is.
+                put(other, ended, take(self._obs, ended))
+                self._lacks_last = True
+            return obs, other
+        if self._mode == AutoresetMode.DISABLED:
+            other = self._read(
+                self.envs.reset(options={"reset_mask": ended.copy()})[0], self.observation_space
+            )
+            kept = each(lambda old, new: _same(old[~ended], new[~ended]), obs, other)
+            require(
+                all(kept.values()) if isinstance(kept, dict) else kept,
+                'reset(options={"reset_mask": …}) changed the observations of copies outside the mask',
+            )
+        elif ended.all():  # No copy is disturbed if the late reset is taken now.
+            other, rewards, *_ = self._step(actions)
+            self._check_dead_step(rewards, ended)
+        else:
+            self._waiting = ended
+        return other, obs
+
+    def _check_dead_step(self, rewards: Floats, resetting: Flags) -> None:
+        require(
+            self._mode is not None or not rewards[resetting].any(),
+            "it paid a reward on the step after an end, where by default a copy resets: "
+            'declare its metadata["autoreset_mode"]',
+        )
+
+    def _step(self, actions: Array) -> tuple[Obs, Floats, Flags, Flags, Any]:
+        sent: Any = np.array(actions, self.action_space.dtype)
+        if self._device is not None:
+            import torch
+
+            sent = torch.as_tensor(sent, device=self._device)
+        result = self.envs.step(sent)
+        if len(result) != 5 or not isinstance(result[4], Mapping):
+            raise ShapingError("step must give obs, reward, terminated, truncated and a dict of info")
+        return (
+            self._read(result[0], self.observation_space),
+            self._rows(result[1], (), float, "reward"),
+            self._rows(result[2], (), bool, "terminated"),
+            self._rows(result[3], (), bool, "truncated"),
+            result[4],
+        )
+
+    def _read(self, obs: Any, space: gym.Space[Any], name: str = "obs") -> Obs:
+        if not isinstance(space, spaces.Dict):
+            return self._rows(obs, space.shape or (), space.dtype, name)
+        if not all(hasattr(obs, "keys") and key in obs.keys() for key in space):  # noqa: SIM118
+            raise ShapingError(f"{name} must be a dict of {', '.join(space)}, and is {obs!r:.60}")
+        return {key: self._read(obs[key], part, f"{name}[{key!r}]") for key, part in space.items()}
+
+    def _rows(self, value: Any, shape: tuple[int, ...], dtype: Any, name: str) -> Array:
+        array, shape = as_array(value, dtype), (self.n, *shape)
+        if array.shape != shape:
+            if array.shape[:1] != (self.n,) or np.squeeze(array).shape != tuple(
+                it for it in shape if it != 1
+            ):
+                raise ShapingError(f"{name} must have the shape {shape}, and has {array.shape}")
+            return array.reshape(shape)
+        return array
+
+    def action_masks(self) -> Array | None:
+        """A row for each copy: its own, or those of the single environments that it gathers."""
+        layer: Any = self.envs
+        while not hasattr(layer, "action_masks") and layer is not layer.unwrapped:
+            layer = layer.env
+        if hasattr(layer, "action_masks"):
+            return as_array(layer.action_masks(), bool)
+        is_gathered = isinstance(layer, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv)
+        if is_gathered and layer.call("has_wrapper_attr", "action_masks")[0]:
+            return np.array(layer.call("action_masks"), bool)
+        return None
+
+    def render(self) -> Any:
+        frames = self.envs.render()
+        return None if frames is None else as_array(frames if np.ndim(frames) == 3 else frames[0])
+
+    def close(self) -> None:
+        self.envs.close()
+
+
+def _same(one: Array, other: Array) -> bool:
+    return np.array_equal(one, other, equal_nan=one.dtype.kind == "f")
+
+
+class FirstCopy(gym.Env[Any, Any]):
+    """A batch as one environment. All its copies take the same action."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        self.observation_space, self.action_space = batch.observation_space, batch.action_space
+        self.spec = EnvSpec("FirstCopy", max_episode_steps=batch.horizon())
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        return take(self.batch.reset(seed)[0], 0), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        _, rewards, moved, _ = self.batch.step(np.array([action] * self.batch.n))
+        flags = bool(moved.terminated[0]), bool(moved.truncated[0])
+        return take(moved.next_obs, 0), float(rewards[0]), *flags, moved.info.take(np.zeros(1, int)).rows[0]
+
+    def action_masks(self) -> Array | None:
+        return None if (masks := self.batch.action_masks()) is None else masks[0]
+
+    def close(self) -> None:
+        self.batch.close()

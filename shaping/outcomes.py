@@ -1,0 +1,55 @@
+"""Stable-Baselines3's `infos`, held as arrays."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shaping.step import Flags, Floats, Infos, Obs, take
+
+
+@dataclass
+class Outcomes:
+    """What one step did to each copy. Only code that loops over it, as stock learners do, makes dicts.
+
+    A copy is `done` for the learner if its episode ended, or if it spent this step on a late reset.
+    """
+
+    next_obs: Obs
+    """Before any reset."""
+    terminated: Flags
+    truncated: Flags
+    info: Infos
+    done: Flags
+    starting: Flags
+    """The copies whose observation after this step is the first of an episode."""
+    resetting: Flags | None = None
+    last: Obs = None
+    """The rows of `next_obs` that are done. Each wrapper changes them as it changes observations."""
+    success: tuple[Floats, Flags] | None = None
+    """Once an episode has ended: its flag, or NaN where it has none; and whether the flag was ever set."""
+
+    def cuts(self) -> tuple[Any, Obs] | None:
+        """The copies that a time limit cut, with their last observations."""
+        if self.last is None or not self.truncated.any():
+            return None
+        return np.flatnonzero(self.truncated), take(self.last, self.truncated[self.done])
+
+    @cached_property
+    def _dicts(self) -> list[dict[str, Any]]:
+        dicts: list[dict[str, Any]] = [{}] * len(self.done)
+        for row, index in enumerate(np.flatnonzero(self.done).tolist()):
+            cut = bool(self.truncated[index])
+            dicts[index] = {"terminal_observation": take(self.last, row), "TimeLimit.truncated": cut}
+        return dicts
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return self._dicts[index]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self._dicts)
+
+    def __len__(self) -> int:
+        return len(self.done)
