@@ -8,6 +8,8 @@ from contextlib import closing
 from functools import cached_property
 from typing import Any
 
+import psutil
+
 from experiments.envs import contract
 from experiments.envs.copies import Copies, Workers
 from experiments.envs.engine import Engine
@@ -24,6 +26,7 @@ from shaping.masks import masks_of
 from shaping.randomness import private_randomness
 from shaping.step import Array
 
+_HEAVY = 100 * 2**20  # Bytes.
 _PYGAME_FAMILIES = tuple(f"gymnasium.envs.{name}" for name in ("classic_control", "box2d", "toy_text"))
 
 
@@ -52,6 +55,16 @@ class GymTask(UsersTask):
         """A simulator that trains with one instance a process may not bear a second."""
         alone = settings.env.name == "gym" and (settings.n_envs == 1 or settings.env.processes > 0)
         return settings.n_envs if alone else self.evaluation_copies
+
+    def bears_copies(self) -> bool:
+        """Not if they may share a simulator, or if each starts a program or takes much memory."""
+        if self.sharing != "nothing":
+            return False
+        process = psutil.Process()
+        memory, children = process.memory_info().rss, len(process.children())
+        with private_randomness(0), closing(self._maker()()) as env:
+            env.reset(seed=0)
+            return len(process.children()) <= children and process.memory_info().rss < memory + _HEAVY
 
     def _maker(self, **more: Any) -> Maker:
         return Maker(self.settings, self._space, **more)

@@ -25,6 +25,8 @@ class Task:
     """Whether a batched engine will run it, and not copies of the upstream environment."""
     view: View | None = None
     """What the policy sees, where that is not the observation as it comes."""
+    seen: Any = None
+    """On a simulator, the space of what the policy sees, with or without a view."""
     evaluation_copies = 128
     gauges: tuple[str, ...] = ()
     """Observation keys whose mean over time is logged."""
@@ -53,6 +55,10 @@ class Task:
     @cached_property
     def sharing(self) -> Sharing:
         return "nothing"
+
+    def bears_copies(self) -> bool:
+        """Whether many copies can be had in one process, at no great cost."""
+        return True
 
     def loses_last(self) -> bool:
         """Whether the simulator may reset without giving an episode's last observation."""

@@ -48,8 +48,9 @@ class UsersTask(Task):
             seen = own[single] if len(set(keys)) == 1 else spaces.Dict({key: own[key] for key in keys})
         shown = seen.keys() if isinstance(seen, spaces.Dict) else {single}
         self._hidden = observed.keys() - shown if isinstance(observed, spaces.Dict) else set()
+        self.seen = _visible_space(seen)
         if seen is not observed or any(_visible_space(part) is not part for part in parts_of(seen)):
-            self.view = View(_visible_space(seen), partial(_visible, seen, single))
+            self.view = View(self.seen, partial(_visible, seen, single))
 
     def scored(self, engine: E, training: bool = False) -> E:
         return engine.score(self.objective(), self._success_key(), self._hidden, self.masked, training)

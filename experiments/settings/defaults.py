@@ -87,8 +87,10 @@ def with_presets(defaults: Config, mine: Config, env_id: str) -> Config:
     roles = ((key, role_of(key)) for key, _ in flatten(defaults) if key.startswith(stored))
     values = [(key, role.absent) for key, role in roles if role.absent is not ...]
     agent = defaults["agent"]["name"]
-    for preset in presets(defaults["env"]["name"], env_id):
-        for section in dict.fromkeys(("all", agent.removeprefix("recurrent_"), agent)):
+    matching, family = presets(defaults["env"]["name"], env_id), agent.removeprefix("recurrent_")
+    is_known = any(family in preset for preset in matching if preset["name"] != "unknown")
+    for preset in (each for each in matching if not (is_known and each["name"] == "unknown")):
+        for section in dict.fromkeys(("all", family, agent)):
             own = dict(flatten(preset.get(section, {})))
             values += [
                 (key, value)

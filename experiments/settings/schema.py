@@ -18,6 +18,14 @@ def _no_boolean(value: Any) -> Any:
 
 _NUMBER = BeforeValidator(_no_boolean)
 _LISTED = BeforeValidator(lambda value: value if isinstance(value, list) else [value] * (value is not None))
+AUTO = "auto"
+FITTED = (
+    "n_envs",
+    "env.normalize_obs",
+    *(f"agent.{key}" for key in ("n_steps", "batch_size", "n_epochs", "learning_rate")),
+)
+"""These may be `auto` until a run starts, and then get the values that it stores."""
+_UNTIL_FITTED = BeforeValidator(lambda value: 1 if value == AUTO else value)
 SUCCESS = "info.is_success"
 Count = Annotated[int, Field(ge=1, le=10**15), _NUMBER]
 CountOrZero = Annotated[int, Field(ge=0, le=10**15), _NUMBER]
@@ -63,7 +71,7 @@ class Env(Section):
     engine: Annotated[Literal["auto", "compiled", "reference"], RUN]
     time_limit: Annotated[Literal["bootstrap", "terminate"], TASK]
     kwargs: Annotated[dict[str, Any], TASK]
-    normalize_obs: Annotated[bool, VARIANT]
+    normalize_obs: Annotated[bool, _UNTIL_FITTED, VARIANT]
     normalize_reward: Annotated[bool, PRESENTATION]
     reward_scale: Annotated[Positive, PRESENTATION]
     threshold: Annotated[float | None, RUN]
@@ -112,7 +120,12 @@ class Audit(Section):
 
 class Settings(Section):
     env: Annotated[Env, TASK]
-    agent: Annotated[dict[str, Any], VARIANT, Role("run", part="learner")]
+    agent: Annotated[
+        dict[str, Any],
+        VARIANT,
+        Role("run", part="learner"),
+        Role("variant", part="normalize_values", absent=False),
+    ]
     shaping: Annotated[
         dict[str, dict[str, Any]],
         VARIANT,
@@ -128,7 +141,7 @@ class Settings(Section):
     gamma: Annotated[PositiveShare, Role("task")]
     seed: Annotated[CountOrZero, Field(lt=2**32), replace(RUN, searchable=False)]
     steps: Annotated[Count, Role("variant", searchable=False)]
-    n_envs: Annotated[Count, Field(le=16_384), VARIANT]
+    n_envs: Annotated[Count, Field(le=16_384), _UNTIL_FITTED, VARIANT]
     device: Annotated[Literal["auto", "cpu", "cuda"], RUN]
     out: Annotated[str, replace(NOTHING, text=True, evaluate=True)]
     label: Annotated[str | None, Role("run", text=True, searchable=False)]

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from experiments.settings.files import scalar_of
 from experiments.settings.roles import role_of
-from experiments.settings.schema import Settings
-from experiments.settings.tree import Config, flatten, is_as_written, joined, merged, nested
+from experiments.settings.schema import AUTO, Settings
+from experiments.settings.tree import Config, flatten, is_as_written, joined, merged, nested, value_at
 
 
 def typed(config: Config) -> Config:
@@ -16,7 +16,10 @@ def typed(config: Config) -> Config:
     config = dict(_unquoted(config, ""))
     with suppress(ValidationError):
         checked = flatten(Settings.model_validate(config).model_dump(exclude_unset=True))
-        return dict(merged(config, nested(pair for pair in checked if isinstance(pair[1], int | float))))
+        numbers = (
+            (key, it) for key, it in checked if isinstance(it, int | float) and value_at(config, key) != AUTO
+        )
+        return dict(merged(config, nested(numbers)))
     return config
 
 

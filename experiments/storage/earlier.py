@@ -13,6 +13,7 @@ from experiments.errors import BadInput
 from experiments.settings.fingerprints import changed_files
 from experiments.settings.paths import absolute
 from experiments.settings.roles import essentials, role_of
+from experiments.settings.schema import AUTO
 from experiments.settings.stored import read_record, read_stored, working_folder
 from experiments.settings.tree import Config, flatten, merged, nested
 
@@ -55,7 +56,10 @@ class Stored:
 
     def differences(self, values: Config, keys: Iterable[str] | None = None) -> list[str]:
         keys = sorted(values | self.values) if keys is None else keys
-        return [key for key in keys if values.get(key) != self.values.get(key)]
+        differing = [key for key in keys if values.get(key) != self.values.get(key)]
+        return [
+            key for key in differing if values.get(key) != AUTO or key not in self.record.get("fitted", ())
+        ]
 
     def progress(self) -> tuple[bool, bool, int, Path]:
         saved = (self.folder / "checkpoint.pkl").exists()

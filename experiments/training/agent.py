@@ -45,7 +45,7 @@ _AGENTS = {
     "recurrent_ppo": _Agent("RecurrentPPO", "sb3_contrib", policy="LstmPolicy"),
 }
 _SET_ELSEWHERE = ("seed", "device", "env")
-_OUR_OWN = ("learner", "decay_rate")
+_OUR_OWN = ("learner", "decay_rate", "normalize_values")
 _WIDEST_CPU_LAYER = 512
 _Width = Annotated[Count, Field(le=16_384)]
 _RANGES: dict[str, Any] = {
@@ -101,6 +101,12 @@ def choose_device(settings: Settings, observed: Space[Any]) -> str:
 def checked_agent(settings: Settings) -> dict[str, Any]:
     """Stable-Baselines3's arguments, each of the right type and in range."""
     given = {key: value for key, value in settings.agent.items() if key not in ("name", *_OUR_OWN)}
+    given = {
+        key: it for key, it in given.items() if not (it == schema.AUTO and f"agent.{key}" in schema.FITTED)
+    }
+    normalized = checked(bool, settings.agent.get("normalize_values", False), "agent.normalize_values")
+    if normalized and not settings.agent["name"].endswith("ppo"):
+        raise BadInput("agent.normalize_values is for PPO. For other agents, set env.reward_scale")
     for key in _SET_ELSEWHERE:
         if key in given:
             raise BadInput(f"agent.{key} is set for the whole run: use {key}=")

@@ -21,6 +21,7 @@ from experiments.storage.tensorboard_mirror import require_tensorboard
 from experiments.training.agent import build_agent, checked_agent, fit_to_budget
 from experiments.training.audit import audit_shaping
 from experiments.training.evaluator import Evaluator
+from experiments.training.fitting import fitted
 from experiments.training.trial import try_functions
 from experiments.training.wrappers import Stack, training_stack
 from shaping import LearnedPotential
@@ -30,6 +31,8 @@ from shaping.randomness import private_randomness
 
 @dataclass
 class Experiment:
+    config: Config
+    """With no `auto` left among the keys that are fitted to the task."""
     settings: Settings
     task: Task
     stack: Stack
@@ -82,6 +85,7 @@ def build(
         require_tensorboard()
     with working("Checking the task and the reward"):
         task = build_task(settings)
+        settings = checked(Settings, config := fitted(config, task))
         try_functions(settings, task)
         evaluator = Evaluator(settings, task)
         report = audit(settings, task) if settings.audit.enabled else None
@@ -99,7 +103,7 @@ def build(
         stack.outermost.close()
         evaluator.close()
         raise
-    experiment = Experiment(settings, task, stack, model, evaluator, report)
+    experiment = Experiment(config, settings, task, stack, model, evaluator, report)
     experiment.connect()
     return experiment
 

@@ -13,12 +13,15 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
+from agents.value_units import NormalizeValues
 from experiments.display import progress, say, warn
 from experiments.errors import RunFailed
 from experiments.settings.fingerprints import used_files
+from experiments.settings.schema import FITTED
 from experiments.settings.stored import read_record
-from experiments.settings.tree import Config
-from experiments.storage.run_folder import Metrics, atomic, read_metrics, update_result
+from experiments.settings.tree import Config, value_at
+from experiments.settings.words import word
+from experiments.storage.run_folder import Metrics, atomic, read_metrics, update_result, write_yaml
 from experiments.storage.tensorboard_mirror import TensorBoard
 from experiments.storage.wandb_mirror import Tracker
 from experiments.training import checkpoint
@@ -46,6 +49,7 @@ def train(
     mirrors: list[Tracker | TensorBoard] = []
     with _stop_requests() as stop:
         try:
+            config = _store_fitted(config, experiment.config, folder)
             position = checkpoint.restore(folder, experiment)
             trainer = _Trainer(experiment, config, folder, position, stop, mirrors, until)
             _announce(experiment, config, folder)
@@ -64,6 +68,14 @@ def train(
             experiment.close()
             for mirror in mirrors:
                 mirror.finish(read_record(folder))
+
+
+def _store_fitted(asked: Config, config: Config, folder: Path) -> Config:
+    if keys := [key for key in FITTED if value_at(asked, key) != value_at(config, key)]:
+        update_result(folder, fitted=keys)
+        write_yaml(folder / "config.yaml", config)
+        say(f"Chosen for this task: {' '.join(word(key, value_at(config, key)) for key in keys)}")
+    return config
 
 
 def _record(folder: Path, config: Config, **changes: Any) -> dict[str, Any]:
@@ -146,6 +158,7 @@ class _Trainer(BaseCallback):
         experiment, steps, model = self._experiment, self._settings.steps, self._experiment.model
         model.set_logger(Logger(None, []))
         callbacks = [ForgetAnnealed(experiment.stack.shaped, self._settings.env.reward_scale), self]
+        callbacks = [NormalizeValues()] * bool(self._settings.agent.get("normalize_values")) + callbacks
         callbacks = [SkipResets(experiment.stack.engine)] * experiment.task.is_batched + callbacks
         with progress(steps, model.num_timesteps) as self._show, suppress(_Paused):
             try:

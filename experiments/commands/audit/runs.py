@@ -13,7 +13,7 @@ from experiments.training.saved import SavedRun
 from shaping.auditing.search.policies import Player
 from shaping.step import Array, Obs
 
-_SAME_TASK = ("name", "id", "kwargs", "wrappers", "file", "priors", "pulls")
+_SAME_TASK = ("name", "id", "make", "kwargs", "wrappers", "file", "priors", "pulls")
 
 
 def open_runs(folders: Sequence[Path], words: list[str]) -> tuple[Config, dict[str, Player], list[str]]:

@@ -19,7 +19,7 @@ from experiments.errors import BadInput
 from experiments.settings.composing import Composed, Composer, least_settings
 from experiments.settings.hydra_files import escaped
 from experiments.settings.paths import absolute
-from experiments.settings.stored import read_record
+from experiments.settings.stored import is_stored, read_record
 from experiments.settings.tree import Config, flatten
 from experiments.settings.words import word
 from experiments.storage import run_folder
@@ -119,7 +119,7 @@ class Runs:
         composed, file = self._composed(params), self.folder / "best.yaml"
         least = least_settings(composed.config, composed.chosen)
         content = {key: it for key, it in escaped(absolute(least)).items() if key not in _OF_THE_COMMAND}
-        run_folder.write_yaml(file, content if least is composed.config else dict(flatten(content)))
+        run_folder.write_yaml(file, content if is_stored(content) else dict(flatten(content)))
         return file
 
     def write_outcome(self, trial: int, params: Mapping[str, Any], picked_on: float, **more: Any) -> None:

@@ -1,6 +1,7 @@
 """What every intrinsic term must do."""
 
 import copy
+import itertools
 from functools import partial
 
 import numpy as np
@@ -26,7 +27,11 @@ def each(terms):
 @pytest.mark.parametrize("n", [1, 3])
 def test_pays_finite_rewards_in_proportion_to_its_scale(term, kind, n):
     if term is shaping.BestSoFar and kind in ("discrete", "image"):  # Their length beats no record.
-        term = partial(term, lambda obs: obs.reshape(len(obs), -1)[:, 0] / 4)
+
+        def term(scale):
+            rising = itertools.count()
+            return shaping.BestSoFar(lambda obs: np.full(len(obs), next(rising)), scale)
+
     one, three = (
         rewards_of(shaped(term(scale=scale), make=partial(Noise, kind), n=n), 30) for scale in (1, 3)
     )

@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 from experiments.commands.compare.reading.formats import Audit, Config, Result, Tuned, Unreadable, load
 from experiments.commands.compare.reading.logs import read_curves
@@ -12,6 +14,7 @@ from experiments.commands.compare.reading.metric import Metric
 from experiments.commands.compare.reading.runs import Found, FoundAudit, FoundSearch, Problem, Run
 from experiments.commands.compare.text import one_line, without_folders
 from experiments.errors import BadInput
+from experiments.settings.schema import AUTO, FITTED
 
 
 def read_folders(folders: Sequence[Path], metric: Metric) -> Found:
@@ -29,6 +32,7 @@ def read_folders(folders: Sequence[Path], metric: Metric) -> Found:
                 continue
             found.runs.append(Run(path, folder, config, Result(status="running"), audit, metric))
             _read_outcome(found.runs[-1], found)
+    _fit_unstarted(found.runs)
     where = ", ".join(map(str, folders))
     if not (found.runs or found.strays):
         raise BadInput(f"No runs below {where}. A run is a folder that holds config.yaml and result.json.")
@@ -36,6 +40,19 @@ def read_folders(folders: Sequence[Path], metric: Metric) -> Found:
     if finished and all(run.score is None for run in finished):
         raise BadInput(f"metric={metric.key}: no run below {where} has such a figure in its result.json.")
     return found
+
+
+def _fit_unstarted(runs: Sequence[Run]) -> None:
+    """A job that never began still says `auto`. It belongs with the runs on its task that have values."""
+    values: dict[str, Any] = {}
+    for is_filling, run, key in product((False, True), runs, FITTED):
+        section, _, name = key.rpartition(".")
+        part: Any = getattr(run.config, section) if section else run.config.model_extra
+        like = repr((key, run.config.env.get("id"), run.config.steps))
+        if is_filling and part.get(name) == AUTO:
+            part[name] = values.get(like, AUTO)
+        elif part.get(name, AUTO) != AUTO and (key in run.result.fitted or like not in values):
+            values[like] = part[name]
 
 
 def _walk(roots: Sequence[Path], found: Found) -> Iterator[tuple[Path, str, list[str]]]:

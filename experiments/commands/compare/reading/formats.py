@@ -69,6 +69,7 @@ class Result(BaseModel):
     sources: Section = {}
     modules: Section = {}
     data: Section = {}
+    fitted: list[str] = []
     eval: Evaluation | None = None
     eval_levels_trained_on: int | None = None
 

@@ -1,0 +1,39 @@
+"""Gymnasium's tasks under other names, so that no preset applies, and with rewards in other units."""
+
+import gymnasium as gym
+import gymnasium_robotics  # noqa: F401  (It registers PointMaze.)
+
+_MAZE = {"continuing_task": False}
+DEVELOPMENT = {
+    "CartPole": ("CartPole-v1", 1000, {}),
+    "Acrobot": ("Acrobot-v1", 0.001, {}),
+    "LunarLander": ("LunarLander-v3", 1, {}),
+    "FrozenLake": ("FrozenLake-v1", 1, {}),
+    "Pendulum": ("Pendulum-v1", 1, {}),
+    "InvertedPendulum": ("InvertedPendulum-v5", 0.01, {}),
+    "Hopper": ("Hopper-v5", 1, {}),
+    "UMaze": ("PointMaze_UMaze-v3", 100, _MAZE),
+}
+TEST = {
+    "Blackjack": ("Blackjack-v1", 1, {}),
+    "Taxi": ("Taxi-v4", 0.01, {}),
+    "FrozenLake8x8": ("FrozenLake8x8-v1", 1000, {}),
+    "Reacher": ("Reacher-v5", 100, {}),
+    "DoublePendulum": ("InvertedDoublePendulum-v5", 0.001, {}),
+    "Swimmer": ("Swimmer-v5", 1, {}),
+    "Walker2d": ("Walker2d-v5", 1, {}),
+    "LanderContinuous": ("LunarLanderContinuous-v3", 10, {}),
+    "OpenMaze": ("PointMaze_Open-v3", 0.001, _MAZE),
+}
+
+
+def _in_unit(task, unit, **kwargs):
+    env = gym.make(task, disable_env_checker=True, **kwargs).unwrapped
+    return gym.wrappers.TransformReward(env, lambda reward: unit * float(reward))
+
+
+for name, (task, unit, kwargs) in (DEVELOPMENT | TEST).items():
+    limit = gym.spec(task).max_episode_steps
+    gym.register(
+        f"{name}_x{unit}", _in_unit, max_episode_steps=limit, kwargs={"task": task, "unit": unit} | kwargs
+    )

@@ -1,0 +1,52 @@
+"""Turn each `auto` among PPO's settings into a value that suits the task.
+
+Nothing here reads a clock or counts cores, so that every machine chooses the same.
+"""
+
+import math
+from typing import Any
+
+from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space
+
+from experiments.envs.contract import parts_of
+from experiments.envs.task import Task
+from experiments.settings.schema import AUTO, FITTED, Count, Settings, checked
+from experiments.settings.tree import Config, merged, nested, value_at
+
+_STOCK = dict(zip(FITTED, (1, False, 2048, 64, 10, 3e-4), strict=True))
+_ROLLOUTS, _SHORTEST_ROLLOUT, _LONGEST_ROLLOUT = 48, 256, 2048
+_MOST_COPIES, _EPISODES_EACH, _UNKNOWN_LENGTH = 32, 3, 1000
+_FEWEST_STEPS_EACH, _BATCHES = 32, 8
+_EPOCHS, _LEARNING_RATE = 5, 2e-3
+
+
+def fitted(config: Config, task: Task) -> Config:
+    open_keys = [key for key in FITTED if value_at(config, key) == AUTO]
+    if not open_keys:
+        return config
+    parts = parts_of(task.seen)
+    # The values below were measured with perceptrons only.
+    is_measured = config["agent"]["name"] == "ppo" and not any(map(is_image_space, parts))
+    values = _for_perceptrons(config, task, parts) if is_measured else _STOCK
+    return dict(merged(config, nested((key, values[key]) for key in open_keys)))
+
+
+def _for_perceptrons(config: Config, task: Task, parts: list[Any]) -> dict[str, Any]:
+    """Many copies share out the fixed cost of a step. A small budget still gets many updates."""
+    settings, given = checked(Settings, config), config["agent"].get("n_steps", AUTO)
+    length = None if given == AUTO else checked(Count, given, "agent.n_steps")
+    rollout = _power_of_two(min(max(settings.steps / _ROLLOUTS, _SHORTEST_ROLLOUT), _LONGEST_ROLLOUT))
+    n = settings.n_envs
+    if config["n_envs"] == AUTO:
+        finishing = settings.steps / (_EPISODES_EACH * min(task.horizon or _UNKNOWN_LENGTH, _UNKNOWN_LENGTH))
+        n = _power_of_two(min(_MOST_COPIES, finishing, rollout / (length or _FEWEST_STEPS_EACH)))
+        n = n if n == 1 or task.bears_copies() else 1
+    length = length or max(_FEWEST_STEPS_EACH, rollout // n)
+    normalize = any(isinstance(part, spaces.Box) for part in parts)
+    batch = max(64, n * length // _BATCHES)
+    return dict(zip(FITTED, (n, normalize, length, batch, _EPOCHS, _LEARNING_RATE), strict=True))
+
+
+def _power_of_two(most: float) -> int:
+    return int(2 ** max(0, math.floor(math.log2(most))))
