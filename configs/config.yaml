@@ -23,6 +23,13 @@ env:
 
 shaping: {}
 
+reward:
+  terms: null
+  objective_scale: 1.0
+  floor: null
+
+limits: {}
+
 gamma: 0.99
 seed: 0
 steps: 100_000

@@ -23,7 +23,7 @@ from experiments.settings.words import is_config_file
 
 # Each verb's module has a `main`, which takes the words after the verb and returns the exit status.
 _VERBS = {name: name for name in ("train", "evaluate", "audit", "solve", "dashboard")}
-_VERBS |= {name: f"{name}.verb" for name in ("compare", "tune", "benchmark")}
+_VERBS |= {name: f"{name}.verb" for name in ("init", "compare", "tune", "benchmark")}
 _GROUPS = ("env", "agent", "shaping", "study", "search")
 
 _HELP = """\
@@ -36,6 +36,7 @@ Usage: {me} [VERB] [KEY=VALUE ...]
   {me} -m study=doorkey                          a sweep, or a shipped study
   {me} compare runs/doorkey                      rank the runs below a folder
   {me} audit shaping=arbitrary                   judge a shaping, with no training
+  {me} init env=gym env.id=Hopper-v5             write a starter file for a simulator
   {me} evaluate RUN                              evaluate a saved run again
   {me} solve env=caterpillar                     solve a Bayes-adaptive task
   {me} tune search=ppo tune.trials=20            search settings

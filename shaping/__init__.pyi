@@ -23,9 +23,11 @@ from .intrinsic.tabular import EpisodicCount as EpisodicCount
 from .intrinsic.tabular import InformationGain as InformationGain
 from .intrinsic.tabular import NegativeSurprise as NegativeSurprise
 from .learned import LearnedPotential as LearnedPotential
+from .limits import Limit as Limit
 from .potential import Potential as Potential
 from .potential import PotentialShaping as PotentialShaping
 from .replay import ForgetAnnealed as ForgetAnnealed
+from .schedule import Scheduled as Scheduled
 from .step import Step as Step
 from .term import Context as Context
 from .term import FunctionTerm as FunctionTerm

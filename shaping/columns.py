@@ -26,7 +26,9 @@ class Columns(Infos):
             if str(key).startswith("_") and key[1:] in infos:
                 continue
             mask = as_array(infos[f"_{key}"]).astype(bool) if f"_{key}" in infos else present
-            if isinstance(value, Mapping):
+            if type(value) is np.ndarray and value.shape[:1] == (n,):  # Most are, and this is twice as fast.
+                columns[key] = value.copy()
+            elif isinstance(value, Mapping):
                 columns[key] = cls.of(value, n, mask)
             elif isinstance(value, _DATA) or hasattr(value, "detach"):
                 column = as_array(
@@ -56,6 +58,14 @@ class Columns(Infos):
         return column.copy() if lacking is None else _where(lacking, default, column)
 
     def numbers(self, key: str, default: Any = ABSENT) -> NDArray[np.float64]:
+        column = self._columns.get(key)
+        if (
+            type(column) is np.ndarray
+            and column.ndim == 1
+            and column.dtype.kind in "biuf"
+            and key not in self._lacking
+        ):
+            return column.astype(float)
         column = self.get(key, default)
         if isinstance(column, Columns) or column.size != self._n or column.dtype.kind not in "biuf":
             return np.array([as_number(value, key) for value in self.values_of(key, default)])
@@ -83,12 +93,15 @@ class Columns(Infos):
         }
 
     def take(self, rows: NDArray[Any]) -> "Columns":
+        return self.each(lambda column: column[rows], len(rows))
+
+    def each(self, function: Any, n: int | None = None) -> "Columns":
         columns = {
-            key: it.take(rows) if isinstance(it, Columns) else it[rows] for key, it in self._columns.items()
+            key: it.each(function, n) if type(it) is Columns else function(it)
+            for key, it in self._columns.items()
         }
-        return Columns(
-            len(rows), columns, {key: it[rows] for key, it in self._lacking.items() if it[rows].any()}
-        )
+        lacking = {key: rows for key, it in self._lacking.items() if (rows := function(it)).any()}
+        return Columns(self._n if n is None else n, columns, lacking)
 
     def with_rows_of(self, other: "Columns", rows: NDArray[np.bool_]) -> "Columns":
         """The copies marked in `rows` have what they have in `other`."""

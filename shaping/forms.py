@@ -7,7 +7,7 @@ import numpy as np
 
 from shaping.history import Bonus, OfTerm, Saturating
 from shaping.potential import PotentialShaping
-from shaping.step import Flags, Floats, Obs, Step
+from shaping.step import Flags, Floats, Obs, Step, real_steps
 from shaping.term import Context, Term, TermLike, Verdict, as_term, require
 
 Form = Literal["raw", "anneal", "bampf", "pbim", "grm"]
@@ -79,7 +79,7 @@ class Annealed(Term):
             return np.zeros(len(step.action))
         reward = (1 - self.steps / self.until) * self.term(step)
         self.phi = self.term.phi
-        self.steps += len(step.action) - (0 if step.resetting is None else int(step.resetting.sum()))
+        self.steps += real_steps(step)
         return reward
 
     def promise(self, bootstrap: bool) -> Verdict | None:

@@ -63,6 +63,10 @@ class Infos(Mapping[str, Any]):
     def take(self, rows: NDArray[Any]) -> "Infos":
         return Infos([self.rows[row] for row in rows] if self.rows else ())
 
+    def each(self, function: Any) -> "Infos":
+        """With a function applied that picks rows of an array."""
+        return self.take(function(np.arange(len(self.rows))))
+
     def add(self, key: str, values: NDArray[Any]) -> None:
         for row, value in zip(self.rows, values.tolist(), strict=True):
             row[key] = value

@@ -11,6 +11,8 @@ from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 from shaping.forms import Annealed
 from shaping.history import Bonus
 from shaping.learned import LearnedPotential
+from shaping.limits import Limit
+from shaping.schedule import Scheduled
 from shaping.term import FunctionTerm, Term, require
 
 
@@ -31,10 +33,14 @@ def refuse_a_monitor_outside() -> None:
 
 
 def _ignores_gamma(term: Term) -> bool:
-    return _ignores_gamma(term.term) if isinstance(term, Annealed) else isinstance(term, FunctionTerm | Bonus)
+    return (
+        _ignores_gamma(term.term)
+        if isinstance(term, Annealed | Scheduled)
+        else isinstance(term, FunctionTerm | Bonus)
+    )
 
 
-def meet_learner(venv: VecEnv, terms: Mapping[str, Term], gamma: float) -> None:
+def meet_learner(venv: VecEnv, terms: Mapping[str, Term], limits: Mapping[str, Limit], gamma: float) -> None:
     """Refuse a learner under which the terms would not be what their verdicts say."""
     for model in _callers(BaseAlgorithm):
         layer = model.env
@@ -53,10 +59,12 @@ def meet_learner(venv: VecEnv, terms: Mapping[str, Term], gamma: float) -> None:
             "HerReplayBuffer computes rewards anew, and would drop the shaping from every relabelled "
             "transition: use a plain replay buffer, or put the terms into compute_reward",
         )
-        for name, term in terms.items():
+        for name, term in (*terms.items(), *limits.items()):
             require(
-                not (isinstance(term, Annealed) and buffer is not None) or hasattr(buffer, "shaping_parts"),
-                f"the replay buffer would keep {name} after it has faded: pass ForgetAnnealed(venv) to learn",
+                not isinstance(term, Annealed | Scheduled | Limit)
+                or buffer is None
+                or hasattr(buffer, "shaping_parts"),
+                f"the replay buffer would keep {name} at old weights: pass ForgetAnnealed(venv) to learn",
             )
-            if isinstance(term, LearnedPotential) and not term.follows:
-                term.follow(model)
+            if isinstance(inner := getattr(term, "term", term), LearnedPotential) and not inner.follows:
+                inner.follow(model)

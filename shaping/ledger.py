@@ -8,10 +8,14 @@ from shaping.step import Flags, Floats
 class Ledger:
     """Sums rewards along each episode, and averages the finished episodes for logging.
 
-    The rows of a step's rewards are the base reward, each term's, and what each unpaid term would have paid.
+    The rows of a step's rewards are the base reward, the rest that is paid, and what unpaid terms would pay.
     """
 
-    def __init__(self, names: list[str], unpaid: list[str], n_envs: int, gamma: float) -> None:
+    def __init__(
+        self, names: list[str], unpaid: list[str], n_envs: int, gamma: float, objective_scale: float
+    ) -> None:
+        """Each of `names` is the start of a paid row's metrics."""
+        self._objective_scale = objective_scale
         self._names, self._unpaid = names, unpaid
         self._gamma = gamma
         self._sums = np.zeros((2, 1 + len(names) + len(unpaid), n_envs))  # Plain, then discounted.
@@ -55,11 +59,13 @@ class Ledger:
         if self._episodes:
             plain, discounted = (self._totals / self._episodes).tolist()
             metrics["train/base_return"] = plain[0]
-            metrics["train/shaped_return"] = sum(plain[: 1 + len(self._names)])
+            metrics["train/shaped_return"] = sum(
+                plain[1 : 1 + len(self._names)], self._objective_scale * plain[0]
+            )
             metrics["train/length"] = self._length / self._episodes
             for row, name in enumerate(self._names, start=1):
-                metrics[f"shaping/{name}/return"] = plain[row]
-                metrics[f"shaping/{name}/discounted_return"] = discounted[row]
+                metrics[f"{name}/return"] = plain[row]
+                metrics[f"{name}/discounted_return"] = discounted[row]
             for row, name in enumerate(self._unpaid, start=1 + len(self._names)):
                 metrics[f"shaping/{name}/unscaled_return"] = plain[row]
         self._clear()

@@ -1,7 +1,7 @@
 """What a term sees: one batch of transitions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,6 +22,7 @@ class Step:
 
     `next_obs` is the observation that the action led to, before any reset. `truncated` marks a cut
     by a time limit, and is never set together with `terminated`. `info["KEY"]` has a row per copy.
+    `prev_action` is the action before, and zeros on an episode's first step.
 
     `resetting` is None, except under Gymnasium's next-step autoreset. There it marks the copies that spend
     this step on their reset. Their rows repeat another copy's, and what a term pays for them is dropped.
@@ -35,6 +36,15 @@ class Step:
     truncated: Flags
     info: Infos = field(default_factory=Infos)
     resetting: Flags | None = None
+    prev_action: Array = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.prev_action is None:
+            object.__setattr__(self, "prev_action", np.zeros_like(self.action))
+
+
+def real_steps(step: Step) -> int:
+    return len(step.action) - (0 if step.resetting is None else int(step.resetting.sum()))
 
 
 def each(function: Callable[..., Any], obs: Obs, *others: Obs) -> Obs:
@@ -69,21 +79,29 @@ def copy_obs(obs: Obs) -> Obs:
 
 def copy_step(step: Step) -> Step:
     arrays = step.obs, step.action, step.base_reward, step.next_obs, step.terminated, step.truncated
-    return Step(*map(copy_obs, arrays), info=step.info, resetting=step.resetting)  # type: ignore[misc]
+    return Step(*map(copy_obs, arrays), step.info, step.resetting, step.prev_action.copy())  # type: ignore[call-arg]
 
 
 def take_step(step: Step, rows: Array) -> Step:
     """The transitions of the copies numbered `rows`."""
     arrays = step.obs, step.action, step.base_reward, step.next_obs, step.terminated, step.truncated
-    return Step(*(take(array, rows) for array in arrays), info=step.info.take(rows))  # type: ignore[misc]
+    return Step(*(take(array, rows) for array in arrays), step.info.take(rows), None, step.prev_action[rows])  # type: ignore[call-arg]
 
 
 def without_resets(step: Step, resetting: Flags | None) -> Step:
     """The rows of copies that spend the step on their reset repeat another's, so that no term meets them."""
     if resetting is None or not resetting.any():
         return step
-    rows = np.where(resetting, resetting.argmin(), np.arange(len(resetting)))
-    return replace(take_step(step, rows), resetting=resetting)
+    dead, real = resetting.nonzero()[0], resetting.argmin()
+
+    def filled(part: Array) -> Array:
+        part = part.copy()
+        part[dead] = part[real]
+        return part
+
+    arrays = step.obs, step.action, step.base_reward, step.next_obs, step.terminated, step.truncated
+    info = step.info.each(filled)
+    return Step(*(each(filled, it) for it in arrays), info, resetting, filled(step.prev_action))  # type: ignore[call-arg]
 
 
 def batch_size(obs: Obs) -> int:

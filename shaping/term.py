@@ -4,7 +4,7 @@ import copy
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 from gymnasium import Space
@@ -39,6 +39,8 @@ class Context:
     view: View | None = None
     device: str = "cpu"
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    settled: bool = False
+    """Whether schedules stand at their final factors from the start."""
 
 
 class Component:
@@ -99,7 +101,10 @@ def as_term(term: TermLike) -> Term:
     return FunctionTerm(term)
 
 
-def set_up(terms: Mapping[str, Term], context: Context, seed: int) -> dict[str, Term]:
+Part = TypeVar("Part", bound=Component)
+
+
+def set_up(terms: Mapping[str, Part], context: Context, seed: int) -> dict[str, Part]:
     """Give each term a random stream that depends only on `seed` and its name.
 
     A term that is already in use elsewhere is replaced by a copy, which starts afresh.

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from shaping.batch import info_of, mode_of, restore_last
+from shaping.limits import Limit
 from shaping.shaper import Shaper
 from shaping.step import Obs, Step, copy_obs, without_resets
 from shaping.term import Context, TermLike, View, require
@@ -30,12 +31,16 @@ class ShapedVectorEnv(Shaper, VectorWrapper):
         horizon: int | None = None,
         view: View | None = None,
         unpaid: Collection[str] = (),
+        objective_scale: float = 1.0,
+        floor: float | None = None,
+        limits: Mapping[str, Limit] | None = None,
     ) -> None:
         require(isinstance(envs, VectorEnv), "ShapedVectorEnv wraps a VectorEnv: see gymnasium.make_vec")
         super().__init__(envs)
         self._mode = mode_of(envs) or AutoresetMode.NEXT_STEP
         spaces = envs.single_observation_space, envs.single_action_space
-        self._set_up(terms, Context(self.num_envs, gamma, *spaces, horizon, view, device), seed, unpaid)
+        context = Context(self.num_envs, gamma, *spaces, horizon, view, device)
+        self._set_up(terms, context, seed, unpaid, objective_scale, floor, limits)
         self._resetting = np.zeros(self.num_envs, dtype=bool)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Obs, dict[str, Any]]:
@@ -55,8 +60,14 @@ class ShapedVectorEnv(Shaper, VectorWrapper):
             found, 'the environment resets in the same step, and gives no info["final_obs"] for the terms'
         )
         flags, info = (terminated.copy(), truncated & ~terminated), info_of(infos, replaced)
-        step = Step(self._obs, action, np.array(base_reward, dtype=float), next_obs, *flags, info)
-        total = self._pay(base_reward, None if resetting.all() else without_resets(step, resetting))
+        step = Step(
+            self._obs, action, np.array(base_reward, dtype=float), next_obs, *flags, info, None, self._before
+        )
+        self._before = action.copy()
+        total = (
+            step.base_reward if resetting.all() else self._pay(base_reward, without_resets(step, resetting))
+        )
+        self.last_rewards[1:] *= ~resetting
         self._ledger.close(dones)
         if (starting := replaced | resetting).any():
             self._begin(obs, starting)

@@ -17,25 +17,36 @@ from stable_baselines3.common.vec_env import (
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from shaping.learner import meet_learner, refuse_a_monitor_outside
+from shaping.limits import Limit
 from shaping.outcomes import Outcomes
 from shaping.shaper import Shaper
 from shaping.step import Array, Infos, Obs, Step, copy_obs, put, without_resets
 from shaping.term import Context, TermLike, View, require
 
 
-def transition(obs: Obs, action: Array, outcome: VecEnvStepReturn) -> Step:
+def transition(obs: Obs, action: Array, outcome: VecEnvStepReturn, before: Any = None) -> Step:
     """What a `VecEnv` returned, with the true last observation of each episode that ended."""
     after, reward, dones, infos = outcome
     if isinstance(infos, Outcomes):
         flags = infos.terminated, infos.truncated
-        step = Step(obs, action, np.array(reward, float), copy_obs(infos.next_obs), *flags, infos.info)
+        step = Step(
+            obs, action, np.array(reward, float), copy_obs(infos.next_obs), *flags, infos.info, None, before
+        )
         return without_resets(step, infos.resetting)
     next_obs, truncated = copy_obs(after), np.zeros(len(dones), dtype=bool)
     for index in dones.nonzero()[0].tolist():
         truncated[index] = infos[index].get("TimeLimit.truncated", False)
         put(next_obs, index, infos[index]["terminal_observation"])
     return Step(
-        obs, action, np.array(reward, dtype=float), next_obs, dones & ~truncated, truncated, Infos(infos)
+        obs,
+        action,
+        np.array(reward, dtype=float),
+        next_obs,
+        dones & ~truncated,
+        truncated,
+        Infos(infos),
+        None,
+        before,
     )
 
 
@@ -49,7 +60,8 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
 
     `seed` seeds the terms' own random streams, and neural terms run on `device`. `horizon` is the
     time limit, which some forms need. `view` hides privileged keys from intrinsic terms. The terms
-    named in `unpaid` are logged, and not added to the reward.
+    named in `unpaid` are logged, and not added to the reward. The base reward is paid times
+    `objective_scale`, a step pays at least `floor` in all, and `limits` then add their charges.
     """
 
     def __init__(
@@ -63,6 +75,9 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
         horizon: int | None = None,
         view: View | None = None,
         unpaid: Collection[str] = (),
+        objective_scale: float = 1.0,
+        floor: float | None = None,
+        limits: Mapping[str, Limit] | None = None,
     ) -> None:
         require(isinstance(venv, VecEnv), "ShapedVecEnv wraps a Stable-Baselines3 VecEnv: see make_vec_env")
         require(
@@ -72,7 +87,8 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
         require(not is_vecenv_wrapped(venv, ShapedVecEnv), "give all terms to one ShapedVecEnv")
         super().__init__(venv)
         spaces = venv.observation_space, venv.action_space
-        self._set_up(terms, Context(self.num_envs, gamma, *spaces, horizon, view, device), seed, unpaid)
+        context = Context(self.num_envs, gamma, *spaces, horizon, view, device)
+        self._set_up(terms, context, seed, unpaid, objective_scale, floor, limits)
         self._monitored = is_vecenv_wrapped(venv, VecMonitor) or venv.env_is_wrapped(Monitor)[0]
         self._started, self._is_new = time.time(), True
 
@@ -83,19 +99,20 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
         return obs
 
     def step_async(self, actions: Array) -> None:
-        if self._is_new and self.terms:
+        if self._is_new and self._reads_steps:
             self._is_new = False
-            meet_learner(self, self.terms, self.gamma)
+            meet_learner(self, self.terms, self.limits, self.gamma)
         self._action = np.array(actions)
         self.venv.step_async(actions)
 
     def step_wait(self) -> VecEnvStepReturn:
         obs, base_reward, dones, infos = outcome = self.venv.step_wait()
         any_done = dones.any()
-        step = transition(self._obs, self._action, outcome) if self.terms else None
+        step = transition(self._obs, self._action, outcome, self._before) if self._reads_steps else None
         total = self._pay(base_reward, step)
         if step is not None:  # A copy, since an environment may reuse its buffers.
             self._obs = copy_obs(obs) if any_done else step.next_obs
+            self._before = self._action.copy()
         if any_done and isinstance(infos, Outcomes):
             self._ledger.close(infos.terminated | infos.truncated)
             self._begin(obs, infos.starting)
@@ -114,6 +131,6 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
         wrapped = self.venv.env_is_wrapped(wrapper_class, indices)
         if wrapper_class is not Monitor:
             return wrapped
-        if self.terms:
+        if len(self.last_rewards) > 1 or self.objective_scale != 1:
             refuse_a_monitor_outside()
         return [True] * len(wrapped)  # `evaluate_policy` reads `info["episode"]` only from a monitored one.

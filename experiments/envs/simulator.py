@@ -23,6 +23,9 @@ class Scored(Engine):
     The `hidden` keys of an observation are privileged, and may be infinite.
     """
 
+    check_info: Callable[[Infos], None] | None = None
+    """It is shown the ends of episodes, and a sample of the other steps."""
+
     def score(
         self,
         objective: Callable[[Step], Any] | None,
@@ -32,6 +35,7 @@ class Scored(Engine):
         training: bool,
     ) -> Self:
         self._objective, self._success, self.masked, self._training = objective, success, masked, training
+        self._before: Any = None
         self._once, space = np.zeros(self.num_envs, bool), self.observation_space
         parts: Any = space.spaces if isinstance(space, spaces.Dict) else {None: space}
         self._real_keys = [key for key, part in parts.items() if key not in hidden and part.dtype.kind == "f"]
@@ -42,14 +46,17 @@ class Scored(Engine):
         before = self.observe() if reads_obs else None
         own, terminated, truncated = super().advance(actions)
         info = self.infos()
+        if self.check_info and (self.steps // self.num_envs % 31 == 0 or (terminated | truncated).any()):
+            self.check_info(info)
         if self._success and not self._training:  # Only evaluation asks.
             self._once |= info.flags(self._success) == 1
         if self._objective is None:
             return own, terminated, truncated
-        step = Step(before, actions, own, None, terminated, truncated, info)
+        step = Step(before, actions, own, None, terminated, truncated, info, None, self._before)
+        self._before = np.array(actions) if reads_obs else None
         if reads_obs:  # A function gets copies, which it may alter.
             step = copy_step(replace(step, next_obs=self.observe(), truncated=truncated & ~terminated))
-        elif self.resetting is not None:
+        elif self.resetting is not None:  # A key of `info` needs no observations.
             step = replace(step, obs=own, next_obs=own)
         rewards = one_each(
             self._objective(without_resets(step, self.resetting)), self.num_envs, self._objective
@@ -74,11 +81,18 @@ class Scored(Engine):
         return obs
 
     def reset(self) -> Obs:
-        self._once[:] = False
+        self._once[:], self._before = False, None
         return super().reset()
+
+    def start(self, index: int, seed: int) -> None:
+        if self.num_envs == 1:  # The audit starts its episodes itself.
+            self._before = None
+        super().start(index, seed)
 
     def restart(self, done: Flags) -> Obs:
         self._once[done] = False
+        if self._before is not None:
+            self._before[done] = 0
         return super().restart(done)
 
     def successes(self, ended: Flags, rewards: Floats, terminated: Flags) -> tuple[Floats, Flags]:

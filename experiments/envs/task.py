@@ -118,6 +118,10 @@ class Task:
         """`info.KEY` as a function of a `Step`."""
         raise BadInput(f"{setting}={reference}: the steps of env={self.settings.name} have no info")
 
+    def info_matches(self, pattern: str) -> dict[str, str]:
+        """For each key that a pattern matches, what its `*` stands for, and the key as `info.KEY`."""
+        raise BadInput(f"reward.terms={pattern}: the steps of env={self.settings.name} have no info")
+
     def objective(self) -> Callable[[Step], Any] | None:
         """What counts as the base reward, loaded afresh; None for the environment's own."""
         return None

@@ -1,6 +1,7 @@
 """What tasks on a user's simulator have in common: an objective, keys of `info`, and the policy's view."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
 from itertools import islice
@@ -13,12 +14,12 @@ from stable_baselines3.common.preprocessing import is_image_space
 
 from experiments.envs.actions import flat
 from experiments.envs.contract import parts_of
-from experiments.envs.simulator import Scored
+from experiments.envs.simulator import BUILTIN, Scored
 from experiments.envs.task import Task
-from experiments.errors import BadInput, unknown
+from experiments.errors import BadInput, RunFailed, unknown
 from experiments.settings.schema import Settings
 from experiments.settings.user_code import blamed_on, load_function
-from shaping.info import InfoKey
+from shaping.info import InfoKey, Infos
 from shaping.randomness import private_randomness
 from shaping.step import Array, Obs, Step
 from shaping.term import View
@@ -34,6 +35,7 @@ class UsersTask(Task):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._info_keys: dict[str, InfoKey] = {}
+        self._pattern, self._paid = settings.reward.terms, {*settings.shaping, self.settings.objective}
         self._seen: list[set[str]] = []
 
     def show(self, own: gym.Space[Any], observed: gym.Space[Any]) -> None:
@@ -53,6 +55,7 @@ class UsersTask(Task):
             self.view = View(self.seen, partial(_visible, seen, single))
 
     def scored(self, engine: E, training: bool = False) -> E:
+        engine.check_info = self._unmatched if training and self._pattern else None
         return engine.score(self.objective(), self._success_key(), self._hidden, self.masked, training)
 
     def unscored(self, engine: E) -> E:
@@ -80,8 +83,28 @@ class UsersTask(Task):
                 )
                 what = f"key in {setting}={reference}: {_STEPS_SEARCHED:,} random steps never had it"
                 raise unknown(what, key, set().union(*self._seen), advice)
-            self._info_keys[key] = InfoKey(key, optional=not all(present[:_FIRST_STEPS]))
+            self._info_keys[key] = InfoKey(key, optional=not all(present))
         return self._info_keys[key]
+
+    def info_matches(self, pattern: str) -> dict[str, str]:
+        """All the steps are played, since a key may come only now and then."""
+        keys = sorted(set().union(*self.info_names(lambda names: False)))
+        found = _matches(pattern, keys)
+        self._paid |= set(found.values())
+        if not found:
+            raise BadInput(
+                f"reward.terms={pattern} matches no key of info, which has {', '.join(keys) or 'none'}"
+            )
+        return found
+
+    def _unmatched(self, info: Infos) -> None:
+        """A term that random play never met would go unpaid without a word."""
+        for name, fn in _matches(self._pattern or "", info.names()).items():
+            if fn not in self._paid and name not in self._paid:
+                raise RunFailed(
+                    f"{fn} matches reward.terms, but random play never met it, so it has no term. Give "
+                    f"shaping.{name}.fn a function that returns step.info.get({fn[5:]!r}, 0)"
+                )
 
     def info_names(self, is_enough: Callable[[set[str]], bool]) -> list[set[str]]:
         """The keys of `info` on each step of random play, which goes on until one step `is_enough`."""
@@ -94,6 +117,12 @@ class UsersTask(Task):
                     if (found := found or is_enough(self._seen[-1])) and len(self._seen) >= _FIRST_STEPS:
                         break
         return self._seen
+
+
+def _matches(pattern: str, keys: Iterable[str]) -> dict[str, str]:
+    form = re.compile("(.+)".join(map(re.escape, pattern.removeprefix("info.").split("*"))))
+    found = (it for it in map(form.fullmatch, keys) if it and it[0] != BUILTIN)
+    return {re.sub(r"[^\w-]", "_", it[1]): f"info.{it[0]}" for it in found}
 
 
 def _holds(names: set[str], key: str) -> bool:

@@ -4,6 +4,7 @@ From the bottom up they are the defaults, the task's presets, the user's files, 
 """
 
 import pickle
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from experiments.errors import BadInput, unknown
-from experiments.settings.defaults import FOLDER, STORED, group_defaults, with_presets
+from experiments.settings.defaults import FOLDER, STORED, group_defaults, options, with_presets
 from experiments.settings.hydra_files import Files, escaped, marked, read_settings
 from experiments.settings.tree import Config, flatten, is_as_written, merged, nested, value_at
 from experiments.settings.typed import typed
@@ -28,7 +29,8 @@ from experiments.settings.words import key_of, parse, values, word
 _FOLDERS, _LAYERS = ("config_path", "config_dir"), ("config_name", "config")
 _FILES = (*_FOLDERS, *_LAYERS)
 _OF_TUNE = ("tune", "search")
-_OPEN = ("agent.", "env.kwargs.", "notes.", "tune.", "search.")  # The code that takes these checks them.
+# The code that takes these checks them.
+_OPEN = re.compile(r"(agent|env\.kwargs|notes|tune|search|limits)\.|shaping\.[^.]+\.(args|schedule)\b")
 _SECOND_DISCOUNT = ("gamma", "discount", "discount_factor")
 
 
@@ -83,6 +85,7 @@ class Composer:
         """In a sweep, a job drops the settings of the terms that it does not select."""
         with _as_bad_input():
             mine, hydra, overrides = self._from_files(words)
+            mine = _with_matched_terms(mine, overrides, any(key_of(each) == "shaping" for each in words))
             overrides = [each for each in overrides if self._is_kept(each, mine["shaping"], drop_unselected)]
             removed = [each.key_or_group for each in overrides if each.is_delete()]
             given = nested((each.key_or_group, each.value()) for each in overrides if not each.is_delete())
@@ -167,6 +170,32 @@ def _as_bad_input() -> Iterator[None]:
         raise BadInput(f"{key}{str(cause or 'bad settings').splitlines()[0].rstrip('.')}.{text}") from None
 
 
+def _with_matched_terms(mine: Config, overrides: Sequence[Override], is_picked: bool) -> Config:
+    """A term that is named, and has no function, is a match of `reward.terms`. A run adds the other matches.
+
+    `shaping=` replaces a file's terms, so the file's pattern then adds none.
+    """
+    given = nested((each.key_or_group, each.value()) for each in overrides if not each.is_delete())
+    pattern = value_at(merged(mine, given), "reward.terms")
+    if not isinstance(pattern, str) or "*" not in pattern:
+        return mine
+    is_dropped = is_picked and value_at(given, "reward.terms") is None
+    typed_terms = {} if is_dropped else given.get("shaping", {})
+    terms = dict(mine["shaping"])
+    for name, term in merged(
+        terms,
+        {name: it for name, it in given.get("shaping", {}).items() if name in terms or name in typed_terms},
+    ).items():
+        is_shipped = name in options("shaping") and name in terms
+        is_defined = not isinstance(term, dict) or term.keys() & {"fn", "potential", "_target_"}
+        terms[name] = (
+            terms.get(name, {})
+            if is_shipped or is_defined
+            else terms.get(name, {}) | {"fn": pattern.replace("*", name)}
+        )
+    return dict(merged(mine | {"shaping": terms}, {"reward": {"terms": None}} if is_dropped else {}))
+
+
 def _defaults_for(mine: Config) -> Config:
     for key in ("env", "agent", "shaping"):
         if not isinstance(mine.get(key), dict):
@@ -198,12 +227,12 @@ def _check_key(key: str, value: Any, node: Any) -> None:
             raise BadInput(
                 f"{key}: there is one discount for the learner, the shaping and the audit. Set gamma"
             )
-        if name not in node and (key.startswith(_OPEN) or name == STORED):
+        if name not in node and (_OPEN.match(key) or name == STORED):
             return
         if name not in node:
             raise unknown(f"setting {key}", name, node)
         node = node[name]
-    if isinstance(node, dict) and not (isinstance(value, dict) or key.startswith(_OPEN)):
+    if isinstance(node, dict) and not (isinstance(value, dict) or _OPEN.match(key)):
         raise BadInput(f"{key}={value}: set its parts, such as {key}.{next(iter(node), 'NAME')}=…")
 
 
@@ -216,7 +245,7 @@ def _unmarked(tree: Any) -> Any:
 def _apply(override: Override, config: DictConfig) -> None:
     """As Hydra does. Where the keys are open, it does not matter whether a preset has set one."""
     key = override.key_or_group
-    if not f"{key}.".startswith(_OPEN) or key == "agent":
+    if not _OPEN.match(f"{key}.") or key == "agent":
         if override.is_delete():
             raise BadInput(f"~{key}: every run has this setting. Only keys of agent and env.kwargs can go")
     elif not override.is_delete():
@@ -224,6 +253,8 @@ def _apply(override: Override, config: DictConfig) -> None:
         if last.isdigit() and int(last) in (OmegaConf.select(config, parent) or ()):  # A key may be a number.
             override = parse(word(parent, {int(last): override.value()}))
         override = replace(override, type=OverrideType.FORCE_ADD)
+        if last == "schedule":  # The points of two schedules would make no third.
+            OmegaConf.update(config, key, None, force_add=True)
     elif OmegaConf.select(config, key) is None:
         OmegaConf.update(config, key, override.value() or 0, force_add=True)
     ConfigLoaderImpl._apply_overrides_to_config([override], config)

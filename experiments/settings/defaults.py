@@ -57,13 +57,28 @@ def group_defaults(mine: Config) -> Config:
     return config | {"shaping": terms, "wandb": config["wandb"] | {"project": project}}
 
 
+def _is_users(mine: Config, shipped: Config) -> bool:
+    """A name with a function is the user's, unless the shipped term of that name takes such a function."""
+    if mine.get("_target_") == shipped["_target_"]:
+        return False
+    takes_info = shipped["_target_"].endswith("FunctionTerm")
+    if mine.get("fn") is not None:
+        return "fn" not in shipped or (str(mine["fn"]).startswith("info.") and not takes_info)
+    return mine.get("potential") is not None
+
+
+def own_term(fn: str) -> Config:
+    """The settings of a bonus of the user's, with nothing else set."""
+    return dict(_composed("shaping=arbitrary")["shaping"]["arbitrary"] | {"fn": fn})
+
+
 def _term(name: str, mine: Any, known: Config) -> Config:
     if not isinstance(mine, dict):
         raise BadInput(f"shaping.{name}={mine}: set its parts, such as shaping.{name}.scale=…")
     kinds = [kind for kind in _OWN_TERMS if mine.get(kind) is not None]
-    if name in known:
-        if not set(kinds) <= known[name].keys():
-            raise BadInput(f"shaping.{name}.{kinds[-1]}: {name} is a shipped term, so rename yours")
+    if name in known and not _is_users(mine, known[name]):
+        if len(kinds) > 1:
+            raise BadInput(f"shaping.{name} takes one of fn and potential")
         if mine.get("_target_", known[name]["_target_"]) != known[name]["_target_"]:
             raise BadInput(f"shaping.{name}._target_ cannot be set: choose with shaping=")
         signal = re.search(r":|^info\.", str(mine.get("fn")))  # A shipped scale suits a built-in function.
@@ -105,6 +120,11 @@ def _applies(key: str, preset: Config, defaults: Config, mine: Config) -> bool:
     section, name, *_ = [*key.split("."), ""]
     if section in ("env", "shaping") and name not in defaults[section]:
         return False
+    if (
+        section == "shaping"
+        and defaults[section][name]["_target_"] != _composed(f"shaping={name}")[section][name]["_target_"]
+    ):
+        return False  # It is the user's, under a shipped name.
     if key == "env.threshold":
         return not any(mine["env"].get(change) for change in ("objective", "wrappers", "kwargs"))
     if not (section == "shaping" and key.endswith((".scale", ".offset"))):

@@ -80,7 +80,7 @@ def relocated(value: Any, find: Find, key: str = "") -> Any:
         return {name: relocated(item, find, joined(key, name)) for name, item in value.items()}
     if not isinstance(value, str) or "${" in value:
         return value
-    if key == "env.file" or (key.startswith(KWARGS) and "." in value):
+    if key == "env.file" or ((key.startswith(KWARGS) or ".args." in key) and "." in value):
         return find(value, key == "env.file") or value
     dotted = key.endswith(("_class", "env.wrappers")) and ":" not in value
     location, _, name = value.rpartition("." if dotted else ":")

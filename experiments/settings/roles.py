@@ -38,4 +38,4 @@ def essentials(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         if role.changes != "nothing" and value != role.absent:
             key = name if isinstance(name, str) else f"<{name}>"  # In env.kwargs, 0 is not "0".
             kept[key] = essentials(value, f"{prefix}{name}.") if isinstance(value, dict) else value
-    return kept
+    return {key: value for key, value in kept.items() if prefix or (key, value) != ("reward", {})}

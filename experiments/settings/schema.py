@@ -93,6 +93,22 @@ class Env(Section):
     show_belief: Annotated[bool, Role("variant", absent=True)] = True
 
 
+class Reward(Section):
+    terms: Annotated[
+        str | None, Field(pattern=r"^info\.[^*]*\*[^*]*$"), Role("variant", text=True, absent=None)
+    ] = None
+    objective_scale: Annotated[NotNegative, Role("variant", absent=1.0)] = 1.0
+    floor: Annotated[float | None, _NUMBER, Role("variant", absent=None)] = None
+
+
+class Bound(Section):
+    fn: str
+    args: dict[str, Any] = {}
+    max: Annotated[float | None, _NUMBER] = None
+    min: Annotated[float | None, _NUMBER] = None
+    per: Literal["step", "episode"] = "step"
+
+
 class Eval(Section):
     every: Annotated[CountOrZero, replace(RUN, searchable=False)]
     episodes: Annotated[Count, Field(le=1_000_000)]
@@ -138,6 +154,16 @@ class Settings(Section):
         Role("variant", part="*.from_start", absent=False),
         Role("variant", part="*.ignore_noise", absent=False),
     ]
+    reward: Annotated[Reward, VARIANT] = Reward()
+    limits: Annotated[
+        dict[str, Bound],
+        replace(TASK, absent={}),
+        replace(TASK, part="*.fn", text=True),
+        replace(TASK, part="*.per", absent="step"),
+        # A sweep over a bound is one table.
+        replace(PRESENTATION, part="*.max", absent=None, searchable=False),
+        replace(PRESENTATION, part="*.min", absent=None, searchable=False),
+    ] = {}
     gamma: Annotated[PositiveShare, Role("task")]
     seed: Annotated[CountOrZero, Field(lt=2**32), replace(RUN, searchable=False)]
     steps: Annotated[Count, Role("variant", searchable=False)]

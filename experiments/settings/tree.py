@@ -7,7 +7,9 @@ from typing import Any, TypeAlias
 Config: TypeAlias = dict[str, Any]
 
 KWARGS = "env.kwargs"
-_AS_WRITTEN = re.compile(r"(env\.kwargs|env\.wrappers|hydra\.sweeper\.params|defaults|search)(\.|$)")
+_AS_WRITTEN = re.compile(
+    r"(env\.kwargs|env\.wrappers|hydra\.sweeper\.params|defaults|search|(shaping|limits)\.[^.]+\.(args|schedule))(\.|$)"
+)
 
 
 def is_as_written(key: str) -> bool:

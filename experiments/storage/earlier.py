@@ -4,7 +4,7 @@ import json
 import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from experiments.errors import BadInput
 from experiments.settings.fingerprints import changed_files
 from experiments.settings.paths import absolute
 from experiments.settings.roles import essentials, role_of
-from experiments.settings.schema import AUTO
+from experiments.settings.schema import AUTO, FITTED
 from experiments.settings.stored import read_record, read_stored, working_folder
 from experiments.settings.tree import Config, flatten, merged, nested
 
@@ -32,7 +32,7 @@ def _kind(values: Config) -> str:
     def is_fixed(key: str) -> bool:
         own = role_of(key).text and any(sign in str(values[key]) for sign in (":", "info."))
         task = role_of(key).changes == "task" and key != "gamma"
-        return own or task or key in _NEVER_BY_DEFAULT or key.startswith("notes.")
+        return own or task or key in _NEVER_BY_DEFAULT or key.startswith(("notes.", "limits.", "reward."))
 
     return json.dumps({key: values[key] for key in filter(is_fixed, values)}, sort_keys=True)
 
@@ -41,6 +41,8 @@ def _kind(values: Config) -> str:
 class Stored:
     folder: Path
     config: Config
+    as_asked: bool = False
+    """Whether it is compared as it was before it was fitted to its task."""
 
     @cached_property
     def record(self) -> dict[str, Any]:
@@ -48,7 +50,11 @@ class Stored:
 
     @cached_property
     def values(self) -> Config:
-        return comparable(self.config)
+        keys = self.record.get("fitted", ()) if self.as_asked else ()
+        terms = {name: it for name, it in self.config["shaping"].items() if f"shaping.{name}" not in keys}
+        return comparable(
+            merged(self.config | {"shaping": terms}, nested((it, AUTO) for it in FITTED if it in keys))
+        )
 
     @cached_property
     def changed(self) -> dict[str, str]:
@@ -56,10 +62,7 @@ class Stored:
 
     def differences(self, values: Config, keys: Iterable[str] | None = None) -> list[str]:
         keys = sorted(values | self.values) if keys is None else keys
-        differing = [key for key in keys if values.get(key) != self.values.get(key)]
-        return [
-            key for key in differing if values.get(key) != AUTO or key not in self.record.get("fitted", ())
-        ]
+        return [key for key in keys if values.get(key) != self.values.get(key)]
 
     def progress(self) -> tuple[bool, bool, int, Path]:
         saved = (self.folder / "checkpoint.pkl").exists()
@@ -79,12 +82,14 @@ class Earlier:
         self._by_seed: dict[tuple[str, str], list[Stored]] = defaultdict(list)
         for file in files:
             try:
-                each = Stored(file.parent, read_stored(file))
-                kind = _kind(each.values)
+                stored = Stored(file.parent, read_stored(file))
+                views = [stored, *[replace(stored, as_asked=True)] * bool(stored.record.get("fitted"))]
+                kinds = [_kind(each.values) for each in views]
             except (BadInput, KeyError, TypeError, AttributeError):  # It is damaged, or another tool's.
                 continue
-            self._by_kind[kind].append(each)
-            self._by_seed[kind, str(each.values.get("seed"))].append(each)
+            for each, kind in zip(views, kinds, strict=True):
+                self._by_kind[kind].append(each)
+                self._by_seed[kind, str(each.values.get("seed"))].append(each)
 
     @classmethod
     def runs(cls, out: str | Path) -> "Earlier":

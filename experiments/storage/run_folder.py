@@ -22,7 +22,7 @@ from experiments.errors import BadInput
 from experiments.settings.fingerprints import source_hashes
 from experiments.settings.roles import essentials
 from experiments.settings.stored import read_record
-from experiments.settings.tree import Config
+from experiments.settings.tree import Config, value_at
 
 FORMAT = 1
 _PACKAGES = ("stable-baselines3", "torch", "gymnasium", "minigrid", "numpy", "numba")
@@ -42,7 +42,7 @@ def new_folder(out: str | Path, name: str) -> Path:
 
 
 def label_of(config: Config) -> str:
-    return str(config["label"] or "+".join(config["shaping"]) or "none")
+    return str(config["label"] or value_at(config, "reward.terms") or "+".join(config["shaping"]) or "none")
 
 
 def identity(config: Config, sources: Mapping[str, str]) -> str:

@@ -113,6 +113,10 @@ class Tracker:
             return
         with self._guard():
             self._run.summary.update({key: result.get(key) for key in ("status", "verdict")})
+            for name, limit in result.get("limits", {}).items():
+                self._run.summary.update(
+                    {f"limits/{name}/{key}": limit[key] for key in ("value", "met", "price")}
+                )
             files = Path(self._run.dir).parent
             self._run.finish(exit_code=int(result.get("status") != "finished"))
             if self._mode == "offline":

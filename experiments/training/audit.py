@@ -14,7 +14,7 @@ from experiments.settings.fingerprints import source_hashes, used_files
 from experiments.settings.schema import Env, Settings
 from experiments.settings.tree import Config
 from experiments.storage.run_folder import FORMAT, write_json
-from experiments.training.terms import build_terms
+from experiments.training.terms import audited_terms
 from shaping import ShapingError
 from shaping.auditing.report import Report
 from shaping.auditing.subject import QUICK, Subject, TimeLimit, full_budget
@@ -66,7 +66,7 @@ def audit_shaping(settings: Settings, task: Task, full: bool) -> Report:
     budget = full_budget(limit) if full else replace(QUICK, max_states=min(limit, QUICK.max_states))
     subject = subject_of(settings, task, settings.audit.levels if full else 1)
     with private_randomness(0):
-        terms = build_terms(settings, task)
+        terms = audited_terms(settings, task)
         try:
             report = examine(terms, subject, budget)
         except NotFinite as error:
@@ -95,6 +95,13 @@ def repair_for(report: Report, settings: Settings) -> str:
     }
     if settings.env.normalize_reward:
         return "env.normalize_reward=false"
+    # No form mends these, and no scale was searched with them.
+    whole = ["reward.floor=null"] * (settings.reward.floor is not None)
+    whole += ["reward.objective_scale=1"] * (settings.reward.objective_scale == 0)
+    if whole:
+        return " ".join([*whole, *(f"shaping.{name}.form=anneal" for name in unsafe)]) + " (fades)" * bool(
+            unsafe
+        )
     if not unsafe:  # Only a grm that never repays before the time limit gets here.
         late = (name for name, entry in settings.shaping.items() if entry.get("form") == "grm")
         return " ".join(f"shaping.{name}.delay=1" for name in late) + " (guaranteed)"
@@ -111,7 +118,11 @@ def repair_for(report: Report, settings: Settings) -> str:
         ]
         ways.insert(0, f"{shlex.join(['shaping=potential', *words])} (guaranteed)")
     # First, since a smaller bonus still teaches where a repaid or a fading one may not.
-    if report.safe_scale and all(entry["form"] == "raw" for entry in unsafe.values()):
+    if (
+        report.safe_scale
+        and settings.reward.objective_scale == 1
+        and all(entry["form"] == "raw" for entry in unsafe.values())
+    ):
         scales = (
             f"shaping.{name}.scale={entry['scale'] * report.safe_scale:.10g}"
             for name, entry in unsafe.items()
@@ -121,7 +132,7 @@ def repair_for(report: Report, settings: Settings) -> str:
 
 
 def write_report(report: Report, config: Config, folder: Path, full: bool) -> None:
-    settings = {key: config[key] for key in ("env", "shaping", "gamma")}
+    settings = {key: config[key] for key in ("env", "shaping", "gamma", "reward", "limits") if key in config}
     content = {
         "format": FORMAT,
         "full": full,

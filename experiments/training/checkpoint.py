@@ -31,6 +31,7 @@ def save(folder: Path, experiment: Experiment, position: dict[str, Any]) -> None
         "normalizer": normalizer
         and {name: getattr(normalizer, name, None) for name in ("obs_rms", "ret_rms")},
         "terms": _state_of(experiment.stack.shaped.terms),
+        "limits": _state_of(experiment.stack.shaped.limits),
         "random": random_state(),
         "position": position,
     }
@@ -91,6 +92,8 @@ def restore(folder: Path, experiment: Experiment) -> dict[str, Any] | None:
         }
     for name, saved in state["terms"].items():
         stack.shaped.terms[name] = term_state.restore(stack.shaped.terms[name], saved)
+    for name, saved in state.get("limits", {}).items():
+        term_state.restore(stack.shaped.limits[name], saved)
     for name, statistics in (state["normalizer"] or {}).items():
         setattr(stack.normalizer, name, statistics)
     model: Any = load_agent(
@@ -106,7 +109,8 @@ def restore(folder: Path, experiment: Experiment) -> dict[str, Any] | None:
         if buffer.handle_timeout_termination:
             buffer.dones[buffer.pos - 1, running] = buffer.timeouts[buffer.pos - 1, running] = 1
     experiment.model = model
-    stack.shaped.steps = stack.engine.steps = model.num_timesteps
+    stack.shaped.count_from(model.num_timesteps)
+    stack.engine.steps = model.num_timesteps
     experiment.connect()
     stack.engine.seeds = experiment.task.training_seeds(settings, model.num_timesteps)
     restore_random_state(state["random"])

@@ -16,7 +16,7 @@ from experiments.envs.engine import Engine
 from experiments.envs.task import Task, evaluation_seeds
 from experiments.settings.schema import SUCCESS, Settings
 from experiments.training.player import Player
-from experiments.training.terms import names_read, unscaled_terms
+from experiments.training.terms import measure_of, names_read, unscaled_terms
 from shaping import Context, Step, Term
 from shaping.randomness import private_randomness
 from shaping.step import Array, Flags, take_step
@@ -72,6 +72,9 @@ class Evaluator:
             name: float(each.mean()) for name, each in sums.items() if np.isfinite(each).all()
         }
         result |= {key: float(sums[key].sum() / sums["length"].sum()) for key in self._task.gauges}
+        for name, bound in self._settings.limits.items():
+            if bound.per == "step" and f"limits/{name}" in result:
+                result[f"limits/{name}"] /= result["length"]
         if np.isnan(success).all() and not result["success_once"]:
             result["success_rate"] = None
             del result["success_once"]
@@ -101,16 +104,17 @@ class Evaluator:
         sums = {name: np.zeros(n) for name in (*_SCORES, *self._task.gauges)}
         sums["success_rate"][:] = np.nan
         onlookers = _Onlookers(self._terms or {}, self.context(n))
+        before = None
         for step in itertools.count() if self._task.always_ends else range(self._cap):
             actions = player.with_masks(obs, engine.masks())
             for key in self._task.gauges:
                 sums[key] += running * obs[key]
             outcome: Any = engine.step(actions)
             if self._terms or self.watch:
-                onlookers.see(seen := transition(obs, actions, outcome), running)
+                onlookers.see(seen := transition(obs, actions, outcome, before), running)
                 if self.watch and running[0] and seeds[0] == self.seeds[0]:
                     self.watch(take_step(seen, np.zeros(1, int)))
-            obs, rewards, dones, moved = outcome
+            (obs, rewards, dones, moved), before = outcome, actions
             rewards = np.where(running, rewards, 0.0)
             sums["base_return"] += rewards
             sums["discounted_base_return"] += self._settings.gamma**step * rewards
@@ -127,12 +131,14 @@ class Evaluator:
         return sums | onlookers.sums() | {"cut": running}
 
     def _load_terms(self) -> dict[str, Term]:
+        settings, terms = self._settings, {}
         try:
             with private_randomness(0):
-                return unscaled_terms(self._settings, self._task)
+                terms = {f"limits/{name}": measure_of(name, settings, self._task) for name in settings.limits}
+                terms |= {f"terms/{name}": it for name, it in unscaled_terms(settings, self._task).items()}
         except ValueError as error:  # A saved run is evaluated without the files of its terms.
             warn(f"the terms' sums are left out of the evaluation: {error}")
-            return {}
+        return terms
 
 
 class _Onlookers:
@@ -164,9 +170,9 @@ class _Onlookers:
                     self._add(name)
                 except Exception as error:
                     del self._sums[name]
-                    warn(f"the sum of {name} is left out of an evaluation: {type(error).__name__}: {error}")
+                    warn(f"{name} is left out of an evaluation: {type(error).__name__}: {error}")
         self._held, self._started = [], True
-        return {f"terms/{name}": total for name, total in self._sums.items()}
+        return dict(self._sums)
 
     def _add(self, name: str) -> None:
         term = self._terms[name]

@@ -27,6 +27,7 @@ from experiments.training.wrappers import Stack, training_stack
 from shaping import LearnedPotential
 from shaping.auditing.report import Report
 from shaping.randomness import private_randomness
+from shaping.schedule import unscheduled
 
 
 @dataclass
@@ -44,7 +45,7 @@ class Experiment:
         """Show the agent to the terms that read it."""
         frames, scale = self.settings.env.frame_stack, self.settings.env.reward_scale
         stacked = self.stack.viewed.frames.repeated if frames > 1 else None
-        for term in self.stack.shaped.terms.values():
+        for term in map(unscheduled, self.stack.shaped.terms.values()):
             if isinstance(term, LearnedPotential):
                 term.follow(self.model, scale, stacked)
 

@@ -1,9 +1,10 @@
-"""Turn each `auto` among PPO's settings into a value that suits the task.
+"""Fill in what depends on the task: each `auto` among PPO's settings, and the terms that a pattern matches.
 
 Nothing here reads a clock or counts cores, so that every machine chooses the same.
 """
 
 import math
+import re
 from typing import Any
 
 from gymnasium import spaces
@@ -11,6 +12,8 @@ from stable_baselines3.common.preprocessing import is_image_space
 
 from experiments.envs.contract import parts_of
 from experiments.envs.task import Task
+from experiments.errors import BadInput
+from experiments.settings.defaults import own_term
 from experiments.settings.schema import AUTO, FITTED, Count, Settings, checked
 from experiments.settings.tree import Config, merged, nested, value_at
 
@@ -18,10 +21,11 @@ _STOCK = dict(zip(FITTED, (1, False, 2048, 64, 10, 3e-4), strict=True))
 _ROLLOUTS, _SHORTEST_ROLLOUT, _LONGEST_ROLLOUT = 48, 256, 2048
 _MOST_COPIES, _EPISODES_EACH, _UNKNOWN_LENGTH = 32, 3, 1000
 _FEWEST_STEPS_EACH, _BATCHES = 32, 8
-_EPOCHS, _LEARNING_RATE = 5, 2e-3
+_EPOCHS, _LEARNING_RATE = 5, 3e-3
 
 
 def fitted(config: Config, task: Task) -> Config:
+    config = with_matches(config, task)
     open_keys = [key for key in FITTED if value_at(config, key) == AUTO]
     if not open_keys:
         return config
@@ -30,6 +34,28 @@ def fitted(config: Config, task: Task) -> Config:
     is_measured = config["agent"]["name"] == "ppo" and not any(map(is_image_space, parts))
     values = _for_perceptrons(config, task, parts) if is_measured else _STOCK
     return dict(merged(config, nested((key, values[key]) for key in open_keys)))
+
+
+def with_matches(config: Config, task: Task) -> Config:
+    """Each key that matches `reward.terms` is a term, unless it is the objective or has a term already."""
+    if not (pattern := value_at(config, "reward.terms")):
+        return config
+    terms = dict(config["shaping"])
+    taken = {config["env"]["objective"], *(term.get("fn") for term in terms.values())}
+    for name, fn in task.info_matches(pattern).items():
+        if fn in taken:
+            continue
+        if name in terms and not re.search(
+            r":|^info\.", str(terms[name].get("fn") or terms[name].get("potential"))
+        ):
+            raise BadInput(
+                f"shaping.{name} is a shipped term, and matches {pattern} too: add shaping.{name}.fn={fn}"
+            )
+        terms.setdefault(name, own_term(fn))
+    for name, term in terms.items():
+        if term.get("fn") == config["env"]["objective"] == pattern.replace("*", name):
+            raise BadInput(f"shaping.{name} would pay the objective again: set reward.objective_scale")
+    return config | {"shaping": terms}
 
 
 def _for_perceptrons(config: Config, task: Task, parts: list[Any]) -> dict[str, Any]:

@@ -78,6 +78,13 @@ def summary(result: dict[str, Any]) -> str:
         if key.startswith("terms/")
     ]:
         line += f" Unscaled sums of the terms: {', '.join(sums)}."
+    if "floor_share" in result:
+        line += f" The floor changed {result['floor_share']:.1%} of training's steps."
+    for name, it in result.get("limits", {}).items():
+        bounds = " and ".join(f"{side} {it[side]:g}" for side in ("min", "max") if it[side] is not None)
+        value = "unknown" if it["value"] is None else f"{it['value']:.4g}"
+        line += f" Limit {name} {'is met' if it['met'] else 'is NOT met'}: {value} per {it['per']},"
+        line += f" against {bounds}, at a price of {it['price']:.3g}."
     if "regret" in scores:
         line += f" Exact discounted value {scores['exact_value']:.4g}: regret {scores['regret']:.4g}"
         line += f" against the Bayes-optimal {scores['bayes_value']:.4g}."

@@ -33,9 +33,14 @@ class SkipResets(BaseCallback):
         if self._replay is not None:  # The step before is stored by now, and a checkpoint may follow.
             self._mend_replay()
         if (resetting := self._engine.resetting) is not None:
-            self._dead[self._replay.pos if self._replay else self.n_calls - self._first_call] = resetting
+            self.skip(resetting)
             self.model.num_timesteps -= int(resetting.sum())
         return True
+
+    def skip(self, copies: Flags) -> None:
+        """Keep these copies' latest step from the learner."""
+        row = self._replay.pos if self._replay else self.n_calls - self._first_call
+        self._dead[row] = copies | self._dead.get(row, False)
 
     def _on_rollout_end(self) -> None:
         if self._dead:

@@ -7,8 +7,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
@@ -27,6 +29,7 @@ from experiments.storage.wandb_mirror import Tracker
 from experiments.training import checkpoint
 from experiments.training.audit import write_report
 from experiments.training.experiment import Experiment
+from experiments.training.greedy import GreedyCopies, needs_greedy_copies
 from experiments.training.late_resets import SkipResets
 from shaping import ForgetAnnealed
 from shaping.auditing.report import LOST_LAST
@@ -71,10 +74,15 @@ def train(
 
 
 def _store_fitted(asked: Config, config: Config, folder: Path) -> Config:
-    if keys := [key for key in FITTED if value_at(asked, key) != value_at(config, key)]:
-        update_result(folder, fitted=keys)
+    keys = [key for key in FITTED if value_at(asked, key) != value_at(config, key)]
+    matched = [name for name in config["shaping"] if name not in asked["shaping"]]
+    if keys or matched:
+        update_result(folder, fitted=keys + [f"shaping.{name}" for name in matched])
         write_yaml(folder / "config.yaml", config)
+    if keys:
         say(f"Chosen for this task: {' '.join(word(key, value_at(config, key)) for key in keys)}")
+    if matched:
+        say(f"Terms that match {config['reward']['terms']}: {', '.join(matched)}")
     return config
 
 
@@ -157,9 +165,15 @@ class _Trainer(BaseCallback):
     def run(self) -> dict[str, Any]:
         experiment, steps, model = self._experiment, self._settings.steps, self._experiment.model
         model.set_logger(Logger(None, []))
-        callbacks = [ForgetAnnealed(experiment.stack.shaped, self._settings.env.reward_scale), self]
-        callbacks = [NormalizeValues()] * bool(self._settings.agent.get("normalize_values")) + callbacks
-        callbacks = [SkipResets(experiment.stack.engine)] * experiment.task.is_batched + callbacks
+        stack, skipping = experiment.stack, SkipResets(experiment.stack.engine)
+        greedy = needs_greedy_copies(self._settings, stack)
+        callbacks = [
+            *[skipping] * (greedy or experiment.task.is_batched),
+            *[GreedyCopies(stack, skipping, bool(self._settings.agent.get("decay_rate")))] * greedy,
+            *[NormalizeValues()] * bool(self._settings.agent.get("normalize_values")),
+            ForgetAnnealed(stack.shaped, self._settings.env.reward_scale),
+            self,
+        ]
         with progress(steps, model.num_timesteps) as self._show, suppress(_Paused):
             try:
                 model.learn(steps - model.num_timesteps, callbacks, None, reset_num_timesteps=False)  # type: ignore[arg-type]
@@ -183,10 +197,32 @@ class _Trainer(BaseCallback):
         self._metrics.sync()
         met = self._levels_met()
         result = self._record(
-            status="finished", eval=scores, eval_levels_trained_on=None if met is None else len(met)
+            **self._about_the_reward(scores or {}),
+            status="finished",
+            eval=scores,
+            eval_levels_trained_on=None if met is None else len(met),
         )
         (self._folder / checkpoint.NAME).unlink(missing_ok=True)
         return result
+
+    def _about_the_reward(self, scores: dict[str, Any]) -> dict[str, Any]:
+        """A price swings from rollout to rollout, so it is the mean over the last fifth of training."""
+        shaped, rows, facts = self._experiment.stack.shaped, read_metrics(self._folder), dict[str, Any]()
+        late = [row for row in rows if row["env_step"] >= 0.8 * rows[-1]["env_step"]]
+        for name, limit in shaped.limits.items():
+            value, bound = scores.get(f"limits/{name}"), self._settings.limits[name]
+            facts.setdefault("limits", {})[name] = {
+                "value": value,
+                "met": value is not None and limit.holds(value),
+                "price": fmean(row[f"limits/{name}/price"] for row in late),
+                **bound.model_dump(include={"max", "min", "per"}),
+            }
+        if shaped.floor is not None:
+            steps = np.diff([row["env_step"] for row in rows], prepend=0)
+            facts["floor_share"] = float(
+                np.average([row.get("shaping/floor/share", 0) for row in rows], weights=steps)
+            )
+        return facts
 
     def _on_rollout_start(self) -> None:
         step, settings = self.model.num_timesteps, self._settings

@@ -1,6 +1,9 @@
 """Build the shaping terms that the settings select."""
 
+import copy
 from collections.abc import Callable
+from functools import partial, update_wrapper
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,16 +13,30 @@ from experiments.display import warn
 from experiments.envs.simulator import BUILTIN
 from experiments.envs.task import Task
 from experiments.errors import BadInput, unknown
-from experiments.settings.schema import PositiveShare, Settings, checked, checked_arguments
-from experiments.settings.user_code import load_function
-from shaping import BestSoFar, FunctionTerm, PotentialShaping, ShapingError, Step, Term, with_form
+from experiments.settings.files import scalar_of
+from experiments.settings.schema import Count, PositiveShare, Settings, checked, checked_arguments
+from experiments.settings.user_code import blamed_on, load_function
+from shaping import (
+    BestSoFar,
+    Bonus,
+    FunctionTerm,
+    Limit,
+    PotentialShaping,
+    ShapingError,
+    Step,
+    Term,
+    with_form,
+)
 from shaping.flawed import DiscountMismatch, Progress, TerminalMismatch
+from shaping.floor import FLOOR, Floor
 from shaping.info import InfoKey
+from shaping.schedule import Scheduled, unscheduled
 from shaping.step import Floats
 
+_REVISIONS, _SHORTEST_PERIOD = 100, 200  # Of a limit's price, under a learner that has no rollouts.
 _FORM_OPTIONS = ("form", "last", "bound", "delay", "center")
 _BONUSES = ("closer", "displaced", "first_action")  # Built-in functions of a Step, not of observations.
-_STATELESS = (FunctionTerm, PotentialShaping, Progress, TerminalMismatch, DiscountMismatch)
+_EVALUATED = (FunctionTerm, PotentialShaping, Progress, TerminalMismatch, DiscountMismatch)
 
 
 def build_terms(settings: Settings, task: Task) -> dict[str, Term]:
@@ -33,19 +50,23 @@ def unpaid_names(settings: Settings) -> list[str]:
 
 def logged_terms(settings: Settings, task: Task) -> dict[str, Term]:
     """As `build_terms`, but a term at scale 0 is at scale 1, to be logged and not paid."""
-    unpaid: dict[str, dict[str, Any]] = {name: {"scale": 1.0} for name in unpaid_names(settings)}
+    unpaid: dict[str, dict[str, Any]] = {
+        name: {"scale": 1.0, "schedule": None} for name in unpaid_names(settings)
+    }
     return {name: build_term(name, settings, task, **unpaid.get(name, {})) for name in settings.shaping}
 
 
 def unscaled_terms(settings: Settings, task: Task) -> dict[str, Term]:
-    """The terms that are functions of one transition, raw and at scale 1."""
-    names = [name for name, entry in settings.shaping.items() if get_class(entry["_target_"]) in _STATELESS]
-    return {name: build_term(name, settings, task, scale=1.0, form="raw") for name in names}
+    """The user's bonuses and the plain potentials, raw and at scale 1."""
+    names = [name for name, entry in settings.shaping.items() if get_class(entry["_target_"]) in _EVALUATED]
+    return {name: build_term(name, settings, task, scale=1.0, form="raw", schedule=None) for name in names}
 
 
 def names_read(settings: Settings, task: Task) -> set[str] | None:
     """The built-in functions and observation keys that the terms use; None if a user's code may use any."""
     names: set[str] = set()
+    if settings.limits:
+        return None
     for entry in settings.shaping.values():
         if ":" in str(entry.get("fn")) or "potential" in entry:
             return None
@@ -64,7 +85,11 @@ def build_term(name: str, settings: Settings, task: Task, **changes: Any) -> Ter
     """`changes` replace those of the term's settings that it has."""
     key = f"shaping.{name}"
     entry = {option: changes.get(option, value) for option, value in settings.shaping[name].items()}
-    kind = get_class(entry.pop("_target_"))
+    kind, schedule, args = (
+        get_class(entry.pop("_target_")),
+        entry.pop("schedule", None),
+        entry.pop("args", None),
+    )
     form = {}
     if "form" in entry:
         share: float = checked(PositiveShare, entry.pop("anneal_share"), f"{key}.anneal_share")
@@ -74,11 +99,72 @@ def build_term(name: str, settings: Settings, task: Task, **changes: Any) -> Ter
         entry["fn"] = _function(f"{key}.{option}", entry.pop(option), _role(kind), task)
     elif name == "builtin":
         entry["fn"] = _builtin(settings)
+    if args and not (option and ":" in str(settings.shaping[name][option])):
+        raise BadInput(f"{key}.args are for a function or a class of your own, named as file.py:name")
     try:
-        term: Term = kind(**checked_arguments(kind, entry, key, {"fn": Any}))
-        return with_form(term, **form) if form else term
+        entry = checked_arguments(kind, entry, key, {"fn": Any})
+        if kind is FunctionTerm:
+            term = _bonus(entry["fn"], args, key, entry["scale"])
+        else:
+            term = kind(**entry | ({"fn": _with_args(entry["fn"], args, key)} if entry.get("fn") else {}))
+        term = with_form(term, **form) if form else term
+        return term if schedule is None else Scheduled(term, _points(schedule))
     except ShapingError as error:
         raise BadInput(f"{key}.{error}") from None
+
+
+def _points(schedule: Any) -> Any:
+    """JSON has only text for keys."""
+    if not isinstance(schedule, dict):
+        return schedule
+    return {scalar_of(step) if isinstance(step, str) else step: factor for step, factor in schedule.items()}
+
+
+def _with_args(fn: Callable[..., Any], args: Any, key: str) -> Callable[..., Any]:
+    args = copy.deepcopy(checked(dict[str, Any], args or {}, f"{key}.args"))
+    return update_wrapper(partial(fn, **args), fn, updated=()) if args else fn
+
+
+def _bonus(fn: Any, args: Any, key: str, scale: float) -> Term:
+    if not isinstance(fn, type):
+        return FunctionTerm(_with_args(fn, args, key), scale)
+    if not issubclass(fn, Bonus):
+        raise BadInput(f"{key}.fn: the class {fn.__name__} must be a subclass of shaping.Bonus")
+    with blamed_on(f"{key}.fn", f"making a {fn.__name__}"):
+        term: Bonus = _with_args(fn, args, key)()
+    term.scale = scale * getattr(term, "scale", 1.0)
+    return term
+
+
+def measure_of(name: str, settings: Settings, task: Task) -> Term:
+    """The quantity that a limit bounds."""
+    key, bound = f"limits.{name}", settings.limits[name]
+    return _bonus(_function(f"{key}.fn", bound.fn, "bonus", task), bound.args, key, 1.0)
+
+
+def build_limits(settings: Settings, task: Task) -> dict[str, Limit]:
+    """PPO's prices change between its rollouts."""
+    every = max(_SHORTEST_PERIOD, settings.steps // _REVISIONS)
+    if settings.agent["name"].endswith("ppo"):
+        every = settings.n_envs * checked(Count, settings.agent.get("n_steps", 2048), "agent.n_steps")
+    limits = {}
+    for name, bound in settings.limits.items():
+        try:
+            limits[name] = Limit(measure_of(name, settings, task), bound.max, bound.min, bound.per, every)
+        except ShapingError as error:
+            raise BadInput(f"limits.{name} {error}") from None
+    return limits
+
+
+def audited_terms(settings: Settings, task: Task) -> dict[str, Term]:
+    """All by which the reward differs from the objective. A limit is part of the task, and is left out."""
+    terms, reward = build_terms(settings, task), settings.reward
+    are_safe = all(isinstance(unscheduled(term), PotentialShaping) for term in terms.values())
+    if reward.floor is not None:
+        terms[FLOOR] = Floor(build_terms(settings, task), reward.objective_scale, reward.floor)
+    if reward.objective_scale != 1 and not (reward.objective_scale and are_safe and reward.floor is None):
+        terms["reward.objective_scale"] = FunctionTerm(attrgetter("base_reward"), reward.objective_scale - 1)
+    return terms
 
 
 def _builtin(settings: Settings) -> Callable[[Step], Floats]:
@@ -99,7 +185,7 @@ def _function(key: str, reference: Any, role: str, task: Task) -> Callable[..., 
         if role != "bonus":
             raise BadInput(
                 f"{key}={reference}: this is a function of observations, which hold no info. A potential "
-                "can read env.privileged, and a bonus of your own needs a name that no shipped term has"
+                "can read env.privileged"
             )
         return task.info_key(reference, key)
     name = reference or task.default_function(role)

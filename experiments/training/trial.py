@@ -14,7 +14,7 @@ from experiments.envs.task import Task
 from experiments.errors import BadInput
 from experiments.settings.schema import Settings
 from experiments.settings.user_code import blamed_on
-from experiments.training.terms import build_term
+from experiments.training.terms import build_term, measure_of
 from shaping import Context, FunctionTerm, ShapingError, Step, Term
 from shaping.randomness import private_randomness
 from shaping.step import copy_step, take_step
@@ -27,6 +27,10 @@ def try_functions(settings: Settings, task: Task) -> None:
         for name, entry in settings.shaping.items()
         for option in ("fn", "potential")
         if re.search(r":|^info\.", str(entry.get(option)))
+    }
+    checks |= {
+        (f"limits.{name}.fn", it.fn): partial(measure_of, name, settings, task)
+        for name, it in settings.limits.items()
     }
     if (objective := task.objective()) is not None:
         checks = {("env.objective", str(settings.env.objective)): partial(FunctionTerm, objective)} | checks

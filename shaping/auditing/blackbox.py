@@ -24,7 +24,7 @@ class TermFailed(ShapingError):
 
 
 class ReadsInfo(Exception):
-    """A term looked at `info`, of which a table knows nothing."""
+    """A term looked at `info` or at the action before, of which a table knows nothing."""
 
 
 @contextmanager
@@ -101,7 +101,9 @@ class BlackBox:
         return copy.deepcopy(terms, {id(each): each for each in self.shared})
 
     def fresh(self, n_envs: int, seed: int = 0) -> Sum:
-        return Sum(set_up(self.copy_of(dict(self.terms)), replace(self.context, n_envs=n_envs), seed))
+        return Sum(
+            set_up(self.copy_of(dict(self.terms)), replace(self.context, n_envs=n_envs, settled=True), seed)
+        )
 
 
 def live_parts(

@@ -48,6 +48,7 @@ def random_steps(env: gym.Env[Any, Any], seed: int, number: int, length: int) ->
     space, rng = copy.deepcopy(env.action_space), np.random.default_rng([seed, number])
     space.seed(int(rng.integers(2**31)))
     obs, held = _batch(env, env.reset(seed=seed)[0]), space.sample()
+    before: Any = None
     for _ in range(length):
         if rng.random() >= _REPEAT_CHANCES[number % len(_REPEAT_CHANCES)]:
             held = space.sample()
@@ -55,10 +56,14 @@ def random_steps(env: gym.Env[Any, Any], seed: int, number: int, length: int) ->
         seen, reward, terminated, truncated, info = env.step(action)
         next_obs, base_reward = _batch(env, seen), np.array(reward, float).reshape(1)
         flags = np.array([bool(terminated)]), np.array([bool(truncated and not terminated)])
-        yield Step(obs, np.array([action]), base_reward, next_obs, *flags, Infos([copied(info)]))
+        yield (
+            step := Step(
+                obs, np.array([action]), base_reward, next_obs, *flags, Infos([copied(info)]), None, before
+            )
+        )
         if terminated or truncated:
             return
-        obs = next_obs
+        obs, before = next_obs, step.action
 
 
 def _batch(env: gym.Env[Any, Any], obs: Any) -> Any:

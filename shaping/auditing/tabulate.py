@@ -1,7 +1,7 @@
 """A term's reward on every transition of a finite MDP, if it is a function of the transition alone."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -57,10 +57,24 @@ class _NoInfo(Infos):
         raise ReadsInfo
 
 
+class _NoAction(np.lib.mixins.NDArrayOperatorsMixin):
+    """A transition of a table does not say which action came before it."""
+
+    def copy(self) -> "_NoAction":
+        return self
+
+    def __array__(self, *_: Any, **__: Any) -> Any:
+        raise ReadsInfo
+
+    __array_ufunc__ = __getitem__ = __getattr__ = __len__ = __array__
+
+
 def transitions(mdp: FiniteMDP, rows: Array, base_reward: Floats, terminated: Flags) -> Step:
     obs, next_obs = (take(mdp.observations, states[rows]) for states in (mdp.state, mdp.next_state))
     action, truncated = mdp.choice[rows] % mdp.n_actions, np.zeros(len(rows), bool)
-    return Step(obs, action, base_reward, next_obs, terminated, truncated, _NoInfo())
+    return Step(
+        obs, action, base_reward, next_obs, terminated, truncated, _NoInfo(), None, cast(Any, _NoAction())
+    )
 
 
 def base_size(mdp: FiniteMDP) -> float:

@@ -19,6 +19,7 @@ from shaping.forms import Annealed
 from shaping.history import OfTerm
 from shaping.potential import PotentialShaping
 from shaping.randomness import private_randomness
+from shaping.schedule import Scheduled, unscheduled
 from shaping.term import Context, Term, Verdict
 
 _GLANCE = 200
@@ -85,7 +86,7 @@ def _paid(terms: Mapping[str, Term]) -> dict[str, Term]:
 
     def is_off(part: Any) -> bool:
         inner = (getattr(part, name, None) for name in ("term", "potential"))
-        wraps = isinstance(part, Annealed | PotentialShaping | OfTerm)
+        wraps = isinstance(part, Annealed | Scheduled | PotentialShaping | OfTerm)
         return getattr(part, "scale", None) == 0 or (wraps and any(map(is_off, inner)))
 
     return {name: term for name, term in terms.items() if not is_off(term)}
@@ -205,12 +206,17 @@ class _Examination:
 
     def _with_fading(self, later: Report, unknown: dict[str, Term], fading: dict[str, Term]) -> Report:
         """`later` is the report on what remains once the fading terms are gone."""
+        fading = {
+            name: it if getattr(it, "until", None) is not None else unscheduled(it)
+            for name, it in fading.items()
+        }
         at_full_strength = {
-            name: term.term if isinstance(term, Annealed) else term for name, term in fading.items()
+            name: term.term if isinstance(term, Annealed | Scheduled) else term
+            for name, term in fading.items()
         }
         ends = "; ".join(
             f"{name} ends at step {term.until:,}"
-            if isinstance(term, Annealed)
+            if isinstance(term, Annealed | Scheduled)
             else f"{name} ends as its potential stops growing"
             for name, term in fading.items()
         )

@@ -21,7 +21,7 @@ def open_runs(folders: Sequence[Path], words: list[str]) -> tuple[Config, dict[s
 
     Words for `shaping` and `audit` alter the question, and the rest how the agents are played.
     """
-    asked = [each for each in words if key_of(each).split(".")[0] in ("shaping", "audit")]
+    asked = [each for each in words if key_of(each).split(".")[0] in ("shaping", "reward", "audit")]
     # The search forks, which a process that has used a GPU cannot do.
     played = [*(each for each in words if each not in asked), "device=cpu"]
     first = SavedRun(folders[0], played)

@@ -15,6 +15,7 @@ from experiments.training.agent import checked_agent
 from experiments.training.audit import audit_shaping, write_report
 from experiments.training.experiment import one_thread
 from experiments.training.exploits import search_shaping
+from experiments.training.fitting import with_matches
 from experiments.training.trial import try_functions
 from shaping.auditing.search.policies import Player
 
@@ -32,6 +33,7 @@ def main(words: list[str]) -> int:
     checked_agent(settings)
     with working("Checking the reward"):
         task = build_task(settings)
+        settings = checked(Settings, config := with_matches(config, task))
         try_functions(settings, task)
         report = audit_shaping(settings, task, full=True)
     search_shaping(report, settings, task, players, diagnose=not changed)

@@ -18,7 +18,7 @@ from experiments.envs.task import Task
 from experiments.settings.composing import compose
 from experiments.settings.schema import Settings, checked
 from experiments.training.agent import build_agent
-from experiments.training.wrappers import normalizer_for
+from experiments.training.normalizer import normalizer_for
 from shaping.step import Array
 
 

@@ -11,10 +11,12 @@ from experiments.commands.tune.space import Tuning
 from experiments.display import say
 from experiments.envs.catalog import build_task
 from experiments.errors import BadInput
-from experiments.settings.schema import Settings
+from experiments.settings.schema import Settings, checked
 from experiments.settings.tree import Config
+from experiments.settings.words import word
 from experiments.training.agent import checked_agent
 from experiments.training.experiment import build
+from experiments.training.fitting import with_matches
 
 _FEWEST_RUNS = 4
 
@@ -36,6 +38,16 @@ def _sees_a_dict(settings: Settings) -> bool:
     task = build_task(settings)
     with closing(task.trial_engine()) as engine:
         return isinstance(task.view.space if task.view else engine.observation_space, spaces.Dict)
+
+
+def matched_terms(config: Config) -> list[str]:
+    """The words that name each match of `reward.terms`, since a search gives each its own scale."""
+    terms = with_matches(config, build_task(checked(Settings, config)))["shaping"]
+    return [
+        word(f"shaping.{name}.fn", term["fn"])
+        for name, term in terms.items()
+        if name not in config["shaping"]
+    ]
 
 
 def check_reward(config: Config, tuning: Tuning) -> int:

@@ -37,6 +37,9 @@ def _tune(composer: Composer, words: list[str], folder: Path | None) -> int:
     from experiments.commands.tune import checks, reward
 
     space = distributions(entries)
+    if not entries and settings.reward.terms:
+        words = [*words, *checks.matched_terms(composed.config)]
+        settings = checked(Settings, (composed := composer(words)).config)
     if not entries:
         rollout = checks.check_reward(composed.config, tuning)
     workable = space and checks.workable(space, settings, composed.tuning.get("search"))

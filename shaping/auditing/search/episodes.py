@@ -104,6 +104,7 @@ class _Record:
             last & self.terminated,
             last & self.truncated,
             Infos([self.infos[row] for row in numbers]),
+            prev_action=np.array([self.actions[row - 1] * (row > 0) for row in numbers]),
         )
 
 

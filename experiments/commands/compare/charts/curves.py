@@ -36,12 +36,13 @@ def with_range(group: Group, metric: str, **fields: Any) -> Rows:
 
 
 def shares(group: Group, parts: dict[str, str]) -> Rows:
-    """Each part's mean return over the sum of the parts' sizes. `parts` maps names to metrics."""
+    """Each part's mean return over the sum of the parts' sizes. `parts` has the base return first."""
     runs = [run for run in group.runs if run.curves.keys() >= set(parts.values())]
     steps, _ = _aligned(runs, TRAIN_BASE)
     if not len(steps):
         return []
     paid = np.mean([[np.interp(steps, *run.curves[key]) for key in parts.values()] for run in runs], axis=0)
+    paid[0] *= group.settings.get("reward.objective_scale", 1)
     total = np.abs(paid).sum(axis=0)
     paid /= np.where(total > 0, total, 1)
     return [

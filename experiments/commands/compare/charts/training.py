@@ -76,6 +76,10 @@ def term_shares(task: Task) -> Figure:
     rows = []
     for group in task.groups:
         if parts := {one_line(term): f"shaping/{term}/return" for term in _terms_with(group, "return")}:
+            logged = {key for run in group.runs for key in run.curves if key.endswith("/return")}
+            parts |= {
+                one_line(key.removesuffix("/return").removeprefix("shaping/")): key for key in sorted(logged)
+            }
             rows += curves.shares(group, {_BASE_REWARD: TRAIN_BASE} | parts)
     terms = sorted({row["part"] for row in rows} - {_BASE_REWARD})
     scale = {"domain": [_BASE_REWARD, *terms], "range": colours.of_parts(terms)}

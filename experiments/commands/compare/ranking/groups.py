@@ -91,6 +91,6 @@ def _use_own_threshold(task: Task, runs: Sequence[Run]) -> None:
         )
 
 
-def _rank(group: Group) -> tuple[float, float, str]:
+def _rank(group: Group) -> tuple[bool, bool, float, float, str]:
     time = math.inf if group.median_time is None else group.median_time
-    return math.inf if group.iqm is None else -round(group.iqm, 12), time, group.label
+    return group.iqm is None, bool(group.broken), -round(group.iqm or 0, 12), time, group.label

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 
 from experiments.commands.compare.reading.settings import DATA, HASH, MODULE, Settings, fingerprint
@@ -52,7 +53,11 @@ def swept(variants: Sequence[Settings]) -> list[Settings]:
 def family(variant: Settings, variants: Sequence[Settings]) -> str:
     """The terms, after the agent if the task has more than one."""
     agent = show(variant.get("agent.name")) if _varies("agent.name", variants) else ""
-    return one_line(f"{agent} {'+'.join(variant['shaping']) or 'none'}")
+    pattern = variant.get("reward.terms")  # It stands for all the terms that it matches.
+    terms = [
+        it for it in variant["shaping"] if not fnmatchcase(str(variant.get(f"shaping.{it}.fn")), str(pattern))
+    ]
+    return one_line(f"{agent} {'+'.join([str(pattern)] * bool(pattern) + terms) or 'none'}")
 
 
 def variant_labels(variants: Sequence[Settings], given: Sequence[str]) -> list[str]:
@@ -101,8 +106,12 @@ def _words(settings: Settings, name_terms: bool = False) -> list[str]:
     words = []
     for key, value in settings.items():
         name = key.rpartition(".")[2]
-        if endings[name] > 1 or key.startswith("eval.") or (name_terms and key.startswith("shaping.")):
-            name = key.removeprefix("shaping.")
+        if (
+            endings[name] > 1
+            or key.startswith(("eval.", "limits."))
+            or (name_terms and key.startswith("shaping."))
+        ):
+            name = key.removeprefix("shaping.").removeprefix("limits.")
         name = key.partition(".")[2] if key.startswith((MODULE, DATA)) else name
         word = (
             f"{name.removesuffix(HASH)}@{show(value)[:7]}" if key.endswith(HASH) else f"{name}={show(value)}"

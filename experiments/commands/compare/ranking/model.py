@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,15 @@ from shaping import evidence
 from shaping.evidence import Lead
 
 Effect = Literal["helped", "hurt", "mixed", "unclear", "too_few_seeds"]
+
+
+class Kept(NamedTuple):
+    """How the seeds of a variant did on one limit. The value and the price are IQMs."""
+
+    value: float | None
+    met: bool
+    seeds_met: int
+    price: float
 
 
 @dataclass(eq=False)
@@ -92,6 +101,23 @@ class Group:
         return met, sum(len(result.eval.returns) for result in results if result.eval)
 
     @cached_property
+    def limits(self) -> dict[str, Kept]:
+        """One that could not be measured is not met."""
+        results, kept = [run.result.limits for run in self.runs if run.score is not None], {}
+        for name in results[0] if results else ():
+            seeds = [each[name] for each in results if name in each]
+            values = [each.value for each in seeds if each.value is not None]
+            value, low, high = float(evidence.iqm(values)) if values else None, seeds[0].min, seeds[0].max
+            met = value is not None and (low is None or value >= low) and (high is None or value <= high)
+            price = float(evidence.iqm([each.price for each in seeds]))
+            kept[name] = Kept(value, met, sum(each.met for each in seeds), price)
+        return kept
+
+    @property
+    def broken(self) -> list[str]:
+        return [name for name, kept in self.limits.items() if not kept.met]
+
+    @cached_property
     def iqm(self) -> float | None:
         return float(evidence.iqm(self.scores)) if self.scores else None
 
@@ -131,6 +157,8 @@ class Group:
         if self.final is None:
             return "too_few_seeds"
         signs = {self.final.sign(), self.speed.sign() if self.speed else 0}
+        if bool(self.broken) != bool(self.baseline.broken):  # A gain that breaks a limit is no help.
+            signs.add(-1 if self.broken else 1 if -1 in signs else 0)
         if {1, -1} <= signs:
             return "mixed"
         return "helped" if 1 in signs else "hurt" if -1 in signs else "unclear"

@@ -44,6 +44,8 @@ def best_settings(task: Task) -> list[Best]:
 def _best(groups: list[Group]) -> Best:
     """Resampling a few seeds overstates a lead, so only rank-sum tests against all others make it clear."""
     first, *others = groups
+    if (keeping := [group for group in others if not group.broken]) and not first.broken:
+        groups, others = [first, *keeping], keeping
     if min(group.n for group in groups) < MIN_SEEDS:
         return Best(first, len(groups), None, others[0])
     chance = float(statistics.chances_of_first([group.scores for group in groups])[0])

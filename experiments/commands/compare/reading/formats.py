@@ -61,6 +61,14 @@ class Evaluation(BaseModel, extra="allow"):
     returns: list[float] = []
 
 
+class LimitOutcome(BaseModel):
+    value: float | None = None
+    met: bool
+    price: float
+    max: float | None = None
+    min: float | None = None
+
+
 class Result(BaseModel):
     status: Literal["running", "finished", "failed", "interrupted"]
     steps: int | None = None
@@ -69,6 +77,7 @@ class Result(BaseModel):
     sources: Section = {}
     modules: Section = {}
     data: Section = {}
+    limits: dict[str, LimitOutcome] = {}
     fitted: list[str] = []
     eval: Evaluation | None = None
     eval_levels_trained_on: int | None = None
@@ -81,6 +90,8 @@ class Witness(BaseModel):
 
 class Audited(BaseModel):
     env: Section = {}
+    reward: Section = {}
+    limits: Section = {}
     shaping: Section = {}
     gamma: Any = None
 

@@ -34,7 +34,11 @@ def objective(task: Settings, variant: Settings) -> str:
 
     Normalised rewards no longer telescope, so a verdict reached without them does not carry over.
     """
-    shaping = {key: value for key, value in variant.items() if key.split(".")[0] == "shaping"}
+    shaping = {
+        key: value
+        for key, value in variant.items()
+        if key.split(".")[0] in ("shaping", "reward") and key != "reward.terms"
+    }
     task = {key: value for key, value in task.items() if not key.startswith(DATA)}  # An audit has its own.
     return fingerprint(
         [task | {"gamma": variant.get("gamma")}, shaping, bool(variant.get("env.normalize_reward"))]

@@ -111,6 +111,10 @@ def settings_answers(task: Task) -> list[str]:
 
 def cautions(task: Task) -> list[str]:
     notes = list(task.notes)
+    if breaking := [group for group in task.groups if group.broken]:
+        notes.append(
+            f"{_names(breaking)} broke a limit, which ranks below keeping them all, whatever the score."
+        )
     if few := [group for group in task.groups if 0 < group.n < MIN_SEEDS]:
         notes.append(
             f"Too few seeds for {_names(few)}: with under {MIN_SEEDS}, "

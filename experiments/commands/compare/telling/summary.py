@@ -22,7 +22,7 @@ _COLUMNS = (
     *("task", "gamma", "time_limit", "label", "agent", "steps", "n", "failed", "unfinished"),
     *("iqm", "interval_low", "interval_high", "threshold", "steps_to_threshold", "reached", "reached_of"),
     *("baseline", "probability_of_improvement", "p_final", "p_speed", "effect", "flagged", "verdict"),
-    *("metric", "damaged", "cut_episodes", "eval_levels_trained_on"),
+    *("metric", "damaged", "cut_episodes", "eval_levels_trained_on", "limits_broken"),
 )
 
 
@@ -122,6 +122,8 @@ def _group(task: Task, group: Group) -> dict[str, Any]:
         "damaged": len(group.damaged),
         "cut_episodes": group.cut_episodes,
         "eval_levels_trained_on": group.levels_trained_on[0],
+        "limits": {name: kept._asdict() for name, kept in group.limits.items()},
+        "limits_broken": " ".join(group.broken),
         "iqm": group.iqm,
         "interval": group.interval,
         "threshold": task.threshold,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from experiments.commands.compare import text
 from experiments.commands.compare.ranking.labels import show
-from experiments.commands.compare.ranking.model import Group, Task
+from experiments.commands.compare.ranking.model import Group, Kept, Task
 
 NOTHING = "–"
 
@@ -18,6 +18,7 @@ class Row(NamedTuple):
     reached: str
     improvement: str
     verdict: str
+    limits: list[tuple[str, bool]]  # each in words, and whether it is met
     warnings: list[str]  # what may have moved this row
 
 
@@ -41,6 +42,7 @@ def rows(task: Task) -> list[Row]:
                 reached=f"{group.reached} of {len(group.times)}" if group.times else "",
                 improvement=NOTHING if group.improvement is None else f"{group.improvement:.2f}",
                 verdict=text.one_line(group.verdict or NOTHING),
+                limits=[(_limit(name, kept, group.n), kept.met) for name, kept in group.limits.items()],
                 warnings=_warnings(group),
             )
         )
@@ -55,6 +57,11 @@ def caption(task: Task) -> str:
     for shared in {show(group.settings.get("agent.name")) for group in task.groups}, _budgets(task):
         facts += shared if len(shared) == 1 else []
     return " · ".join(facts)
+
+
+def _limit(name: str, kept: Kept, n: int) -> str:
+    value, state = NOTHING if kept.value is None else f"{kept.value:.3g}", "met" if kept.met else "NOT met"
+    return f"{text.one_line(name)} {value}: {state} ({kept.seeds_met} of {n} seeds), price {kept.price:.3g}"
 
 
 def _warnings(group: Group) -> list[str]:

@@ -48,7 +48,10 @@ def _table(task: Task) -> Table:
     grid.add_column("Verdict", no_wrap=True)
     for row in table.rows(task):
         grid.add_row(
-            _cell(row.group.label, row.context),
+            Text.assemble(
+                _cell(row.group.label, row.context),
+                *((f"\n{it}", "dim" if met else "red") for it, met in row.limits),
+            ),
             _cell(str(row.group.n), "\n".join(row.warnings), "red"),
             _cell(row.iqm, row.interval),
             _cell(row.time, row.reached),

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 SAFE_FORMS = ("anneal", "grm")
+UNSHAPED = {"reward.objective_scale": 1.0, "reward.floor": None}
+"""With no term, the objective is what is paid."""
 STRIDE = 4.0
 """The factor by which a scale is raised, and the most by which a random change moves it."""
 
@@ -54,7 +56,8 @@ class Reward:
         return [weight.name for weight in self.weights if not weight.is_safe]
 
     def params(self) -> dict[str, Any]:
-        scales = {f"shaping.{each.name}.scale": each.scale for each in self.weights}
+        scales: dict[str, Any] = {f"shaping.{each.name}.scale": each.scale for each in self.weights}
+        scales |= {} if self.paying else UNSHAPED
         return scales | {f"shaping.{each.name}.form": each.form for each in self.weights if each.form}
 
     def with_weights(self, weights: Iterable[Weight]) -> "Reward":

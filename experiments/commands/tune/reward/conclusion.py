@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from experiments.commands.tune.reward import page
-from experiments.commands.tune.reward.candidates import Reward, Weight
+from experiments.commands.tune.reward.candidates import UNSHAPED, Reward, Weight
 from experiments.commands.tune.reward.halving import Trial
 from experiments.commands.tune.reward.search import Search
 from experiments.commands.tune.reward.worth import Arm, Worth, worth_of_terms
@@ -88,7 +88,7 @@ class _FreshRuns:
 
     def _request(self, reward: Reward, seed: int) -> Request:
         if not reward.paying:
-            return Request({"shaping": "none"}, seed, "none", "fresh")
+            return Request({"shaping": "none", "reward.terms": None} | UNSHAPED, seed, "none", "fresh")
         if reward.key() == self._winner.reward.key():
             return Request(self._winner.reward.params(), seed, f"best (trial {self._winner.number})", "fresh")
         if reward.key() == self._written.key():

@@ -68,9 +68,14 @@ class Finding:
 
     def condemns(self, other: Reward) -> bool:
         """Whether `other` pays the term that is most to blame for an exploit above its safe scale."""
-        if not (self.is_exploitable and (blame := self.exploit.get("blame"))):
+        blame = {
+            name: it
+            for name, it in (self.exploit.get("blame") or {}).items()
+            if name in other.paying + self.reward.paying
+        }
+        if not (self.is_exploitable and blame):
             return False
-        name = max(blame, key=blame.get)
+        name = max(blame, key=blame.__getitem__)
         safe = abs(self.reward[name].scale) * (self.exploit.get("repair") or {}).get("factors", {}).get(
             name, 0
         )
@@ -85,7 +90,9 @@ class Screening:
         self.findings: dict[tuple[Weight, ...], Finding] = {}
         self._unit = Reward(tuple(replace(each, scale=each.scale or 1.0) for each in written.weights))
         self._screen: Screen | None = None
-        if steps and self._unit.unsafe:
+        if (
+            steps and self._unit.unsafe and runs.config({})["reward"]["floor"] is None
+        ):  # A floor is not linear.
             say(f"Searching for exploits, for about {steps:,} steps.")
             self._screen = self._searched(runs.config(self._unit.params() | {"audit.search_steps": steps}))
 

@@ -1,0 +1,1 @@
+"""The `init` verb: a starter file for a simulator."""

@@ -1,0 +1,114 @@
+"""A bound on a quantity, kept by a charge whose price is set by feedback."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from shaping.step import Flags, Floats, Obs, Step
+from shaping.term import Component, Context, NotFinite, TermLike, as_term, one_each, require
+
+_INTEGRAL, _PROPORTIONAL = 0.12, 0.25  # The gains, on an error that has no unit.
+_WORST_ERROR = 2.0
+_MARGIN = 0.03  # It aims this far inside the bound, so that the noise of an evaluation seldom crosses it.
+_MOST_PRESSURE = math.log1p(100)  # A limit that cannot be met charges at most a hundred times the reward.
+_MEMORY = 0.8
+_GAP, _TREND = 0.7, 0.3  # The weight of the latest revision in each of these running means.
+_LEAD = 3.0  # The policy lags behind the price, so the error is that expected so many revisions on.
+
+
+class Limit(Component):
+    """Keeps the mean of `fn` within `min` and `max`: `per` step, or as the mean of its sums `per` episode.
+
+    This is a Lagrangian with PID control (Stooke et al. 2020). The price is revised `every` so many steps,
+    which for PPO should be one rollout. It is measured in the mean size of the reward over the spread of the
+    quantity, so no gain depends on either's unit.
+    """
+
+    def __init__(
+        self,
+        fn: TermLike,
+        max: float | None = None,
+        min: float | None = None,
+        per: Literal["step", "episode"] = "step",
+        every: int = 2048,
+    ) -> None:
+        require(max is not None or min is not None, "needs a max, a min or both")
+        require(max is None or min is None or min <= max, f"has min={min} above max={max}")
+        require(per in ("step", "episode"), f"is per step or per episode, not {per!r}")
+        self.term, self.per, self.every = as_term(fn), per, every
+        self.min, self.max = -math.inf if min is None else min, math.inf if max is None else max
+
+    def setup(self, context: Context) -> None:
+        super().setup(context)
+        self.term.setup(context)
+        self.price = self.value = self._reward = self._spread = 0.0
+        """`price` is the scale of a plain term that charges the same: below 0 while a `max` binds."""
+        self._integrals = np.zeros(2)
+        self._sums = np.zeros(4)  # Since the last revision: of 1, the quantity, its square, and |reward|.
+        self._running, self._latest = np.zeros((2, context.n_envs))  # Lengths of episodes.
+        self.unweighted = np.zeros(context.n_envs)
+        self.greedy = np.zeros(context.n_envs, bool)
+        """The copies that act without exploring, if any do. The bound is then for them."""
+        self._of_greedy, self._gap, self._trend = np.zeros(2), 0.0, 0.0
+
+    def reset(self, obs: Obs, starting: Flags) -> None:
+        self.term.reset(obs, starting)
+        self._running[starting] = 0
+
+    @property
+    def offset(self) -> float:
+        """A step that is just at a bound per step costs nothing, or ending early would escape the charge."""
+        return 0.0 if self.per == "episode" or not self.price else self.max if self.price < 0 else self.min
+
+    def charge(self, step: Step, reward: Floats) -> Floats:
+        """What to add to `reward`, which is all else that the step pays."""
+        if self._sums[0] >= self.every:
+            self._revise()
+        self.unweighted = one_each(self.term(step), len(reward), self.term)
+        real = slice(None) if step.resetting is None else ~step.resetting
+        values = self.unweighted[real]
+        self._sums += np.array([len(values), values.sum(), values @ values, np.abs(reward[real]).sum()])
+        if not math.isfinite(self._sums[1]):
+            raise NotFinite(f"a limit's fn gave {values[~np.isfinite(values)][:1]}")
+        if len(greedy := values[self.greedy[real]]):
+            self._of_greedy += np.array([len(greedy), greedy.sum()])
+        self._running += 1
+        ended = step.terminated | step.truncated
+        np.copyto(
+            self._latest, self._running, where=ended if step.resetting is None else ended & ~step.resetting
+        )
+        return self.price * (self.unweighted - self.offset)
+
+    def _revise(self) -> None:
+        mean, square, reward = (self._sums[1:] / self._sums[0]).tolist()
+        if self._of_greedy[0]:  # Few copies are noisy, so they only correct the mean of all.
+            self._gap += _GAP * (self._of_greedy[1] / self._of_greedy[0] - mean - self._gap)
+        self._sums[:] = self._of_greedy[:] = 0
+        # Episodes that end early are the first to be seen, so each copy gives one length.
+        length = float(np.maximum(self._latest, self._running).mean()) if self.per == "episode" else 1.0
+        before, self.value = self.value, (mean + self._gap) * length
+        self._trend += _TREND * (self.value - before - self._trend) if self._reward else 0
+        coming = self.value + _LEAD * self._trend
+        self._spread = max(self._spread, math.sqrt(max(square - mean**2, 0)))
+        self._reward = _MEMORY * self._reward + (1 - _MEMORY) * reward if self._reward else reward
+        spread = self._spread or abs(mean) or 1.0
+        errors = np.array(
+            [
+                self._error(coming - self.max, self.max, spread * length),
+                self._error(self.min - coming, self.min, spread * length),
+            ]
+        )
+        self._integrals = np.clip(self._integrals + _INTEGRAL * errors, 0, _MOST_PRESSURE)
+        down, up = np.expm1(np.clip(self._integrals + _PROPORTIONAL * errors, 0, _MOST_PRESSURE))
+        self.price = float((up - down) * (self._reward or 1.0) / spread)
+
+    @staticmethod
+    def _error(excess: float, bound: float, spread: float) -> float:
+        return float(np.clip(excess / min(abs(bound) or spread, spread) + _MARGIN, -1, _WORST_ERROR))
+
+    def holds(self, value: float) -> bool:
+        return self.min <= value <= self.max
+
+    def metrics(self) -> dict[str, float]:
+        return {"value": self.value, "price": self.price}

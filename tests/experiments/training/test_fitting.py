@@ -1,0 +1,68 @@
+"""The defaults for a simulator that has no preset."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from stable_baselines3.common.running_mean_std import RunningMeanStd
+
+from experiments.envs.catalog import build_task
+from experiments.settings.composing import compose
+from experiments.settings.schema import FITTED, Settings, checked
+from experiments.settings.tree import value_at
+from experiments.training import normalizer
+from experiments.training.fitting import fitted
+
+WALK = "env=gym env.id=line.py:Walk eval.episodes=1 eval.every=0 audit.enabled=false"
+
+
+@pytest.mark.parametrize(
+    ("words", "chosen"),
+    [
+        ("", [32, True, 64, 256]),
+        ("steps=4000", [1, True, 256, 64]),
+        ("n_envs=4096", [4096, True, 32, 16384]),
+        ("agent.n_steps=2048", [1, True, 2048, 256]),
+        ("env.id=line.py:Shared", [1, True, 2048, 256]),
+        ("env.id=line.py:Server", [1, True, 2048, 256]),
+        ("env.id=line.py:Camera", [1, False, 2048, 64]),
+        ("env.id=FrozenLake-v1 steps=10000", [8, False, 32, 64]),
+    ],
+)
+def test_they_follow_from_the_task_and_from_what_is_set(line, words, chosen):
+    config = compose(f"{WALK} {words}".split())
+    config = fitted(config, build_task(checked(Settings, config)))
+    assert [value_at(config, key) for key in FITTED[:4]] == chosen
+
+
+def test_a_run_stores_its_values_and_an_unstarted_one_joins_its_variant(run, line):
+    done = run(f"{WALK} steps=512 resume=true")
+    assert yaml.safe_load((done.folder / "config.yaml").read_text())["agent"]["n_steps"] == 256
+    assert run(f"{WALK} steps=512 resume=true").folder == done.folder
+    Path("runs/waiting").mkdir()
+    Path("runs/waiting/config.yaml").write_text(yaml.safe_dump(compose(f"{WALK} steps=512 seed=1".split())))
+    (group,) = run("compare runs figures=false").json("summary.json")["groups"]
+    assert (group["n"], group["unfinished"]) == (1, 1)
+
+
+@pytest.mark.parametrize("learner", ["tuned", "stock"])
+def test_ppo_learns_the_same_in_any_unit(run, line, learner):
+    def actor(unit):
+        weights = run.weights(
+            run(f"{WALK} steps=1024 agent.learner={learner} env.reward_scale={unit}").folder
+        )
+        return weights[:-65].numpy()  # All but the critic's last layer, which is in the reward's unit.
+
+    assert actor(2.0**-10) == pytest.approx(actor(2.0**10), abs=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_compiled_normaliser_rounds_as_stock_does(dtype):
+    rows, ours, stock = (
+        np.random.default_rng(0).normal(3, 2, (300, 7)).astype(dtype),
+        *(RunningMeanStd(shape=(7,)) for _ in "ab"),
+    )
+    ours.update_from_moments(*normalizer._moments(rows), len(rows))
+    stock.update(rows)
+    assert np.array_equal([ours.mean, ours.var], [stock.mean, stock.var])
