@@ -6,7 +6,7 @@ env:
   kwargs: {continuing_task: false}
   success: info.success
   normalize_obs: true
-agent: {n_steps: 128, batch_size: 256, learning_rate: 2.0e-3, decay_rate: true}
+agent: {n_steps: 128, batch_size: 256, n_epochs: 10, learning_rate: 2.0e-3, normalize_values: false}
 shaping: explore
 steps: 120_000
 n_envs: 16

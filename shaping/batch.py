@@ -54,7 +54,9 @@ def info_of(infos: Mapping[str, Any], replaced: Flags) -> Columns:
     if final is None or not replaced.any():
         return info
     require(isinstance(final, Mapping), 'info["final_info"] must be a dict with an array for each key')
-    return info.with_rows_of(Columns.of(final, len(replaced)), replaced)
+    # What an outer wrapper adds, with no mask, is of the step too.
+    added = {key for key in own if key not in final and f"_{key}" not in own}
+    return info.with_rows_of(Columns.of(final, len(replaced)), replaced, added)
 
 
 class Batch:

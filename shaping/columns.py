@@ -1,6 +1,6 @@
 """The `info` of a batched simulator."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -103,11 +103,16 @@ class Columns(Infos):
         lacking = {key: rows for key, it in self._lacking.items() if (rows := function(it)).any()}
         return Columns(self._n if n is None else n, columns, lacking)
 
-    def with_rows_of(self, other: "Columns", rows: NDArray[np.bool_]) -> "Columns":
-        """The copies marked in `rows` have what they have in `other`."""
+    def with_rows_of(
+        self, other: "Columns", rows: NDArray[np.bool_], kept: Collection[str] = ()
+    ) -> "Columns":
+        """The copies marked in `rows` have what they have in `other`, but for the keys that are `kept`."""
         columns, lacking = dict[str, Any](), dict[str, Any]()
         for key in self._columns | other._columns:
-            (ours, we_lack), (theirs, they_lack) = self._find(key), other._find(key)
+            (ours, we_lack), (theirs, they_lack) = (
+                self._find(key),
+                (self if key in kept else other)._find(key),
+            )
             if isinstance(ours, Columns) or isinstance(theirs, Columns):
                 ours, theirs = (
                     it if isinstance(it, Columns) else Columns(self._n, {}, {}) for it in (ours, theirs)

@@ -17,6 +17,29 @@ _GAP, _TREND = 0.7, 0.3  # The weight of the latest revision in each of these ru
 _LEAD = 3.0  # The policy lags behind the price, so the error is that expected so many revisions on.
 
 
+class _Lengths:
+    """The mean length of episodes. Short ones are the first to end, so each copy counts once."""
+
+    def __init__(self, n: int) -> None:
+        self.running, self._steps, self._episodes = np.zeros((3, n))
+        self._longest = 0.0
+
+    def add(self, ended: Flags) -> None:
+        self.running += 1
+        if ended.any():
+            self._steps += ended * self.running
+            self._episodes += ended
+            self._longest = max(self._longest, self.running[ended].max())
+
+    def mean(self, copies: Flags) -> float:
+        """Of these `copies`, or of all if there are none. Older episodes then lose half their weight."""
+        is_unknown = (self._episodes == 0) | (self.running > self._longest)
+        lengths = np.where(is_unknown, self.running, self._steps / np.maximum(self._episodes, 1))
+        kept = np.maximum(0.5, 1 / np.maximum(self._episodes, 1))
+        self._steps, self._episodes = kept * self._steps, kept * self._episodes
+        return float(lengths[copies].mean() if copies.any() else lengths.mean())
+
+
 class Limit(Component):
     """Keeps the mean of `fn` within `min` and `max`: `per` step, or as the mean of its sums `per` episode.
 
@@ -46,7 +69,7 @@ class Limit(Component):
         """`price` is the scale of a plain term that charges the same: below 0 while a `max` binds."""
         self._integrals = np.zeros(2)
         self._sums = np.zeros(4)  # Since the last revision: of 1, the quantity, its square, and |reward|.
-        self._running, self._latest = np.zeros((2, context.n_envs))  # Lengths of episodes.
+        self._lengths = _Lengths(context.n_envs)
         self.unweighted = np.zeros(context.n_envs)
         self.greedy = np.zeros(context.n_envs, bool)
         """The copies that act without exploring, if any do. The bound is then for them."""
@@ -54,7 +77,7 @@ class Limit(Component):
 
     def reset(self, obs: Obs, starting: Flags) -> None:
         self.term.reset(obs, starting)
-        self._running[starting] = 0
+        self._lengths.running[starting] = 0
 
     @property
     def offset(self) -> float:
@@ -73,11 +96,8 @@ class Limit(Component):
             raise NotFinite(f"a limit's fn gave {values[~np.isfinite(values)][:1]}")
         if len(greedy := values[self.greedy[real]]):
             self._of_greedy += np.array([len(greedy), greedy.sum()])
-        self._running += 1
         ended = step.terminated | step.truncated
-        np.copyto(
-            self._latest, self._running, where=ended if step.resetting is None else ended & ~step.resetting
-        )
+        self._lengths.add(ended if step.resetting is None else ended & ~step.resetting)
         return self.price * (self.unweighted - self.offset)
 
     def _revise(self) -> None:
@@ -85,13 +105,15 @@ class Limit(Component):
         if self._of_greedy[0]:  # Few copies are noisy, so they only correct the mean of all.
             self._gap += _GAP * (self._of_greedy[1] / self._of_greedy[0] - mean - self._gap)
         self._sums[:] = self._of_greedy[:] = 0
-        # Episodes that end early are the first to be seen, so each copy gives one length.
-        length = float(np.maximum(self._latest, self._running).mean()) if self.per == "episode" else 1.0
+        length = self._lengths.mean(self.greedy) if self.per == "episode" else 1.0
         before, self.value = self.value, (mean + self._gap) * length
         self._trend += _TREND * (self.value - before - self._trend) if self._reward else 0
         coming = self.value + _LEAD * self._trend
-        self._spread = max(self._spread, math.sqrt(max(square - mean**2, 0)))
-        self._reward = _MEMORY * self._reward + (1 - _MEMORY) * reward if self._reward else reward
+        # A sum over an episode also grows with a constant. A spread that is only rounding is none.
+        variance = square if self.per == "episode" else square - mean**2
+        self._spread = max(self._spread, math.sqrt(variance) if variance > 1e-10 * square else 0)
+        if reward:  # A sparse reward keeps its size between its payments.
+            self._reward = _MEMORY * self._reward + (1 - _MEMORY) * reward if self._reward else reward
         spread = self._spread or abs(mean) or 1.0
         errors = np.array(
             [
@@ -105,7 +127,9 @@ class Limit(Component):
 
     @staticmethod
     def _error(excess: float, bound: float, spread: float) -> float:
-        return float(np.clip(excess / min(abs(bound) or spread, spread) + _MARGIN, -1, _WORST_ERROR))
+        return float(
+            np.clip(excess / min(abs(bound) or spread, spread) + _MARGIN * bool(bound), -1, _WORST_ERROR)
+        )
 
     def holds(self, value: float) -> bool:
         return self.min <= value <= self.max

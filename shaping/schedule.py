@@ -45,6 +45,12 @@ class Scheduled(Term):
         paying = np.flatnonzero(self.points[1])
         return None if self.points[1, -1] else int(self.points[0, paying[-1] + 1]) if len(paying) else 0
 
+    def end_at(self, steps: int) -> None:
+        """For an audit: where training ends before the factor has fallen, it is judged as it is then."""
+        last = np.interp(steps, *self.points)
+        if abs(last) > abs(self.points[1, -1]):
+            self.points = np.column_stack([self.points[:, self.points[0] < steps], [steps, last]])
+
     def setup(self, context: Context) -> None:
         super().setup(context)
         self.term.setup(context)

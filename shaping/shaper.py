@@ -56,7 +56,7 @@ class Shaper:
 
     @property
     def _reads_steps(self) -> bool:
-        return bool(self.terms or self.limits)
+        return len(self.last_rewards) > 1
 
     def _begin(self, obs: Obs, starting: Flags) -> None:
         self._ledger.begin(starting)

@@ -131,6 +131,6 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
         wrapped = self.venv.env_is_wrapped(wrapper_class, indices)
         if wrapper_class is not Monitor:
             return wrapped
-        if len(self.last_rewards) > 1 or self.objective_scale != 1:
+        if self._reads_steps or self.objective_scale != 1:
             refuse_a_monitor_outside()
         return [True] * len(wrapped)  # `evaluate_policy` reads `info["episode"]` only from a monitored one.

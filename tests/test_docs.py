@@ -32,7 +32,8 @@ LONG_COMMANDS = [
     line
     for page in PAGES
     for line in "".join(blocks(page, "text")).splitlines()
-    if re.match(r"(python run.py|shaping-lab) (-m |\S+=)", line) and not re.search("FOLDER|NAME|mjlab", line)
+    if re.match(r"(python run.py|shaping-lab) (-m |init |\S+=)", line)
+    and not re.search("FOLDER|NAME|mjlab", line)
 ]
 
 
@@ -55,6 +56,8 @@ def test_commands_and_code(run, page):
 def test_files_of_settings_train(run, settings):
     shutil.copy(ROOT / "examples/hopper.py", ".")
     Path("mine.py").write_text("from gymnasium import Wrapper as SensorNoise")
+    Path("examples").symlink_to(ROOT / "examples")
+    Path("smooth.py").write_text(blocks(ROOT / "docs/reward.md", "python")[0])
     Path("mine.yaml").write_text(settings)
     task = "env=gym env.id=Pendulum-v1" * (" id:" not in settings)
     assert run(f"config=mine.yaml {task} {BRIEF}").json("result.json")["status"] == "finished"
@@ -67,7 +70,9 @@ def test_long_commands_begin(run, line):
     Path("examples").symlink_to(ROOT / "examples")
     Path("mine.yaml").write_text(blocks(ROOT / "README.md", "yaml")[0])
     words = words_of(line)
-    if words[0] == "-m":
+    if words[0] == "init":
+        assert run(f"config={run(*words).folder} {BRIEF}").json("result.json")["status"] == "finished"
+    elif words[0] == "-m":
         assert [checked(Settings, job.config) for job in plan(words[1:])[0]]
     else:
         assert run(*words, *BRIEF.split()).json("result.json")["status"] == "finished"

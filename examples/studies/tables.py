@@ -4,6 +4,7 @@
 In the page, `<!-- NAME column… -->` begins a table, which runs to the next blank line.
 `<!-- returns NAME… -->` and `<!-- speeds NAME… -->` give a row to each task of several studies.
 `<!-- tasks NAME… column -->` has tasks in rows and variants in columns, and `variants` the reverse.
+`<!-- limits NAME… -->` gives each variant's limits.
 `<!-- hacking -->` counts the errors of the flag for reward hacking, and `<!-- exploits -->` the search's.
 """
 
@@ -35,6 +36,11 @@ _KEPT = [
 _SEEDS = (5, 10)
 _UNDRAWN = (
     "hacking",
+    "defaults",
+    "limits_known",
+    "limits_pogo",
+    "limits_weights",
+    "limits_hopper",
     "forms",
     "repairs",
     "references",
@@ -60,6 +66,7 @@ def keep(runs: Path) -> None:
             **{key: group[key] for key in ("label", "steps", "threshold", "verdict")},
         }
         | {key: seed.get(key) for key in _KEPT + ["flagged"] * of_flag}
+        | {f"{name}.{key}": it[key] for name, it in seed["limits"].items() for key in it}
         for group in summary["groups"]
         for seed in group["seeds"]
     ]
@@ -153,7 +160,7 @@ def _flag_errors(runs: pd.DataFrame) -> list[dict[str, str]]:
 
 
 def _crossed(runs: pd.DataFrame, column: str, by_task: bool) -> list[dict[str, str]]:
-    runs["task"] = runs["task"].str.replace(r"^MiniGrid-|-v\d$", "", regex=True)
+    runs["task"] = runs["task"].str.replace(r"^MiniGrid-|^.*:|-v\d$", "", regex=True)
     runs["label"] = runs["label"].str.replace(r"^best \(trial \d+\)", "tuned", regex=True)
     down, across = ("task", "label") if by_task else ("label", "task")
     return [
@@ -161,6 +168,26 @@ def _crossed(runs: pd.DataFrame, column: str, by_task: bool) -> list[dict[str, s
         | {each: _cell(row[row[across] == each], False, column) for each in sorted(set(runs[across]))}
         for name, row in runs.groupby(down)
     ]
+
+
+def _by_limit(runs: pd.DataFrame) -> list[dict[str, str]]:
+    rows = []
+    for label, group in runs.groupby("label", sort=False):
+        cells = []
+        for name in (
+            key.removesuffix(".met") for key in group.dropna(axis=1, how="all") if key.endswith(".met")
+        ):
+            value, price = (iqm(group[f"{name}.{key}"].dropna()) for key in ("value", "price"))
+            bound = " ".join(
+                f"{key} {group[f'{name}.{key}'].iloc[0]:g}"
+                for key in ("min", "max")
+                if group.get(f"{name}.{key}", pd.Series()).notna().any()
+            )
+            cells.append(
+                f"{name} {value:.4g} ({bound}; met by {group[f'{name}.met'].sum()}; price {price:.3g})"
+            )
+        rows.append({"Variant": str(label), "Base return": _cell(group, False), "Limits": ", ".join(cells)})
+    return rows
 
 
 def _search_errors() -> list[dict[str, str]]:
@@ -187,13 +214,17 @@ def _rows(name: str, words: list[str]) -> list[dict[str, str]]:
     if name == "exploits":
         return _search_errors()
     crossed = words[:-1]
-    studies = {"returns": words, "speeds": words, "tasks": crossed, "variants": crossed}.get(name, [name])
+    studies = {"limits": words, "returns": words, "speeds": words, "tasks": crossed, "variants": crossed}.get(
+        name, [name]
+    )
     runs = pd.concat(pd.read_csv(SUMMARIES / f"{study}.csv") for study in studies)
     match name:
         case "returns" | "speeds":
             return _by_task(runs, speed=name == "speeds")
         case "tasks" | "variants":
             return _crossed(runs, words[-1], by_task=name == "tasks")
+        case "limits":
+            return _by_limit(runs)
         case "hacking":
             return _flag_errors(runs)
     return _by_form(runs) if name == "forms" else _by_variant(runs, words)

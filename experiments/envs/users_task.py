@@ -36,6 +36,7 @@ class UsersTask(Task):
         super().__init__(settings)
         self._info_keys: dict[str, InfoKey] = {}
         self._pattern, self._paid = settings.reward.terms, {*settings.shaping, self.settings.objective}
+        self._spelt: dict[str, str] = {}  # A term's name has _ where its key may have a dot.
         self._seen: list[set[str]] = []
 
     def show(self, own: gym.Space[Any], observed: gym.Space[Any]) -> None:
@@ -74,7 +75,7 @@ class UsersTask(Task):
 
     def info_key(self, reference: str, setting: str) -> InfoKey:
         """A key that the first steps all have must stay. One that comes only now and then is 0 meanwhile."""
-        key = reference.removeprefix("info.")
+        key = self._spelt.get(reference, reference).removeprefix("info.")
         if key not in self._info_keys:
             present = [_holds(names, key) for names in self.info_names(lambda names: _holds(names, key))]
             if not any(present):
@@ -91,6 +92,7 @@ class UsersTask(Task):
         keys = sorted(set().union(*self.info_names(lambda names: False)))
         found = _matches(pattern, keys)
         self._paid |= set(found.values())
+        self._spelt = {pattern.replace("*", name): fn for name, fn in found.items()}
         if not found:
             raise BadInput(
                 f"reward.terms={pattern} matches no key of info, which has {', '.join(keys) or 'none'}"
@@ -122,7 +124,13 @@ class UsersTask(Task):
 def _matches(pattern: str, keys: Iterable[str]) -> dict[str, str]:
     form = re.compile("(.+)".join(map(re.escape, pattern.removeprefix("info.").split("*"))))
     found = (it for it in map(form.fullmatch, keys) if it and it[0] != BUILTIN)
-    return {re.sub(r"[^\w-]", "_", it[1]): f"info.{it[0]}" for it in found}
+    terms: dict[str, str] = {}
+    for it in found:
+        if (
+            fn := terms.setdefault(name := re.sub(r"[^\w-]", "_", it[1]), f"info.{it[0]}")
+        ) != f"info.{it[0]}":
+            raise BadInput(f"reward.terms={pattern}: {fn} and info.{it[0]} would both be named {name}")
+    return terms
 
 
 def _holds(names: set[str], key: str) -> bool:

@@ -173,27 +173,30 @@ def _as_bad_input() -> Iterator[None]:
 def _with_matched_terms(mine: Config, overrides: Sequence[Override], is_picked: bool) -> Config:
     """A term that is named, and has no function, is a match of `reward.terms`. A run adds the other matches.
 
-    `shaping=` replaces a file's terms, so the file's pattern then adds none.
+    `shaping=` replaces a file's terms, so its pattern then adds none. With none, only the objective is paid.
     """
     given = nested((each.key_or_group, each.value()) for each in overrides if not each.is_delete())
-    pattern = value_at(merged(mine, given), "reward.terms")
+    pattern, terms, typed_terms = (
+        value_at(merged(mine, given), "reward.terms"),
+        mine["shaping"],
+        given.get("shaping", {}),
+    )
+    if is_picked and value_at(given, "reward.terms") is None:
+        typed_terms = {name: it for name, it in typed_terms.items() if name in terms}
+        unshaped = {} if terms else {"objective_scale": 1.0, "floor": None}
+        mine = merged(mine, {"reward": {"terms": None} | unshaped}) if "reward" in mine else mine
     if not isinstance(pattern, str) or "*" not in pattern:
         return mine
-    is_dropped = is_picked and value_at(given, "reward.terms") is None
-    typed_terms = {} if is_dropped else given.get("shaping", {})
-    terms = dict(mine["shaping"])
-    for name, term in merged(
-        terms,
-        {name: it for name, it in given.get("shaping", {}).items() if name in terms or name in typed_terms},
-    ).items():
-        is_shipped = name in options("shaping") and name in terms
-        is_defined = not isinstance(term, dict) or term.keys() & {"fn", "potential", "_target_"}
-        terms[name] = (
-            terms.get(name, {})
-            if is_shipped or is_defined
-            else terms.get(name, {}) | {"fn": pattern.replace("*", name)}
+    matches = {
+        name: {"fn": pattern.replace("*", name)}
+        if isinstance(term, dict)
+        and not (
+            term.keys() & {"fn", "potential", "_target_"} or (name in terms and name in options("shaping"))
         )
-    return dict(merged(mine | {"shaping": terms}, {"reward": {"terms": None}} if is_dropped else {}))
+        else {}
+        for name, term in merged(terms, typed_terms).items()
+    }
+    return mine | {"shaping": merged(matches, terms)}
 
 
 def _defaults_for(mine: Config) -> Config:

@@ -81,6 +81,8 @@ def audit_shaping(settings: Settings, task: Task, full: bool) -> Report:
             if ours:
                 raise BadInput(f"shaping={','.join(settings.shaping) or 'none'}: {error}") from None
             raise
+    if settings.reward.floor is not None:  # What the floor adds depends on them.
+        report.terms |= {name: "black box" for name, it in report.terms.items() if it == "guaranteed"}
     if report.verdict in ("changed", "no_guarantee") and not report.repair:
         report.repair = repair_for(report, settings)
     return report

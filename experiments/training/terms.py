@@ -29,6 +29,7 @@ from shaping import (
 )
 from shaping.flawed import DiscountMismatch, Progress, TerminalMismatch
 from shaping.floor import FLOOR, Floor
+from shaping.forms import Annealed
 from shaping.info import InfoKey
 from shaping.schedule import Scheduled, unscheduled
 from shaping.step import Floats
@@ -159,7 +160,15 @@ def build_limits(settings: Settings, task: Task) -> dict[str, Limit]:
 def audited_terms(settings: Settings, task: Task) -> dict[str, Term]:
     """All by which the reward differs from the objective. A limit is part of the task, and is left out."""
     terms, reward = build_terms(settings, task), settings.reward
-    are_safe = all(isinstance(unscheduled(term), PotentialShaping) for term in terms.values())
+    for term in terms.values():
+        if isinstance(term, Scheduled):
+            term.end_at(settings.steps)
+    lasting = (
+        it
+        for name, it in terms.items()
+        if name not in unpaid_names(settings) and getattr(it, "until", None) is None
+    )
+    are_safe = all(isinstance(unscheduled(term), PotentialShaping | Annealed) for term in lasting)
     if reward.floor is not None:
         terms[FLOOR] = Floor(build_terms(settings, task), reward.objective_scale, reward.floor)
     if reward.objective_scale != 1 and not (reward.objective_scale and are_safe and reward.floor is None):

@@ -129,9 +129,33 @@ def test_a_limit_charges_the_same_in_any_unit():
 
 
 @pytest.mark.parametrize(
-    ("bounds", "sign"), [({"max": 0}, -1), ({"min": 2}, 1), ({"max": -3, "per": "episode"}, -1)]
+    ("bounds", "share"), [({"max": 0}, -1), ({"min": 2}, 1), ({"max": -3, "per": "episode"}, -(0.5**0.5))]
 )
-def test_the_price_of_a_limit_that_cannot_be_met_stops_rising(bounds, sign):
+def test_the_price_of_a_limit_that_cannot_be_met_stops_rising(bounds, share):
     assert priced(**bounds)[1].price == pytest.approx(
-        sign * 100
+        share * 100
     )  # A hundred times the mean reward, per spread.
+
+
+def test_a_sum_over_episodes_of_any_length_is_measured_without_bias():
+    limit = Limit(lambda step: step.terminated, max=9, per="episode", every=512)
+    venv, values = (
+        ShapedVecEnv(DummyVecEnv([partial(Noise, limit=999)] * 8), {}, 0.9, limits={"ends": limit}),
+        [],
+    )
+    venv.seed(0)
+    venv.reset()
+    for _ in range(640):
+        venv.step(np.ones(8, int))
+        values.append(venv.limits["ends"].value)
+    assert np.mean(values[128:]) == pytest.approx(1, rel=0.05)
+
+
+@pytest.mark.parametrize("per", ["step", "episode"])
+def test_a_constant_quantity_gets_a_sane_price(per):
+    venv = shaped(
+        one, make=Noise, limits={"time": Limit(lambda step: 0.05 * one(step), max=0.01, per=per, every=8)}
+    )
+    rewards_of(venv, 600)
+    assert -1e4 < venv.limits["time"].price < 0
+    assert priced(unit=0, max=0)[1].price == 0

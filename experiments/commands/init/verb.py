@@ -38,7 +38,7 @@ def main(words: list[str]) -> int:
         task = build_task(settings)
         if not task.is_simulator:
             raise BadInput("init is for a simulator: choose one with env=gym, env=batched or env=envpool")
-        columns, reward = _played(task)
+        columns, reward, ends = _played(task)
     given = least_settings(composed.config, composed.chosen)
     given = {key: it for key, it in given.items() if key not in ("shaping", "reward", "out")}
     folder = Path(settings.out).expanduser() if "out" in composed.chosen else Path()
@@ -52,6 +52,9 @@ def main(words: list[str]) -> int:
         formula=formula,
         terms=zip(_names(list(factors)), factors.items(), strict=True),
         columns=columns,
+        is_goal_unseen=not ends
+        or not columns.get(settings.env.success.removeprefix("info."), np.ones(1)).any(),
+        factors=json.dumps(escaped(factors)),
         quoted=_quoted,
     )
     file = _written(folder, text)
@@ -60,17 +63,19 @@ def main(words: list[str]) -> int:
     return 0
 
 
-def _played(task: Task) -> tuple[dict[str, Floats], Floats]:
-    """Each key of `info` that holds one number, with 0 where it is absent; and the simulator's own reward."""
+def _played(task: Task) -> tuple[dict[str, Floats], Floats, bool]:
+    """Each key of `info` that holds one number, or 0; the simulator's own reward; whether it terminates."""
     with private_randomness(0), closing(task.trial_engine()) as engine, blamed_on(task.settings.id, "step"):
-        steps = [(it.info, it.base_reward[0]) for it in itertools.islice(engine.random_steps(), _STEPS)]
+        steps = [
+            (it.info, it.base_reward[0], it.terminated[0])
+            for it in itertools.islice(engine.random_steps(), _STEPS)
+        ]
+    infos, rewards, ends = zip(*steps, strict=True)
     columns = {}
-    for key in sorted(set().union(*(info.names() for info, _ in steps))):
+    for key in sorted(set().union(*(info.names() for info in infos))):
         with suppress(ShapingError):
-            columns[key] = np.array([info.numbers(key, 0.0)[0] for info, _ in steps])
-    return {key: it for key, it in columns.items() if np.isfinite(it).all()}, np.array(
-        [it for _, it in steps]
-    )
+            columns[key] = np.array([info.numbers(key, 0.0)[0] for info in infos])
+    return {key: it for key, it in columns.items() if np.isfinite(it).all()}, np.array(rewards), any(ends)
 
 
 def _finding(formula: Formula | None, reward: Floats) -> str:

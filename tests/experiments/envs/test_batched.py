@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import batches
+import gymnasium as gym
 import numpy as np
 import pytest
 import yaml
@@ -19,6 +20,7 @@ from experiments.training.late_resets import SkipResets
 from experiments.training.loop import _Trainer
 from experiments.training.wrappers import training_stack
 from shaping import PotentialShaping, audit
+from shaping.batch import Batch
 
 MODES = ["NextStep", "SameStep", "Disabled"]
 TRACK = "env=batched env.make=track.py:Track"
@@ -270,3 +272,15 @@ def test_envpool_trains_and_its_evaluation_repeats(run):
     assert np.mean(returns) > 150
     assert run("evaluate", done.folder).json("evaluation.json")["returns"] == returns
     assert "Did you mean CartPole-v" in run("env=envpool env.id=CartPol-v1", status=2).err
+
+
+def test_what_an_outer_wrapper_adds_to_info_is_there_on_the_last_step():
+    class Fell(gym.vector.VectorWrapper):
+        def step(self, actions):
+            *outcome, info = self.env.step(actions)
+            return *outcome, info | {"fell": outcome[2]}
+
+    batch = Batch(Fell(batches.gathered(2, "SameStep")))
+    batch.reset()
+    *_, last = (batch.step(np.array([1, 0]))[2].info for _ in range(3))
+    assert (last["fell"].tolist(), last["speed"].tolist()) == ([True, False], [1, -1])

@@ -195,3 +195,47 @@ def test_a_slack_limit_changes_no_weight(run):
         "min": None,
         "per": "step",
     }
+
+
+GOAL = """
+from line import Walk
+class Far(Walk):
+    def step(self, action):
+        obs, reward, *flags, info = super().step(action)
+        parts = {"cost": -0.5 * action, "arm": {"lift": 0.25 * obs[0]}}
+        return obs, parts["cost"] + parts["arm"]["lift"] + 100 * reward, *flags, {"parts": parts}
+"""
+
+
+def test_a_goal_that_init_never_saw_is_still_paid(run, line):
+    Path("goal.py").write_text(GOAL)
+    file = run("init env=gym env.id=goal.py:Far env.kwargs.goal=35").folder
+    with closing(build(compose(f"config={file} {SHORT}".split()))) as experiment:
+        experiment.stack.outermost.reset()
+        rewards = [experiment.stack.outermost.step(np.ones(2, int))[1][0] for _ in range(35)]
+    assert rewards[-2:] == [8, 108.25]
+
+
+def test_a_nested_match_is_adjusted_by_its_name(run, line):
+    Path("goal.py").write_text(GOAL)
+    done = run(
+        f"{line} env.id=goal.py:Far reward.terms=info.parts.* shaping.arm_lift.scale=0 audit.enabled=false"
+    )
+    last = [row for row in run.metrics(done.folder) if row["train/episodes"]][-1]
+    assert last["shaping/arm_lift/return"] == 0 != last["shaping/arm_lift/unscaled_return"]
+
+
+def test_no_shaping_pays_the_objective_whatever_the_file_says():
+    Path("mine.yaml").write_text("reward: {floor: 0, objective_scale: 0}\nshaping: {a: {fn: info.vx}}")
+    total, rows = paid(f"{POGO} config=mine.yaml shaping=none")
+    assert total == pytest.approx(rows["base"]) and total.min() < 0
+
+
+def test_a_bonus_fades_only_if_it_does_so_within_the_run(run):
+    line = f"audit {POGO} shaping=[a] shaping.a.fn=info.vx audit.search_steps=0 reward.objective_scale=2"
+    for words in "shaping.a.form=anneal", "shaping.a.schedule={0:1,1e4:0}":
+        assert run(f"{line} {words}").json("audit.json")["verdict"] == "fades"
+    assert (
+        run(f"{line} shaping.a.schedule={{0:1,1e9:0}}", status=3).json("audit.json")["verdict"]
+        == "no_guarantee"
+    )

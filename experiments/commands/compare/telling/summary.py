@@ -159,6 +159,7 @@ def _seed(run: Run, group: Group) -> dict[str, Any]:
         "reached": None if time is None else math.isfinite(time),
         "shaped_return": float(shaped.values[-1]) if shaped else None,
         "flagged": run in group.flagged,
+        "limits": {name: it.model_dump() for name, it in run.result.limits.items()},
     }
 
 

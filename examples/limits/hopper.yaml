@@ -1,0 +1,6 @@
+# Hopper may be too fast on at most 25 steps of an episode. It needs pip install '.[envpool]'.
+env: {name: envpool, id: Hopper-v4}
+limits:
+  speeding: {fn: "hopper.py:speeding", max: 25, per: episode}
+steps: 2_000_000
+eval: {every: 0, episodes: 20}
