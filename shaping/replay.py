@@ -30,11 +30,11 @@ class ForgetAnnealed(BaseCallback):
     def _on_training_start(self) -> None:
         venv = self._venv
         self._buffer = getattr(self.model, "replay_buffer", None)
-        terms = [
-            (row, it) for row, it in enumerate(venv.terms.values(), start=1) if row not in venv.unpaid_rows
-        ]
+        terms = list(enumerate(venv.terms.values(), start=1))
         self._annealed = {row: inner for row, it in terms if isinstance(inner := unscheduled(it), Annealed)}
-        self._scheduled = {row: it for row, it in terms if isinstance(it, Scheduled)}
+        self._scheduled = {
+            row: it for row, it in terms if isinstance(it, Scheduled) and row not in venv.unpaid_rows
+        }
         self._limits = dict(enumerate(venv.limits.values(), len(venv.last_rewards) - len(venv.limits)))
         self._is_needed = self._buffer is not None and bool(self._annealed or self._scheduled or self._limits)
         self._seen: Any = None

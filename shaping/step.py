@@ -96,7 +96,7 @@ def without_resets(step: Step, resetting: Flags | None) -> Step:
 
     def filled(part: Array) -> Array:
         part = part.copy()
-        part[dead] = part[real]
+        part[dead] = part[real : real + 1]
         return part
 
     arrays = step.obs, step.action, step.base_reward, step.next_obs, step.terminated, step.truncated

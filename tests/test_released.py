@@ -15,7 +15,7 @@ DATA = Path(__file__).parent / "data" / "released"
 FOLDERS = {"c8724ef": DATA, "1aadaed": DATA / "1aadaed"}
 COMMANDS = {name: yaml.safe_load((folder / "commands.yaml").read_text()) for name, folder in FOLDERS.items()}
 RUNS = {name: release for release, commands in COMMANDS.items() for name in commands["runs"]}
-OLDER_DEFAULTS = ("cartpole", "pendulum", "noisy_tv")
+OLDER_DEFAULTS = ("cartpole", "pendulum", "noisy_tv", "own")
 each_run = pytest.mark.parametrize("name", RUNS)
 
 
@@ -103,7 +103,11 @@ def test_a_stopped_search_is_finished_with_the_runs_that_it_has(run, name):
     trials = set(folder.glob("trials/*"))
     page = run(f"compare {folder} figures=false").json("summary.json")
     assert page["tasks"][0]["best_settings"] == []
-    done = run(f"{commands['searches'][name]} {commands['common']} out=stored/{name}")
+    line = f"{commands['searches'][name]} {commands['common']} out=stored/{name}"
+    if name == "reward":  # Its task's defaults have changed since.
+        assert f"type resume={folder}." in run(line, status=2).err
+        line += f" resume={folder}"
+    done = run(line)
     assert (done.folder.parent, run.json(folder / "tune.json")["fresh"]["failed"]) == (folder, 0)
     assert all(run.json(trial / "result.json")["steps"] for trial in trials)
 

@@ -146,7 +146,7 @@ def measure_of(name: str, settings: Settings, task: Task) -> Term:
 def build_limits(settings: Settings, task: Task) -> dict[str, Limit]:
     """PPO's prices change between its rollouts."""
     every = max(_SHORTEST_PERIOD, settings.steps // _REVISIONS)
-    if settings.agent["name"].endswith("ppo"):
+    if settings.limits and settings.agent["name"].endswith("ppo"):
         every = settings.n_envs * checked(Count, settings.agent.get("n_steps", 2048), "agent.n_steps")
     limits = {}
     for name, bound in settings.limits.items():

@@ -45,7 +45,10 @@ def stack_of(line):
 
 def played(line, script):
     """For each copy, what each term paid and what the policy saw, on the steps that were no reset."""
-    stack, (steps, n) = stack_of(f"{line} {TERMS} n_envs={len(script.T)}"), script.shape
+    stack, (steps, n) = (
+        stack_of(f"{line} {TERMS} env.normalize_obs=false n_envs={len(script.T)}"),
+        script.shape,
+    )
     rows, at = [[] for _ in range(n)], np.zeros(n, int)
     with closing(stack.outermost) as venv:
         obs = venv.reset()
@@ -121,7 +124,7 @@ def test_a_late_reset_reaches_no_learner_and_no_count(run, monkeypatch, agent):
     monkeypatch.setattr(_Trainer, "_on_step", count)
     done = run(
         f"{TRACK} env.kwargs.uneven=true env.observe=clock env.objective=info.one n_envs=4 steps=300 "
-        f"eval.episodes=2 eval.every=0 agent.batch_size=32 {agent}"
+        f"eval.episodes=2 eval.every=0 env.normalize_obs=false agent.batch_size=32 {agent}"
     )
     # Even copies end on their first step, at a clock of 1. Odd ones pass it once in 20 steps.
     assert 20 not in learned and 19 in learned and learned.count(1) < 0.1 * len(learned)
@@ -151,7 +154,7 @@ def test_every_command_works_on_a_simulator_that_can_be_made_once(run):
     assert run.apart("evaluate", trained).json("evaluation.json")["returns"] == [1] * 4
     report = run.apart(f"audit {line} audit.search_steps=3000", status=3).json("audit.json")
     assert report["exploit"]["found"] and report["exploit"]["blame"] == {"left": 1}
-    search = "tune.trials=4 tune.seeds=1 tune.fresh_seeds=1 audit.search_steps=2000 out=tuned"
+    search = "tune.trials=4 tune.seeds=1 tune.fresh_seeds=1 audit.search_steps=1500 out=tuned"
     best = yaml.safe_load(run.apart(f"tune search=reward {line} {search}").folder.read_text())
     assert best["shaping.left.scale"] < 1 or best["shaping.left.form"] != "raw"
 

@@ -146,7 +146,7 @@ def test_a_run_with_no_update_fails_and_a_short_one_learns(run, line):
     assert "no episode ended" in run(f"{line} {endless} agent.n_steps=1", status=1).err
     assert run.json(run.runs()[0] / "result.json")["status"] == "failed"
     for agent in ("ppo", "recurrent_ppo"):
-        done = run(f"{line} agent={agent} agent.n_steps=2048 steps=101")
+        done = run(f"{line} agent={agent} agent.n_steps=2048 agent.n_epochs=10 steps=101")
         assert run.metrics(done.folder)[-1]["train/n_updates"] == 10
 
 

@@ -74,7 +74,7 @@ def test_both_engines_give_the_same_privileged_keys_through_resets(name, make_ta
     ended = 0
     for actions in np.random.default_rng(0).integers(7, size=(320, 3)):
         ours, theirs = (engine.step(actions) for engine in engines)
-        np.testing.assert_equal(ours, theirs)
+        np.testing.assert_equal([*ours[:3], *ours[3]], [*theirs[:3], *theirs[3]])
         ended += ours[2].sum()
     assert ended >= 3
 

@@ -13,11 +13,12 @@ from omegaconf import OmegaConf
 
 from experiments.commands.flags import take_flags
 from experiments.commands.sweep.plan import plan
+from experiments.settings import defaults
 from experiments.settings.defaults import FOLDER
 
 GLOBAL = "# @package _global_\n"
 FILES = {
-    "env/plain.yaml": "name: gym\nid: Plain-v0",  # It has no preset, of which real Hydra knows nothing.
+    "env/plain.yaml": "name: gym\nid: Plain-v0",
     "env/seeded.yaml": "name: gym\nid: Plain-v0\nkwargs: {level: '${seed}'}",
     "env/pole.yaml": "defaults: [gym]",
     "agent/brisk.yaml": "defaults: [ppo, _self_]\nlearning_rate: 0.01\nn_steps: 64",
@@ -30,7 +31,8 @@ FILES = {
 
 
 @pytest.fixture(autouse=True)
-def folders(run):
+def folders(run, monkeypatch):
+    monkeypatch.setattr(defaults, "presets", lambda *_: [])  # Real Hydra knows nothing of them.
     shutil.copytree(FOLDER, "real")
     for name, text in FILES.items():
         for folder in ("conf", "real"):

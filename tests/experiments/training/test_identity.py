@@ -131,7 +131,7 @@ def test_a_run_is_found_by_what_its_user_set_whatever_the_defaults_have_become(
     better_defaults()
     done = run(line)
     assert (done.folder, "Resuming from step 100" in done.out) == (plain, True)
-    assert PPO.load(plain / "model.zip", device="cpu").n_epochs == 10
+    assert PPO.load(plain / "model.zip", device="cpu").n_epochs == 5
     assert "gamma=0.9, which must stay" in run(f"resume={other} gamma=0.8", status=2).err
     assert run(f"resume={other}").json("result.json")["status"] == "finished"
     assert yaml.safe_load((run(f"{line} seed=1").folder / "config.yaml").read_text())["gamma"] == 0.99

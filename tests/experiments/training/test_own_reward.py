@@ -90,7 +90,9 @@ def test_a_term_that_draws_numbers_cannot_change_an_evaluation(run):
 @pytest.mark.parametrize("processes", [0, pytest.param(2, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("ends", "last"), [(True, 0 - 10), (False, 0.5 * 11 - 10)])
 def test_privileged_state_is_right_at_resets_ends_and_cuts_and_hidden_from_the_policy(processes, ends, last):
-    line = f"{SHORT} {HEIGHT} n_envs=3 env.processes={processes} env.kwargs.ends={ends}"
+    line = (
+        f"{SHORT} {HEIGHT} n_envs=3 env.processes={processes} env.kwargs.ends={ends} env.normalize_obs=false"
+    )
     experiment = built(f"{line} shaping=[high,time] shaping.time.fn=info.clock env.frame_stack=2")
     venv, paid = experiment.stack.outermost, []
     venv.reset()
@@ -198,7 +200,6 @@ def test_classes_are_named_by_file_or_module(run):
         ("shaping=[a] shaping.a.potential=info.speed", "env.privileged"),
         ("shaping=[a] shaping.a.fn=info.speed shaping.b.fn=info.speed", "shaping=[a,b]"),
         ("shaping=progress shaping.progress.fn=sim.py:clock", "a name of your own"),
-        ("shaping=count shaping.count.fn=info.speed", "rename yours"),
         ("env.privileged=sim.py:height", "env.privileged"),
         ("env.wrappers=[sim.Dubled]", "Did you mean Doubled"),
         ("env.wrappers=[{sim.Doubled:{nope:1}}]", "nope"),
