@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from experiments.commands.benchmark.stand_ins import FREE, FREE_TERMS
-from experiments.commands.benchmark.timing import Figure, agent_of, side_by_side, training_rate
+from experiments.commands.benchmark.timing import Figure, agent_of, one_core, side_by_side, training_rate
 
 _COPIES, _GO1_COPIES = 1024, 32
 _GO1 = "Go1JoystickFlatTerrain-v1"
@@ -39,6 +39,11 @@ def batched(size: float) -> Iterator[Figure]:
             rate = np.median([_rate(venv.step, actions) for _ in range(5)])
         yield Figure(f"{_COPIES:,} copies, {mode}", 1e9 / float(rate), "ns/step")
     if find_spec("envpool"):
+        yield from _go1(size)
+
+
+def _go1(size: float) -> Iterator[Figure]:
+    with one_core():
         pool = import_module("envpool").make_gymnasium(_GO1, num_envs=_GO1_COPIES, num_threads=1)
         names = [key.removeprefix("reward_") for key in pool.reset()[1] if key.startswith("reward_")]
         words = f"env=envpool env.id={_GO1} env.observe=state env.normalize_obs=true n_envs={_GO1_COPIES}"

@@ -2,18 +2,26 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, nullcontext
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import cycle, islice
 
 import psutil
+from stable_baselines3 import PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from experiments.commands.benchmark.baseline import stock_agent
-from experiments.commands.benchmark.stand_ins import SLOW
-from experiments.commands.benchmark.timing import Figure, agent_of, settings_of, side_by_side, training_rate
+from experiments.commands.benchmark.stand_ins import CHEAP, SLOW, Cheap
+from experiments.commands.benchmark.timing import (
+    Figure,
+    agent_of,
+    one_core,
+    settings_of,
+    side_by_side,
+    training_rate,
+)
 
 _PENDULUM, _HOPPER = "env=gym env.id=Pendulum-v1", "env=gym env.id=Hopper-v5"
 _HOPPERS_INFO = ("reward_forward", "reward_ctrl", "reward_survive", "x_velocity", "x_position")
@@ -34,23 +42,11 @@ def continuous(size: float) -> Iterator[Figure]:
         yield from side_by_side(rates, rounds=5)
 
 
-@contextmanager
-def _one_core() -> Iterator[None]:
-    """JAX has no setting for one thread. Those that it starts keep to the core that started them."""
-    process = psutil.Process()
-    cores = process.cpu_affinity()
-    process.cpu_affinity(cores[:1])
-    try:
-        yield
-    finally:
-        process.cpu_affinity(cores)
-
-
 def sac(size: float) -> Iterator[Figure]:
     """With Stable-Baselines3's default network, and with the preset's."""
     has_sbx = bool(find_spec("sbx")) and hasattr(psutil.Process, "cpu_affinity")
     os.environ["JAX_PLATFORMS"] = "cpu"
-    with _one_core() if has_sbx else nullcontext():
+    with one_core() if has_sbx else nullcontext():
         for width in (256, 64):
             words = f"{_PENDULUM} agent=sac agent.policy_kwargs.net_arch=[{width},{width}]"
             makers = {"stock": partial(stock_agent, settings_of(words)), "tuned": partial(agent_of, words)}
@@ -65,6 +61,16 @@ def sac(size: float) -> Iterator[Figure]:
                 },
                 rounds=5,
             )
+
+
+def cheap(size: float) -> Iterator[Figure]:
+    """Each with its own defaults."""
+    stock, ours = (
+        partial(PPO, "MlpPolicy", Cheap(), device="cpu"),
+        partial(agent_of, f"env=gym env.id={CHEAP}"),
+    )
+    rates = {"stock PPO": _going_on(stock, 2048 * size, 1), "no setting": _going_on(ours, 40_960 * size, 1)}
+    return side_by_side(rates, rounds=5)
 
 
 def terms(size: float) -> Iterator[Figure]:

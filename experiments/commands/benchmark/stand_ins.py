@@ -58,3 +58,29 @@ class Free(gym.vector.VectorEnv[Any, Any, Any]):
     def step(self, actions: Any) -> Any:
         self._steps += 1
         return self._obs, self._reward, self._no, self._ends[self._steps % 100], self._info
+
+
+CHEAP = f"{__name__}:Cheap"
+
+
+class Cheap(gym.Env[Any, Any]):
+    """A point that must reach the origin, in plain Python."""
+
+    observation_space, action_space = gym.spaces.Box(-9, 9, (4,)), gym.spaces.Box(-1, 1, (2,))
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        (self._x, self._y), self._steps = self.np_random.uniform(-3, 3, 2).tolist(), 0
+        return np.array([self._x, self._y, 0, 0], np.float32), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        dx, dy = action.tolist()
+        self._x, self._y, self._steps = self._x + 0.05 * dx, self._y + 0.05 * dy, self._steps + 1
+        is_near = abs(self._x) + abs(self._y) < 0.1
+        return (
+            np.array([self._x, self._y, dx, dy], np.float32),
+            float(is_near),
+            is_near,
+            self._steps == 200,
+            {},
+        )

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 
@@ -25,6 +27,18 @@ class Figure(NamedTuple):
 
 def settings_of(words: str) -> Settings:
     return checked(Settings, compose(words.split()))
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """JAX and EnvPool start threads of their own, which keep to the core that started them."""
+    process = psutil.Process()
+    cores = process.cpu_affinity()
+    process.cpu_affinity(cores[:1])
+    try:
+        yield
+    finally:
+        process.cpu_affinity(cores)
 
 
 def side_by_side(rates: Mapping[str, Callable[[], float]], rounds: int = 3) -> Iterator[Figure]:

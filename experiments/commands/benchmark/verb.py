@@ -20,7 +20,14 @@ _KEYS = ("only", "size", "out", "against")
 def _parts(against: Path | None) -> dict[str, Callable[[float], Iterator[Figure]]]:
     alone = (
         *(rates.engine, rates.ppo, rates.dqn, rates.shaping, rates.cuda),
-        *(simulators.continuous, simulators.sac, simulators.terms, simulators.workers, batches.batched),
+        *(
+            simulators.continuous,
+            simulators.cheap,
+            simulators.sac,
+            simulators.terms,
+            simulators.workers,
+            batches.batched,
+        ),
         *(processes.job, processes.footprint, processes.sweep, processes.compare),
     )
     return {part.__name__: part for part in alone} | {

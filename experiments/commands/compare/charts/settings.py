@@ -23,6 +23,7 @@ from experiments.commands.compare.ranking.model import Group, Search, Task
 from experiments.commands.compare.reading.settings import fingerprint
 
 _MOST_PLOTS, _MOST_LEVELS, _MOST_CELLS = 24, 8, 20
+_IF_BROKEN = {"condition": {"test": "datum._broken", "value": "×"}, "value": ""}
 _BROKEN_LABELS = {"labelExpr": "split(datum.label, '\\n')"}
 
 
@@ -32,7 +33,7 @@ def against_each_key(task: Task) -> Figure:
     caption = (
         "Each variant's IQM and 95% interval. A line joins those that differ in this setting alone. "
         "The setting that explains the most comes first."
-    )
+    ) + _marks(task)
     return Figure(
         "settings", "Scores against settings", caption + _limit(plots), plots[:_MOST_PLOTS], "points"
     )
@@ -46,6 +47,7 @@ def heat_maps(task: Task) -> Figure:
         if _is_grid(groups, keys)
     ]
     caption = f"The IQM of the final {task.metric.noun}. Where variants share a cell, it shows the best."
+    caption += _marks(task)
     return Figure("heat_map", "Two settings at once", caption + _limit(plots), plots[:_MOST_PLOTS], "points")
 
 
@@ -58,6 +60,10 @@ def trials(task: Task) -> Figure:
     if any(row["role"] == "stopped" for plot in plots for row in plot.rows):
         caption += " A ring is a run that the search stopped early, at its last evaluation."
     return Figure("trials", "The search, trial by trial", caption, plots, "points", legend=False)
+
+
+def _marks(task: Task) -> str:
+    return " × marks a variant that breaks a limit." * any(group.broken for group in task.groups)
 
 
 def _against(key: str, groups: Sequence[Group], title: str) -> Plot:
@@ -97,6 +103,11 @@ def _against(key: str, groups: Sequence[Group], title: str) -> Plot:
         layer("iqm", {"type": "line", "strokeWidth": 1, "opacity": 0.5}, joined),
         layer("iqm", {"type": "rule"}, between(title)),
         layer("iqm", {"type": "point", "filled": True, "size": 70, "opacity": 1}, y | shape),
+        layer(
+            "iqm",
+            {"type": "text", "dy": -13, "fontSize": 14},
+            y | {"text": _IF_BROKEN, "color": {"value": INK}},
+        ),
     ]
     return Plot(text.one_line(key), {"height": 200, "encoding": place | BY_VARIANT, "layer": layers}, rows)
 
@@ -115,7 +126,11 @@ def _heat_map(family: str, groups: Sequence[Group], keys: Sequence[str], title: 
     rows = [
         estimate(group)
         | {text.one_line(key): show(group.swept[key]) for key in (across, down)}
-        | {"_x": _level(group, across), "_y": _level(group, down), "_text": text.number(group.iqm or 0)}
+        | {
+            "_x": _level(group, across),
+            "_y": _level(group, down),
+            "_text": text.number(group.iqm or 0) + " ×" * bool(group.broken),
+        }
         for group in groups
     ]
     for row, group in zip(rows, groups, strict=True):
