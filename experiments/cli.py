@@ -65,6 +65,7 @@ def main() -> None:
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     warnings.showwarning = lambda message, *_, **__: warn(re.sub(r"\x1b\[\d*m|WARN: ", "", str(message)))
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that simulators are closed.
     processes.guard()
     sys.exit(run(sys.argv[1:]))

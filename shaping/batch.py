@@ -129,12 +129,13 @@ class Batch:
         self._obs = obs
         flags = terminated, truncated & ~terminated
         outcomes = Outcomes(next_obs, *flags, info, done, done & ~self._waiting, resetting)
-        return copy_obs(obs), rewards, outcomes, self._lacks_last
+        return obs, rewards, outcomes, self._lacks_last
 
     def _after_an_end(self, obs: Obs, infos: Any, ended: Flags, actions: Array) -> tuple[Obs, Obs]:
         """The observations to go on with, and those that the step led to."""
-        other, self._waiting = copy_obs(obs), np.zeros(self.n, bool)
+        other, self._waiting = obs, np.zeros(self.n, bool)
         if self._mode == AutoresetMode.SAME_STEP:
+            other = copy_obs(obs)
             if not restore_last(
                 other, infos, ended
             ):  # The one before is nearer to it than the next start is.
@@ -145,7 +146,7 @@ class Batch:
             other = self._read(
                 self.envs.reset(options={"reset_mask": ended.copy()})[0], self.observation_space
             )
-            kept = each(lambda old, new: _same(old[~ended], new[~ended]), obs, other)
+            kept = each(lambda old, new: _same(old, new, ended), obs, other)
             require(
                 all(kept.values()) if isinstance(kept, dict) else kept,
                 'reset(options={"reset_mask": …}) changed the observations of copies outside the mask',
@@ -218,8 +219,10 @@ class Batch:
         self.envs.close()
 
 
-def _same(one: Array, other: Array) -> bool:
-    return np.array_equal(one, other, equal_nan=one.dtype.kind == "f")
+def _same(one: Array, other: Array, but_for: Flags) -> bool:
+    differs = one != other
+    differs[but_for] = False
+    return not differs.any() or bool(np.isnan(one[differs]).all())
 
 
 class FirstCopy(gym.Env[Any, Any]):

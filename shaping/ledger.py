@@ -19,7 +19,7 @@ class Ledger:
         self._names, self._unpaid = names, unpaid
         self._gamma = gamma
         self._sums = np.zeros((2, 1 + len(names) + len(unpaid), n_envs))  # Plain, then discounted.
-        self._weights = np.ones((2, 1, n_envs))
+        self._weights = np.ones(n_envs)
         self._lengths = np.zeros(n_envs, dtype=int)
         self._clear()
 
@@ -29,13 +29,16 @@ class Ledger:
         self._potentials: dict[str, tuple[Floats | float, int]] = {}
 
     def begin(self, starting: Flags) -> None:
-        self._sums[..., starting] = 0.0
-        self._weights[1, 0, starting] = 1.0
-        self._lengths[starting] = 0
+        rows = starting.nonzero()[0]
+        self._sums[..., rows] = 0.0
+        self._weights[rows] = 1.0
+        self._lengths[rows] = 0
 
     def add(self, rewards: Floats) -> None:
-        self._sums += self._weights * rewards
-        self._weights[1] *= self._gamma
+        plain, discounted = self._sums
+        plain += rewards
+        discounted += self._weights * rewards
+        self._weights *= self._gamma
         self._lengths += 1
 
     def add_potential(self, name: str, phi: Floats) -> None:
@@ -46,7 +49,7 @@ class Ledger:
         return {"r": float(self._sums[0, 0, index]), "l": int(self._lengths[index])}
 
     def close(self, dones: Flags) -> None:
-        self._totals += self._sums[..., dones].sum(axis=2)
+        self._totals += self._sums[..., dones.nonzero()[0]].sum(axis=2)
         self._episodes += int(np.count_nonzero(dones))
         self._length += int(self._lengths @ dones)
 

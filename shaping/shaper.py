@@ -69,7 +69,7 @@ class Shaper:
 
     def _pay(self, base_reward: Any, step: Step | None) -> Floats:
         """The shaped reward. Unless it `_reads_steps`, no `step` need be built."""
-        self.last_rewards = rewards = np.zeros_like(self.last_rewards)
+        self.last_rewards = rewards = np.zeros(self.last_rewards.shape)
         n, row = rewards.shape[1], 0
         self.steps += n if step is None else real_steps(step)
         rewards[0] = base_reward

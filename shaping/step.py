@@ -1,7 +1,7 @@
 """What a term sees: one batch of transitions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -89,19 +89,28 @@ def take_step(step: Step, rows: Array) -> Step:
 
 
 def without_resets(step: Step, resetting: Flags | None) -> Step:
-    """The rows of copies that spend the step on their reset repeat another's, so that no term meets them."""
+    """The rows of copies that spend the step on their reset repeat another's, so that no term meets them.
+
+    They are overwritten in place, but for the flags.
+    """
     if resetting is None or not resetting.any():
         return step
+    fill = filler(resetting)
+    each(fill, (step.obs, step.action, step.base_reward, step.next_obs, step.prev_action))
+    info = step.info.each(fill)
+    flags = fill(step.terminated.copy()), fill(step.truncated.copy())
+    return replace(step, terminated=flags[0], truncated=flags[1], info=info, resetting=resetting)
+
+
+def filler(resetting: Flags) -> Callable[[Array], Array]:
     dead, real = resetting.nonzero()[0], resetting.argmin()
 
-    def filled(part: Array) -> Array:
-        part = part.copy()
-        part[dead] = part[real : real + 1]
+    def fill(part: Array) -> Array:
+        if part.flags.writeable:  # Any other is one value for all copies.
+            part[dead] = part[real : real + 1]
         return part
 
-    arrays = step.obs, step.action, step.base_reward, step.next_obs, step.terminated, step.truncated
-    info = step.info.each(filled)
-    return Step(*(each(filled, it) for it in arrays), info, resetting, filled(step.prev_action))  # type: ignore[call-arg]
+    return fill
 
 
 def batch_size(obs: Obs) -> int:

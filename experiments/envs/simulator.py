@@ -10,7 +10,7 @@ from gymnasium import spaces
 from experiments.envs.copies import Copies
 from experiments.envs.engine import Engine, GymEngine, Outcome
 from shaping.info import InfoKey, Infos, copied
-from shaping.step import Array, Flags, Floats, Obs, Step, copy_step, without_resets
+from shaping.step import Array, Flags, Floats, Obs, Step, copy_step, filler, without_resets
 from shaping.term import one_each
 
 BUILTIN = "builtin_reward"
@@ -36,6 +36,7 @@ class Scored(Engine):
     ) -> Self:
         self._objective, self._success, self.masked, self._training = objective, success, masked, training
         self._before: Any = None
+        self._checked: Obs = None
         self._once, space = np.zeros(self.num_envs, bool), self.observation_space
         parts: Any = space.spaces if isinstance(space, spaces.Dict) else {None: space}
         self._real_keys = [key for key, part in parts.items() if key not in hidden and part.dtype.kind == "f"]
@@ -56,11 +57,10 @@ class Scored(Engine):
         self._before = np.array(actions) if reads_obs else None
         if reads_obs:  # A function gets copies, which it may alter.
             step = copy_step(replace(step, next_obs=self.observe(), truncated=truncated & ~terminated))
-        elif self.resetting is not None:  # A key of `info` needs no observations.
-            step = replace(step, obs=own, next_obs=own)
-        rewards = one_each(
-            self._objective(without_resets(step, self.resetting)), self.num_envs, self._objective
-        )
+            step = without_resets(step, self.resetting)
+        elif self.resetting is not None:
+            step = replace(step, info=info.each(filler(self.resetting)))
+        rewards = one_each(self._objective(step), self.num_envs, self._objective)
         if not np.isfinite(rewards).all():
             bad = rewards[~np.isfinite(rewards)][0]
             raise FloatingPointError(f"env.objective gave a reward of {bad} at step {self.steps}")
@@ -70,7 +70,8 @@ class Scored(Engine):
 
     def observe(self) -> Obs:
         obs = super().observe()
-        for key in self._real_keys:
+        is_new, self._checked = obs is not self._checked, obs
+        for key in self._real_keys * is_new:
             values = obs if key is None else obs[key]
             if not np.isfinite(values).all():
                 index, *entry = np.argwhere(~np.isfinite(values))[0].tolist()

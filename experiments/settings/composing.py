@@ -75,6 +75,8 @@ class Composer:
             texts = {key: path.replace("\\${", "${") for key, path in values(named).items() if path}
             paths = {key: Path(text).expanduser() for key, text in texts.items()}
             layers = {paths[key]: read_settings(paths[key], "config") for key in _LAYERS if key in paths}
+            if "config" in paths and not layers[paths["config"]]:
+                raise BadInput(f"config={paths['config']} is empty: it must hold keys")
             folders = [paths[key] for key in _FOLDERS if key in paths]
             folders += [file.parent for file, layer in layers.items() if "defaults" in layer]
             own = tuple(dict.fromkeys(each.resolve() for each in folders if each.resolve() != FOLDER))

@@ -198,3 +198,8 @@ def test_wandbs_variable_for_the_project_lies_below_the_command_line(monkeypatch
         "theirs",
         "typed",
     ]
+
+
+def test_an_empty_file_does_not_train_the_defaults(run):
+    Path("mine.yaml").write_text("# Nothing yet.\n")
+    assert "config=mine.yaml is empty" in run("config=mine.yaml", status=2).err
