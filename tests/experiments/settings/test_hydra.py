@@ -32,7 +32,10 @@ FILES = {
 
 @pytest.fixture(autouse=True)
 def folders(run, monkeypatch):
-    monkeypatch.setattr(defaults, "presets", lambda *_: [])  # Real Hydra knows nothing of them.
+    presets = defaults.presets  # Real Hydra knows nothing of them, so the task Plain-v0 gets none.
+    monkeypatch.setattr(
+        defaults, "presets", lambda env, name: [] if name == "Plain-v0" else presets(env, name)
+    )
     shutil.copytree(FOLDER, "real")
     for name, text in FILES.items():
         for folder in ("conf", "real"):
