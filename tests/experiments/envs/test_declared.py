@@ -51,31 +51,11 @@ def test_what_is_shared_outside_the_process_allows_one_copy(run, line):
     assert [row["eval/length"] for row in run.metrics(done.folder) if "eval/length" in row] == [4]
 
 
-HIGHWAY = """
-from highway_env.envs import HighwayEnvFast
-class Grey(HighwayEnvFast):
-    def __init__(self):
-        picture = {"observation_shape": (64, 64), "stack_size": 1, "weights": [0.3, 0.6, 0.1]}
-        super().__init__({"observation": {"type": "GrayscaleObservation", **picture}, "duration": 2})
-def spread(step): return step.next_obs.std(axis=(1, 2, 3))
-"""
-
-
 def test_a_flag_of_success_is_true_or_false(run, line):
     line += " env.kwargs.goal=99 env.success=info"
     assert scores(run(f"{line}.nan"))["success_rate"] == 0
     for key in ("text", "half"):
         assert f"info.{key} must be true or false" in run(f"{line}.{key}", status=2).err
-
-
-HIGHWAY = """
-from highway_env.envs import HighwayEnvFast
-class Grey(HighwayEnvFast):
-    def __init__(self):
-        picture = {"observation_shape": (64, 64), "stack_size": 1, "weights": [0.3, 0.6, 0.1]}
-        super().__init__({"observation": {"type": "GrayscaleObservation", **picture}, "duration": 2})
-def spread(step): return step.next_obs.std(axis=(1, 2, 3))
-"""
 
 
 def test_success_in_mid_episode_stands_beside_that_of_the_last_step(run, line):
@@ -100,16 +80,6 @@ def test_the_actions_that_a_simulator_declares_are_all_it_gets(run, line, stop_a
     assert audit.json("audit.json")["complete"] and audit.json("audit.json")["diagnosis"]
 
 
-HIGHWAY = """
-from highway_env.envs import HighwayEnvFast
-class Grey(HighwayEnvFast):
-    def __init__(self):
-        picture = {"observation_shape": (64, 64), "stack_size": 1, "weights": [0.3, 0.6, 0.1]}
-        super().__init__({"observation": {"type": "GrayscaleObservation", **picture}, "duration": 2})
-def spread(step): return step.next_obs.std(axis=(1, 2, 3))
-"""
-
-
 def test_a_term_sees_the_whole_numbers_that_the_simulator_got(run, line):
     done = run(f"{line} env.id=line.py:Orders shaping=[whole] shaping.whole.fn=line.py:is_whole")
     last = [row for row in run.metrics(done.folder) if row["train/episodes"]][-1]
@@ -131,16 +101,6 @@ def test_an_agent_that_cannot_do_it_is_refused(run, line, words, hint):
     assert not Path("runs").exists()
 
 
-HIGHWAY = """
-from highway_env.envs import HighwayEnvFast
-class Grey(HighwayEnvFast):
-    def __init__(self):
-        picture = {"observation_shape": (64, 64), "stack_size": 1, "weights": [0.3, 0.6, 0.1]}
-        super().__init__({"observation": {"type": "GrayscaleObservation", **picture}, "duration": 2})
-def spread(step): return step.next_obs.std(axis=(1, 2, 3))
-"""
-
-
 def test_a_run_with_no_update_fails_and_a_short_one_learns(run, line):
     endless = "agent=dqn n_envs=1 agent.train_freq=[1,episode] env.kwargs={limit:999,goal:999}"
     assert "no episode ended" in run(f"{line} {endless} agent.n_steps=1", status=1).err
@@ -148,16 +108,6 @@ def test_a_run_with_no_update_fails_and_a_short_one_learns(run, line):
     for agent in ("ppo", "recurrent_ppo"):
         done = run(f"{line} agent={agent} agent.n_steps=2048 agent.n_epochs=10 steps=101")
         assert run.metrics(done.folder)[-1]["train/n_updates"] == 10
-
-
-HIGHWAY = """
-from highway_env.envs import HighwayEnvFast
-class Grey(HighwayEnvFast):
-    def __init__(self):
-        picture = {"observation_shape": (64, 64), "stack_size": 1, "weights": [0.3, 0.6, 0.1]}
-        super().__init__({"observation": {"type": "GrayscaleObservation", **picture}, "duration": 2})
-def spread(step): return step.next_obs.std(axis=(1, 2, 3))
-"""
 
 
 def test_a_fault_is_blamed_on_its_cause(run, line):
@@ -193,32 +143,12 @@ def test_highway_env_draws_under_the_commands_own_settings(run, monkeypatch):
     assert scores(run.apart("mine.yaml steps=4 eval.episodes=1 audit.enabled=false"))["terms/spread"] > 1
 
 
-HIGHWAY = """
-from highway_env.envs import HighwayEnvFast
-class Grey(HighwayEnvFast):
-    def __init__(self):
-        picture = {"observation_shape": (64, 64), "stack_size": 1, "weights": [0.3, 0.6, 0.1]}
-        super().__init__({"observation": {"type": "GrayscaleObservation", **picture}, "duration": 2})
-def spread(step): return step.next_obs.std(axis=(1, 2, 3))
-"""
-
-
 def test_a_users_class_is_not_taken_for_a_registered_task_of_its_name(run, line):
     Path("mine.py").write_text("from line import Forward\nclass CartPole(Forward): pass")
     assert (
         scores(run(f"{line} env.id=mine.py:CartPole"))["base_return"]
         == scores(run(f"{line} env.id=line.py:Forward"))["base_return"]
     )
-
-
-HIGHWAY = """
-from highway_env.envs import HighwayEnvFast
-class Grey(HighwayEnvFast):
-    def __init__(self):
-        picture = {"observation_shape": (64, 64), "stack_size": 1, "weights": [0.3, 0.6, 0.1]}
-        super().__init__({"observation": {"type": "GrayscaleObservation", **picture}, "duration": 2})
-def spread(step): return step.next_obs.std(axis=(1, 2, 3))
-"""
 
 
 def test_a_task_that_ends_early_and_starts_at_random_shares_nothing():
