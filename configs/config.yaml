@@ -60,4 +60,5 @@ audit:
   levels: 3
   max_states: 200_000
   search_steps: null
-  fail_on: verdict
+  fail_on: answer
+  policies: {}

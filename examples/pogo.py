@@ -67,4 +67,9 @@ class Pogo(gym.Env):
         )
 
 
+def push(obs):
+    """A policy that pushes hard, and leans against the tilt that this causes."""
+    return np.column_stack([0 * obs[:, 0], 1 + 0 * obs[:, 0], -0.8 - 2 * obs[:, 3]])
+
+
 gym.register("Pogo-v0", Pogo, max_episode_steps=150)

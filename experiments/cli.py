@@ -15,7 +15,7 @@ from types import ModuleType
 
 from experiments import __version__, processes
 from experiments.commands.flags import print_settings, take_flags
-from experiments.display import warn
+from experiments.display import program, warn
 from experiments.errors import BadInput, RunFailed, unknown
 from experiments.settings.defaults import options
 from experiments.settings.files import scalar_of
@@ -53,7 +53,7 @@ Settings (all are in docs/settings.md):
   gamma=0.99  seed=0  steps=1e6  n_envs=64  device=auto|cpu|cuda  out=runs  label=NAME  resume=true|FOLDER
   eval.every=10000  eval.episodes=100  wandb.mode=auto|online|offline|disabled  config=best.yaml
 
-Exit status: 0 done, 1 a run failed, 2 bad input, 3 the audit's verdict is changed or no_guarantee."""
+Exit status: 0 done, 1 a run failed, 2 bad input, 3 the audit found a fault or could not clear the reward."""
 
 
 def main() -> None:
@@ -146,6 +146,5 @@ def _load(name: str) -> ModuleType:
 def _help() -> int:
     groups = (f"{name + ':':9}{', '.join(options(name))}" for name in _GROUPS)
     wrapped = "\n".join(textwrap.fill(line, 105, subsequent_indent=" " * 9) for line in groups)
-    me = "python run.py" if sys.argv[0].endswith("run.py") else "shaping-lab"
-    print(_HELP.format(me=me, groups=wrapped))
+    print(_HELP.format(me=program(), groups=wrapped))
     return 0

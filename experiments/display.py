@@ -1,6 +1,7 @@
 """What the terminal shows: messages, and a progress bar that becomes plain lines when piped."""
 
 import itertools
+import shlex
 import sys
 import threading
 import time
@@ -14,6 +15,11 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 _console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 _PLAIN_LINES = 10
 _FIRST_WORD, _NEXT_WORD = 3, 30  # The seconds after which long work says that it is going on.
+
+
+def program() -> str:
+    """As it was called."""
+    return f"python {shlex.quote(sys.argv[0])}" if sys.argv[0].endswith("run.py") else "shaping-lab"
 
 
 def say(text: str) -> None:

@@ -24,6 +24,7 @@ from .intrinsic.tabular import InformationGain as InformationGain
 from .intrinsic.tabular import NegativeSurprise as NegativeSurprise
 from .learned import LearnedPotential as LearnedPotential
 from .limits import Limit as Limit
+from .log_terms import LogTerms as LogTerms
 from .potential import Potential as Potential
 from .potential import PotentialShaping as PotentialShaping
 from .replay import ForgetAnnealed as ForgetAnnealed

@@ -228,7 +228,7 @@ def _same(one: Array, other: Array, but_for: Flags) -> bool:
 class FirstCopy(gym.Env[Any, Any]):
     """A batch as one environment. All its copies take the same action."""
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: Any) -> None:
         self.batch = batch
         self.observation_space, self.action_space = batch.observation_space, batch.action_space
         self.spec = EnvSpec("FirstCopy", max_episode_steps=batch.horizon())
@@ -242,7 +242,4 @@ class FirstCopy(gym.Env[Any, Any]):
         return take(moved.next_obs, 0), float(rewards[0]), *flags, moved.info.take(np.zeros(1, int)).rows[0]
 
     def action_masks(self) -> Array | None:
-        return None if (masks := self.batch.action_masks()) is None else masks[0]
-
-    def close(self) -> None:
-        self.batch.close()
+        return None if (masks := self.batch.action_masks()) is None else np.asarray(masks[0])

@@ -1,6 +1,7 @@
 import builtins
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -54,6 +55,12 @@ class Cli:
         out, err = self._capsys.readouterr()
         assert code == status, out + err
         return self._outcome(out, err)
+
+    def paste(self, command, *more, **options):
+        """A whole command that the product printed."""
+        program, first, *words = shlex.split(command)
+        assert program == "shaping-lab"
+        return self(first, *words, *more, **options)
 
     def start(self, line, *more, **options):
         command = [sys.executable, ROOT / "run.py", *self._words(line, more)]
@@ -147,3 +154,39 @@ def line(run):
     """Puts line.py in the working folder, and gives the words of a short run on it."""
     shutil.copy(ROOT / "tests" / "line.py", ".")
     return "env=gym env.id=line.py:Walk n_envs=2 steps=128 agent.n_steps=32 eval.episodes=4 eval.every=0"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not shutil.which("chromium"):
+        pytest.skip("needs Chromium")
+    flags = "--disable-background-networking --disable-component-update --disable-sync --disable-quic"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=[*flags.split(), "--no-first-run"]
+        )
+
+
+@pytest.fixture
+def open_page(browser):
+    """In a real browser, which may load nothing but the page. A narrow one is a phone's."""
+    faults, contexts = [], []
+
+    def visit(file, width):
+        address, screen = file.absolute().as_uri(), {"width": width, "height": 800}
+        contexts.append(browser.new_context(offline=True, viewport=screen, has_touch=width < 700))
+        page = contexts[-1].new_page()
+        page.on("request", lambda request: request.url != address and faults.append(request.url))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.goto(address)
+        page.wait_for_selector("body[data-ready]")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        return page
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert faults == []

@@ -1,8 +1,12 @@
-"""Episodes as GIFs."""
+"""Episodes as films: GIFs, and sheets of pictures for a page."""
 
+import base64
+import io
 import textwrap
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,56 +22,80 @@ from shaping.randomness import private_randomness
 from shaping.step import Array
 
 _FIRST_FRAMES, _LAST_FRAMES, _SPED_UP = 160, 40, 90
-_WIDTH, _LINE = 320, 23
+_WIDTH, _LINE, _ACROSS = 320, 23, 12
 _GREYS, _SAMPLED = 16, 16
 _FONT = ImageFont.load_default(15)
 
 
-def write_witness(task: Task, witness: Mapping[str, Any], path: Path) -> bool:
-    if "trajectories" in witness:
-        episodes = [
-            (f"Shaping sum {each['discounted_shaping']:.4g}", each) for each in witness["trajectories"]
+@dataclass(frozen=True)
+class Film:
+    steps: list[int]
+    pictures: list[Image.Image]
+    is_blank: bool
+    """Whether the simulator drew nothing."""
+
+    def at(self, step: int) -> Image.Image:
+        return self.pictures[bisect_right(self.steps, step) - 1]
+
+    def sheet(self) -> dict[str, Any]:
+        """For a page: all its pictures in one, row by row."""
+        (width, height), rows = self.pictures[0].size, -(-len(self.pictures) // _ACROSS)
+        sheet, file = Image.new("RGB", (width * _ACROSS, height * rows)), io.BytesIO()
+        for number, picture in enumerate(self.pictures):
+            sheet.paste(picture, (number % _ACROSS * width, number // _ACROSS * height))
+        sheet.save(file, "JPEG", quality=70, optimize=True)
+        address = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+        return {"address": address, "steps": self.steps, "width": width, "height": height, "across": _ACROSS}
+
+
+class Camera:
+    """Draws each episode once. An episode has its `actions`, and perhaps named `rewards` to plot."""
+
+    def __init__(self, task: Task) -> None:
+        self._task, self._films = task, dict[str, Film]()
+        self.failure: str | None = None
+
+    def film(self, episode: Mapping[str, Any], seed: int | None) -> Film | None:
+        key = repr((seed, episode["actions"], episode.get("states")))
+        if key not in self._films and not self.failure:
+            try:
+                self._films[key] = _drawn(self._task, episode, seed)
+            except Exception as error:
+                cause = str(error).strip().rpartition("\n")[2]
+                self.failure = f"No film, since drawing failed: {type(error).__name__}: {cause}"
+                if isinstance(error, SimulatorFailed):
+                    self.failure += (
+                        "\nWith no display, install libosmesa6, set MUJOCO_GL=egl, or use xvfb-run."
+                    )
+                say(self.failure)
+        return self._films.get(key)
+
+    def write_gif(self, episodes: Mapping[str, Mapping[str, Any]], seed: int | None, path: Path) -> bool:
+        """Side by side, each under its title. False if it failed."""
+        films = [film for episode in episodes.values() if (film := self.film(episode, seed))]
+        if len(films) < len(episodes):
+            return False
+        steps = max((film.steps for film in films), key=max)
+        palette = _palette([picture for film in films for picture in film.pictures])
+        columns = [
+            _panels(*episode, list(map(film.at, steps)), steps, palette)
+            for episode, film in zip(episodes.items(), films, strict=True)
         ]
-    else:
-        titles = {"optimum": "True optimum", "exploit": "Shaped optimum"}
-        name, field = (
-            ("expected value", "base_value") if witness["random"] else ("base return", "base_return")
-        )
-        episodes = [
-            (f"{title}: {name} {witness[key][field]:.4g}", witness[key]) for key, title in titles.items()
-        ]
-    return write_side_by_side(task, episodes, witness["seed"], path)
-
-
-def write_side_by_side(
-    task: Task, episodes: Sequence[tuple[str, Mapping[str, Any]]], seed: int | None, path: Path
-) -> bool:
-    """Each episode has a title, its `actions`, and perhaps named `rewards` to plot under the picture.
-
-    False if it failed.
-    """
-    steps = _steps_shown(max((episode["actions"] for _, episode in episodes), key=len))
-    try:
-        pictures = [_pictures(task, episode, seed, steps) for _, episode in episodes]
-    except Exception as error:
-        cause = str(error).strip().rpartition("\n")[2]
-        say(f"No film, since drawing failed: {type(error).__name__}: {cause}")
-        if isinstance(error, SimulatorFailed):
-            say("With no display, install libosmesa6, set MUJOCO_GL=egl, or use xvfb-run.")
-        return False
-    palette = _palette([picture for each in pictures for picture in each])
-    columns = [
-        _panels(*episode, each, steps, palette) for episode, each in zip(episodes, pictures, strict=True)
-    ]
-    frames = [Image.fromarray(np.hstack(panels)) for panels in zip(*columns, strict=True)]
-    for frame in frames:
-        frame.putpalette(palette.getpalette() or [])
-    durations = [max(40, min(400, 12_000 // len(frames)))] * (len(frames) - 1) + [2000]
-    with atomic(path) as file:
-        frames[0].save(
-            file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0, optimize=False
-        )
-    return True
+        frames = [Image.fromarray(np.hstack(panels)) for panels in zip(*columns, strict=True)]
+        for frame in frames:
+            frame.putpalette(palette.getpalette() or [])
+        durations = [max(40, min(400, 12_000 // len(frames)))] * (len(frames) - 1) + [2000]
+        with atomic(path) as file:
+            frames[0].save(
+                file,
+                "GIF",
+                save_all=True,
+                append_images=frames[1:],
+                duration=durations,
+                loop=0,
+                optimize=False,
+            )
+        return True
 
 
 def _steps_shown(actions: Sequence[Any]) -> list[int]:
@@ -78,14 +106,12 @@ def _steps_shown(actions: Sequence[Any]) -> list[int]:
     return [step for step in range(last + 1) if step <= _FIRST_FRAMES or step > last - _LAST_FRAMES]
 
 
-def _pictures(
-    task: Task, episode: Mapping[str, Any], seed: int | None, steps: list[int]
-) -> list[Image.Image]:
-    """One for each of `steps`. Where the episode names its states, each is drawn once."""
+def _drawn(task: Task, episode: Mapping[str, Any], seed: int | None) -> Film:
+    """Where the episode names its states, each is drawn once."""
     actions = episode["actions"]
-    states = episode.get("states", range(len(actions) + 1))
-    shown = [states[min(step, len(actions))] for step in steps]
-    missing, drawn = set(shown), {}
+    states, steps = episode.get("states", range(len(actions) + 1)), _steps_shown(actions)
+    shown = [states[step] for step in steps]
+    missing, drawn, is_blank = set(shown), {}, True
     with private_randomness(seed or 0), closing(task.drawing_engine()) as engine:
         engine.start(0, seed or 0)
         for step, state in enumerate(states):
@@ -99,8 +125,8 @@ def _pictures(
                 picture = task.picture_of(engine, state) if seed is None else engine.picture(0)
                 if picture is None and "places" in episode:
                     picture = episode["places"][step]
-                drawn[state] = _image(picture)
-    return [drawn[state] for state in shown]
+                drawn[state], is_blank = _image(picture), is_blank and picture is None
+    return Film(steps, [drawn[state] for state in shown], is_blank)
 
 
 def _image(picture: Array | str | None) -> Image.Image:

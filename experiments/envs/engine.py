@@ -8,30 +8,26 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from experiments.envs.copies import Copies, Make
+from shaping.lockstep import Lockstep
 from shaping.masks import allowed
 from shaping.outcomes import Outcomes
 from shaping.step import Array, Flags, Floats, Infos, Obs, Step, take
 from shaping.wrapper import transition
 
-SUCCEEDED = "episode_succeeded"
-"""The key of `info` that holds the result of `Engine.succeeded`."""
-
 Outcome = tuple[Floats, Flags, Flags]
 """Rewards, `terminated` and `truncated`, with Gymnasium's meaning."""
 
 
-class Engine(VecEnv):
+class Engine(Lockstep):
     """Subclasses define `start`, `advance` and `observe`, and never hand out an array twice.
 
     Each episode takes the next of `seeds`, so Stable-Baselines3's reseeding has no effect. Without
     `bootstrap`, a time limit is reported as a termination. Rewards are float64, and `infos` are `Outcomes`.
     """
 
-    render_mode = None
     seeds: Iterator[int]
     bootstrap = True
     steps = 0
@@ -78,9 +74,6 @@ class Engine(VecEnv):
             self.start(index, next(self.seeds))
         return self.observe()
 
-    def step_async(self, actions: Array) -> None:
-        self._actions = actions
-
     def step_wait(self) -> Any:
         self.steps += self.num_envs
         rewards, terminated, truncated = self.advance(self._actions)
@@ -114,27 +107,15 @@ class Engine(VecEnv):
             yield transition(obs, action, outcome)
             obs = outcome[0]
 
-    def close(self) -> None:
-        pass
-
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
-
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        setattr(self, attr_name, value)
-
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         if method_name != "action_masks" or (masks := self.masks()) is None:
-            raise NotImplementedError("an engine has no separate environments to call")
+            return super().env_method(method_name)
         return list(masks)
 
     def has_attr(self, attr_name: str) -> bool:
         return self.masked if attr_name == "action_masks" else hasattr(self, attr_name)
-
-    def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
 
 
 class GymEngine(Engine):
@@ -200,9 +181,6 @@ class OneCopy(gym.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         reward, terminated, truncated = self.engine.advance(np.array([action]))
         obs, info = take(self.engine.observe(), 0), dict(self.engine.infos().rows[0])
-        if (ended := terminated | truncated)[0]:
-            flag = self.engine.successes(ended, reward, terminated)[0][0]
-            info[SUCCEEDED] = None if np.isnan(flag) else bool(flag)
         return obs, float(reward[0]), bool(terminated[0]), bool(truncated[0]), info
 
     def close(self) -> None:

@@ -30,7 +30,9 @@ _FOLDERS, _LAYERS = ("config_path", "config_dir"), ("config_name", "config")
 _FILES = (*_FOLDERS, *_LAYERS)
 _OF_TUNE = ("tune", "search")
 # The code that takes these checks them.
-_OPEN = re.compile(r"(agent|env\.kwargs|notes|tune|search|limits)\.|shaping\.[^.]+\.(args|schedule)\b")
+_OPEN = re.compile(
+    r"(agent|env\.kwargs|notes|tune|search|limits|audit\.policies)\.|shaping\.[^.]+\.(args|schedule)\b"
+)
 _SECOND_DISCOUNT = ("gamma", "discount", "discount_factor")
 
 

@@ -3,6 +3,7 @@
 import filecmp
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Callable
 from importlib.machinery import PathFinder
@@ -80,6 +81,12 @@ def relocated(value: Any, find: Find, key: str = "") -> Any:
         return {name: relocated(item, find, joined(key, name)) for name, item in value.items()}
     if not isinstance(value, str) or "${" in value:
         return value
+    if key.startswith("audit.policies."):
+        parts = re.split(r"((?<=\.zip)\+|(?<=\.py):.*)", value)
+        return "".join(
+            it if index % 2 or not it else find(it, it.endswith(".py")) or it
+            for index, it in enumerate(parts)
+        )
     if key == "env.file" or ((key.startswith(KWARGS) or ".args." in key) and "." in value):
         return find(value, key == "env.file") or value
     dotted = key.endswith(("_class", "env.wrappers")) and ":" not in value

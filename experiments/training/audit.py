@@ -1,12 +1,14 @@
 """Audit the shaping that the settings select: in full as a verb, and briefly before each run."""
 
+import math
 import shlex
+from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import gymnasium as gym
 
-from experiments.envs.engine import SUCCEEDED
+from experiments.envs.engine import Engine
 from experiments.envs.tables import TableTask
 from experiments.envs.task import Task
 from experiments.errors import BadInput
@@ -28,6 +30,7 @@ _FLAWED_POTENTIALS = ("progress", "terminal_mismatch", "discount_mismatch", "sta
 def subject_of(settings: Settings, task: Task, levels: int = 1) -> Subject:
     return Subject(
         task.simulator,
+        lambda n: closing(_copies(task, n)),
         lambda max_states: task.enumerate(list(range(levels)), max_states),
         settings.gamma,
         _time_limit(settings),
@@ -39,10 +42,17 @@ def subject_of(settings: Settings, task: Task, levels: int = 1) -> Subject:
         normalized=settings.env.normalize_reward,
         ending_repair="env.time_limit=terminate" if task.horizon or task.always_ends else "gamma=0.99",
         level=lambda seed, max_states: task.enumerate([seed], max_states),
-        success=(SUCCEEDED,),
+        is_batched=task.is_batched,
         threshold=_threshold(settings.env),
         loses_last=task.loses_last,
     )
+
+
+def _copies(task: Task, n: int) -> Engine:
+    """The audit applies the rule for time limits itself."""
+    engine = task.spread_engine(n, None, False) if task.bears_copies() else task.make_engine(1, None, False)
+    engine.bootstrap = True
+    return engine
 
 
 def _threshold(env: Env) -> float | None:
@@ -83,54 +93,36 @@ def audit_shaping(settings: Settings, task: Task, full: bool) -> Report:
             raise
     if settings.reward.floor is not None:  # What the floor adds depends on them.
         report.terms |= {name: "black box" for name, it in report.terms.items() if it == "guaranteed"}
-    if report.verdict in ("changed", "no_guarantee") and not report.repair:
-        report.repair = repair_for(report, settings)
+    if not full and report.verdict in ("changed", "no_guarantee") and not report.repair:
+        report.repair = next(iter(repairs_for(report, settings)), None)
     return report
 
 
-def repair_for(report: Report, settings: Settings) -> str:
-    """Words to type."""
-    unsafe = {
-        name: entry
-        for name, entry in settings.shaping.items()
-        if entry.get("form", "grm") not in ("grm", "anneal") and entry.get("scale") != 0
-    }
+def repairs_for(report: Report, settings: Settings) -> dict[str, str]:
+    """Words to type, each with what it achieves."""
+    forms = {name: it.get("form") for name, it in settings.shaping.items() if it.get("scale") != 0}
+    unsafe = [name for name, form in forms.items() if form not in (None, "grm", "anneal")]
     if settings.env.normalize_reward:
-        return "env.normalize_reward=false"
-    # No form mends these, and no scale was searched with them.
-    whole = ["reward.floor=null"] * (settings.reward.floor is not None)
+        return {"env.normalize_reward=false": "the rewards are then paid as they are"}
+    whole = ["reward.floor=null"] * (settings.reward.floor is not None)  # No form mends these.
     whole += ["reward.objective_scale=1"] * (settings.reward.objective_scale == 0)
-    if whole:
-        return " ".join([*whole, *(f"shaping.{name}.form=anneal" for name in unsafe)]) + " (fades)" * bool(
-            unsafe
-        )
-    if not unsafe:  # Only a grm that never repays before the time limit gets here.
-        late = (name for name, entry in settings.shaping.items() if entry.get("form") == "grm")
-        return " ".join(f"shaping.{name}.delay=1" for name in late) + " (guaranteed)"
+    fading = [f"shaping.{name}.form=anneal" for name in unsafe]
+    # A longer delay may not be repaid before the time limit.
+    repaid = [f"shaping.{name}.form=grm" for name in unsafe]
+    late = [name for name in forms if forms[name] == "grm" or name in unsafe]
+    if not unsafe or any(settings.shaping[name]["delay"] >= (report.horizon or math.inf) for name in late):
+        repaid += [f"shaping.{name}.delay=1" for name in late]
+    ways = {report.repair: "the last potential is dropped"} if report.repair else {}
+    if len(forms) == 1 and (name := next(iter(forms))) in _FLAWED_POTENTIALS:
+        entry = settings.shaping[name]
+        words = [f"shaping.potential.{key}={entry[key]}" for key in ("fn", "scale") if entry[key]]
+        ways[shlex.join(["shaping=potential", *words])] = "it is a true potential, which is guaranteed"
     # Annealing comes first, since it measures as the better of the two (docs/tuning.md).
-    ways = [
-        " ".join(f"shaping.{name}.form={form}" for name in unsafe) + f" ({verdict})"
-        for form, verdict in (("anneal", "fades"), ("grm", "guaranteed"))
-    ]
-    if len(settings.shaping) == 1 and (name := next(iter(settings.shaping))) in _FLAWED_POTENTIALS:
-        words = [
-            f"shaping.potential.{key}={value}"
-            for key in ("fn", "scale")
-            if (value := settings.shaping[name][key])
-        ]
-        ways.insert(0, f"{shlex.join(['shaping=potential', *words])} (guaranteed)")
-    # First, since a smaller bonus still teaches where a repaid or a fading one may not.
-    if (
-        report.safe_scale
-        and settings.reward.objective_scale == 1
-        and all(entry["form"] == "raw" for entry in unsafe.values())
-    ):
-        scales = (
-            f"shaping.{name}.scale={entry['scale'] * report.safe_scale:.10g}"
-            for name, entry in unsafe.items()
-        )
-        ways.insert(0, f"{' '.join(scales)} (the largest scale found that keeps the optimum here)")
-    return ", or ".join(ways)
+    if fading:
+        ways[" ".join(whole + fading)] = "the terms fade away during training"
+    if whole or repaid:
+        ways[" ".join(whole + repaid)] = "each payment is taken back later, which is guaranteed"
+    return ways
 
 
 def write_report(report: Report, config: Config, folder: Path, full: bool) -> None:
@@ -138,6 +130,8 @@ def write_report(report: Report, config: Config, folder: Path, full: bool) -> No
     content = {
         "format": FORMAT,
         "full": full,
+        "answer": report.answer,
+        "reason": report.reason,
         **asdict(report),
         "settings": settings,
         "sources": source_hashes(config),

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from experiments.settings.schema import SUCCESS, Settings
 from experiments.training.player import Player
 from experiments.training.terms import measure_of, names_read, unscaled_terms
 from shaping import Context, Step, Term
+from shaping.auditing.search.policies import Act
 from shaping.randomness import private_randomness
 from shaping.step import Array, Flags, take_step
 from shaping.wrapper import transition
@@ -31,7 +32,7 @@ class Evaluator:
 
     def __init__(self, settings: Settings, task: Task, copies: int | None = None) -> None:
         """`copies` episodes are played at once."""
-        self._settings, self._task = settings, task
+        self.settings, self.task = settings, task
         self.seeds = evaluation_seeds(settings.seed, settings.eval.episodes, task.takes_large_seeds)
         copies = copies or task.copies_to_evaluate(settings)
         most = {"machine": 1, "process": settings.n_envs}.get(task.sharing, copies)
@@ -43,24 +44,32 @@ class Evaluator:
     @cached_property
     def engine(self) -> Engine:
         with private_randomness(self.seeds[0]):
-            return self._task.engine(self.copies, iter(()), names_read(self._settings, self._task))
+            return self.task.engine(self.copies, iter(()), names_read(self.settings, self.task))
 
     def context(self, n: int) -> Context:
         spaces = self.engine.observation_space, self.engine.action_space
-        return Context(n, self._settings.gamma, *spaces, self._task.horizon, self._task.view)
+        return Context(n, self.settings.gamma, *spaces, self.task.horizon, self.task.view)
 
     def close(self) -> None:
         if "engine" in vars(self):
             self.engine.close()
 
     def __call__(self, model: BaseAlgorithm, normalizer: VecNormalize | None) -> dict[str, Any]:
+        spaces = self.engine.observation_space, self.engine.action_space
+        facts = normalizer, self.task, *spaces, self.settings.eval.deterministic
+        result = self.scores(lambda seeds: Player(model, *facts).with_masks)
+        if not (player := Player(model, *facts)).remembers:
+            result |= self.task.exact_scores(player.probabilities)
+        elif self.settings.eval.deterministic and self.settings.env.frame_stack == 1:
+            result |= self.task.exact_scores_with_memory(player.branching)
+        return result
+
+    def scores(self, player: Callable[[Sequence[int]], Act]) -> dict[str, Any]:
         n, wanted = self.copies, len(self.seeds)
         self._terms = self._load_terms() if self._terms is None else self._terms
-        spaces = self.engine.observation_space, self.engine.action_space
-        facts = normalizer, self._task, *spaces, self._settings.eval.deterministic
         with private_randomness(self.seeds[0]):
             batches = [
-                self._play(Player(model, *facts), self.seeds[at : at + n]) for at in range(0, wanted, n)
+                self._play(player(self.seeds[:n]), self.seeds[at : at + n]) for at in range(0, wanted, n)
             ]
         shared = [name for name in batches[0] if all(name in batch for batch in batches)]
         sums = {name: np.concatenate([batch[name] for batch in batches])[:wanted] for name in shared}
@@ -71,43 +80,39 @@ class Evaluator:
         result: dict[str, Any] = {
             name: float(each.mean()) for name, each in sums.items() if np.isfinite(each).all()
         }
-        result |= {key: float(sums[key].sum() / sums["length"].sum()) for key in self._task.gauges}
-        for name, bound in self._settings.limits.items():
+        result |= {key: float(sums[key].sum() / sums["length"].sum()) for key in self.task.gauges}
+        for name, bound in self.settings.limits.items():
             if bound.per == "step" and f"limits/{name}" in result:
                 result[f"limits/{name}"] /= result["length"]
         if np.isnan(success).all() and not result["success_once"]:
             result["success_rate"] = None
             del result["success_once"]
-            if self._settings.env.success != SUCCESS:
-                warn(f"env.success={self._settings.env.success} was never set in an evaluation episode.")
+            if self.settings.env.success != SUCCESS:
+                warn(f"env.success={self.settings.env.success} was never set in an evaluation episode.")
         if cut:
             result["cut_episodes"] = cut
             warn(
                 f"eval.max_steps={self._cap:,} cut {cut} of {wanted} evaluation episodes, so the base return "
                 "covers only their first steps. Raise it to play them out."
             )
-        if not (player := Player(model, *facts)).remembers:
-            result |= self._task.exact_scores(player.probabilities)
-        elif self._settings.eval.deterministic and self._settings.env.frame_stack == 1:
-            result |= self._task.exact_scores_with_memory(player.branching)
         return result | {"returns": sums["base_return"].tolist()}
 
     @property
     def _cap(self) -> int:
-        return max(self._task.horizon or 0, self._settings.eval.max_steps)
+        return max(self.task.horizon or 0, self.settings.eval.max_steps)
 
-    def _play(self, player: Player, seeds: list[int]) -> dict[str, Array]:
+    def _play(self, act: Act, seeds: list[int]) -> dict[str, Array]:
         """One batch of episodes. Success is NaN where the task does not say."""
         engine, n = self.engine, self.copies
         engine.seeds = itertools.cycle(seeds)
         obs, running = engine.reset(), np.arange(n) < len(seeds)
-        sums = {name: np.zeros(n) for name in (*_SCORES, *self._task.gauges)}
+        sums = {name: np.zeros(n) for name in (*_SCORES, *self.task.gauges)}
         sums["success_rate"][:] = np.nan
         onlookers = _Onlookers(self._terms or {}, self.context(n))
         before = None
-        for step in itertools.count() if self._task.always_ends else range(self._cap):
-            actions = player.with_masks(obs, engine.masks())
-            for key in self._task.gauges:
+        for step in itertools.count() if self.task.always_ends else range(self._cap):
+            actions = act(obs, engine.masks())
+            for key in self.task.gauges:
                 sums[key] += running * obs[key]
             outcome: Any = engine.step(actions)
             if self._terms or self.watch:
@@ -117,7 +122,7 @@ class Evaluator:
             (obs, rewards, dones, moved), before = outcome, actions
             rewards = np.where(running, rewards, 0.0)
             sums["base_return"] += rewards
-            sums["discounted_base_return"] += self._settings.gamma**step * rewards
+            sums["discounted_base_return"] += self.settings.gamma**step * rewards
             sums["length"] += running
             if (ending := running & dones).any():
                 sums["success_rate"][ending], sums["success_once"][ending] = (
@@ -131,11 +136,11 @@ class Evaluator:
         return sums | onlookers.sums() | {"cut": running}
 
     def _load_terms(self) -> dict[str, Term]:
-        settings, terms = self._settings, {}
+        settings, terms = self.settings, {}
         try:
             with private_randomness(0):
-                terms = {f"limits/{name}": measure_of(name, settings, self._task) for name in settings.limits}
-                terms |= {f"terms/{name}": it for name, it in unscaled_terms(settings, self._task).items()}
+                terms = {f"limits/{name}": measure_of(name, settings, self.task) for name in settings.limits}
+                terms |= {f"terms/{name}": it for name, it in unscaled_terms(settings, self.task).items()}
         except ValueError as error:  # A saved run is evaluated without the files of its terms.
             warn(f"the terms' sums are left out of the evaluation: {error}")
         return terms

@@ -14,7 +14,7 @@ from experiments.envs.simulator import BUILTIN
 from experiments.envs.task import Task
 from experiments.errors import BadInput, unknown
 from experiments.settings.files import scalar_of
-from experiments.settings.schema import Count, PositiveShare, Settings, checked, checked_arguments
+from experiments.settings.schema import AUTO, Count, PositiveShare, Settings, checked, checked_arguments
 from experiments.settings.user_code import blamed_on, load_function
 from shaping import (
     BestSoFar,
@@ -145,9 +145,9 @@ def measure_of(name: str, settings: Settings, task: Task) -> Term:
 
 def build_limits(settings: Settings, task: Task) -> dict[str, Limit]:
     """PPO's prices change between its rollouts."""
-    every = max(_SHORTEST_PERIOD, settings.steps // _REVISIONS)
-    if settings.limits and settings.agent["name"].endswith("ppo"):
-        every = settings.n_envs * checked(Count, settings.agent.get("n_steps", 2048), "agent.n_steps")
+    every, length = max(_SHORTEST_PERIOD, settings.steps // _REVISIONS), settings.agent.get("n_steps", 2048)
+    if settings.limits and settings.agent["name"].endswith("ppo") and length != AUTO:
+        every = settings.n_envs * checked(Count, length, "agent.n_steps")
     limits = {}
     for name, bound in settings.limits.items():
         try:
@@ -157,12 +157,16 @@ def build_limits(settings: Settings, task: Task) -> dict[str, Limit]:
     return limits
 
 
-def audited_terms(settings: Settings, task: Task) -> dict[str, Term]:
-    """All by which the reward differs from the objective. A limit is part of the task, and is left out."""
-    terms, reward = build_terms(settings, task), settings.reward
+def ending_with_training(terms: dict[str, Term], settings: Settings) -> dict[str, Term]:
     for term in terms.values():
         if isinstance(term, Scheduled):
             term.end_at(settings.steps)
+    return terms
+
+
+def audited_terms(settings: Settings, task: Task) -> dict[str, Term]:
+    """All by which the reward differs from the objective. A limit is part of the task, and is left out."""
+    terms, reward = ending_with_training(build_terms(settings, task), settings), settings.reward
     lasting = (
         it
         for name, it in terms.items()

@@ -2,41 +2,50 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from numbers import Real
 from typing import Any, Literal, get_args
 
 import gymnasium as gym
 
+from shaping.auditing.blackbox import holds_environment
+from shaping.auditing.copies import Gathered, OfBatch, Scored, copies_of
+from shaping.auditing.players import player_of
 from shaping.auditing.report import Report
-from shaping.auditing.search.entry import add_search
-from shaping.auditing.search.hunt import Effort
+from shaping.auditing.search.entry import Effort, add_search, copies_for
+from shaping.auditing.search.reward import Reward, scale_of
 from shaping.auditing.subject import Subject, TimeLimit, full_budget
 from shaping.auditing.verdict import examine
 from shaping.batch import Batch, FirstCopy
 from shaping.exact.bamdp import BayesAdaptive
 from shaping.exact.mdp import MAX_STATES, FiniteMDP
 from shaping.exact.tables import TableEnv, is_plain, table_of, time_limit_of, wrappers_of
-from shaping.step import Array, Obs
-from shaping.term import ShapingError, TermLike, as_term, require
+from shaping.info import InfoKey
+from shaping.term import FunctionTerm, ShapingError, Term, TermLike, as_term, require
 
 _REWARD_WRAPPERS = (gym.wrappers.NormalizeReward, gym.wrappers.ClipReward)
+_KINDS = (
+    "a Gymnasium environment, a function that makes a batched one, a FiniteMDP, a FinitePrior or a Bandit"
+)
+_GUESSED_STEPS, _GUESSED_LENGTH = 1_000_000, 500  # A batch is made before its time limit can be read.
 
 
 def audit(
-    terms: TermLike | Mapping[str, TermLike],
+    terms: TermLike | str | Mapping[str, TermLike | str],
     env: gym.Env[Any, Any] | Callable[[int], Any] | FiniteMDP | BayesAdaptive,
     gamma: float,
     *,
+    objective: TermLike | str | None = None,
     time_limit: TimeLimit = "bootstrap",
     max_states: int = MAX_STATES,
     search_steps: int | Literal["auto"] | None = None,
-    policies: Mapping[str, Callable[[Obs], Array]] | None = None,
-    processes: int = 1,
+    policies: Mapping[str, Any] | None = None,
+    seed: int = 0,
 ) -> Report:
-    """Judge a term, or a sum of named terms, on a task. `print` the report to read it.
+    """Judge a term, or a sum of named terms, on a task. `print` the report, or show it in a notebook.
 
-    The verdict is exact on a `FiniteMDP`, a Bayes-adaptive task, or an environment with a table `P`
+    A term may be a key such as "info.alive". So may the `objective`, which then replaces the environment's
+    reward. The verdict is exact on a `FiniteMDP`, a Bayes-adaptive task, or an environment with a table `P`
     of at most `max_states` states; elsewhere it comes from rollouts. `env` is reset and stepped.
     It may also be a function from a number of copies to a `gymnasium.vector.VectorEnv`, which is called once.
 
@@ -45,9 +54,8 @@ def audit(
     Stable-Baselines3's `handle_timeout_termination=False`).
 
     With `search_steps`, a number of environment steps or "auto", a task that was not solved is searched
-    for an exploit. `policies` are trained agents, as functions from a batch of observations to actions:
-    they join the candidates, and the first gets a `diagnosis`. More `processes` fork `env`, so it must
-    live wholly in this process.
+    for an exploit. `policies` are Stable-Baselines3 models, pairs of a model and its `VecNormalize`, or
+    functions from a batch of observations to actions. They join the table, and the first gets a `diagnosis`.
 
     The terms are judged as they would start, on copies that include the state which they keep in
     closures, classes and your modules.
@@ -62,61 +70,99 @@ def audit(
     require(
         counted or search_steps == "auto", f'search_steps must be 0 or more, or "auto", not {search_steps!r}'
     )
-    require(
-        policies is None or (isinstance(policies, Mapping) and all(map(callable, policies.values()))),
-        'policies is a dict of named functions, such as {"mine": lambda obs: model.predict(obs)[0]}',
-    )
-    require(isinstance(processes, int) and processes >= 1, f"processes must be 1 or more, not {processes!r}")
-    if callable(env) and not isinstance(env, gym.Env):
-        with closing(FirstCopy(Batch(env(1), 1))) as first:
-            options = {"max_states": max_states, "search_steps": search_steps, "policies": policies}
-            return audit(terms, first, gamma, time_limit=time_limit, **options)  # type: ignore[arg-type]
-    kinds = (
-        "a Gymnasium environment, a function that makes a batched one, a FiniteMDP, a FinitePrior or a Bandit"
-    )
-    if not isinstance(env, gym.Env | FiniteMDP | BayesAdaptive):
-        raise ShapingError(f"env must be {kinds}, not {type(env).__name__}")
-    named = (
-        {name: as_term(term) for name, term in terms.items()}
-        if isinstance(terms, Mapping)
-        else {"term": as_term(terms)}
-    )
-    task = env.enumerate(max_states) if isinstance(env, BayesAdaptive) else env
-    simulator = TableEnv(task) if isinstance(task, FiniteMDP) else task
-
-    def levels(limit: int) -> Iterable[FiniteMDP]:
-        table = task.within(limit) if isinstance(task, FiniteMDP) else table_of(task, limit)
-        return [table] if table else []
-
-    subject = Subject(
-        lambda: nullcontext(simulator),
-        levels,
-        gamma,
-        time_limit,
-        time_limit_of(simulator),
-        bayes_adaptive=isinstance(env, BayesAdaptive),
-        table=task if isinstance(task, FiniteMDP) else None,
-        shared=(*wrappers_of(simulator), simulator.unwrapped),
-        threshold=simulator.spec.reward_threshold if simulator.spec and is_plain(simulator) else None,
-        loses_last=simulator.batch.loses_last if isinstance(simulator, FirstCopy) else lambda: False,
-    )
-    report = examine(named, subject, full_budget(max_states))
-    players = {name: (lambda seed, act=act: act) for name, act in (policies or {}).items()}
+    require(isinstance(policies, Mapping | None), 'policies is a dict of names, such as {"mine": model}')
+    require(isinstance(seed, int) and 0 <= seed < 2**32, f"seed must be a whole number from 0, not {seed!r}")
     steps = None if search_steps == "auto" else int(search_steps)
-    add_search(report, named, subject, Effort(steps, 0, processes, players, max_states=max_states))
-    for layer in wrappers_of(simulator):
+    named = {
+        name: _term(it) for name, it in (terms if isinstance(terms, Mapping) else {"term": terms}).items()
+    }
+    with ExitStack() as made:
+        subject = _subject(env, named, gamma, time_limit, objective, max_states, steps, made)
+        with subject.open() as simulator:
+            spaces = simulator.observation_space, simulator.action_space
+        players = {
+            name: player_of(it, *spaces, f"policies[{name!r}]") for name, it in (policies or {}).items()
+        }
+        report = examine(named, subject, full_budget(max_states))
+        reward = Reward(named, {name: scale_of(term) for name, term in named.items()})
+        add_search(report, reward, subject, Effort(steps, seed, players, max_states=max_states))
+    for layer in wrappers_of(env) if isinstance(env, gym.Env) else ():
         if isinstance(layer, _REWARD_WRAPPERS):
             report.warnings.append(f"{type(layer).__name__} is on: its output was taken as the base reward.")
-    if report.verdict in ("changed", "no_guarantee") and not report.repair:
-        report.repair = _repair(report)
+    _advise(report)
     return report
 
 
-def _repair(report: Report) -> str:
-    ways = ['use with_form(term, "grm"), or PotentialShaping for a potential']
-    if report.safe_scale:
-        ways.insert(0, f"multiply it by {report.safe_scale:g}")
-    if report.exploit and (repair := report.exploit["repair"]):
-        lowered = " and ".join(f"{name} by {factor:g}" for name, factor in repair["factors"].items())
-        ways.insert(0, f"multiply {lowered} (searched again: no exploit found)")
-    return ", or ".join(ways)
+def _term(term: TermLike | str) -> Term:
+    if not isinstance(term, str):
+        return as_term(term)
+    require(term.startswith("info."), f'a key of info is written as "info.KEY", not {term!r}')
+    return FunctionTerm(InfoKey(term.removeprefix("info.")))
+
+
+def _subject(
+    env: Any,
+    terms: Mapping[str, Term],
+    gamma: float,
+    time_limit: TimeLimit,
+    objective: TermLike | str | None,
+    max_states: int,
+    steps: int | None,
+    made: ExitStack,
+) -> Subject:
+    score = None if objective is None else _term(objective)
+    if callable(env) and not isinstance(env, gym.Env):
+        n = copies_for(_GUESSED_STEPS if steps is None else steps, _GUESSED_LENGTH)
+        batch = made.enter_context(closing(Batch(env(n), n)))
+        first = FirstCopy(scored := Scored(batch, score))
+        return Subject(
+            lambda: nullcontext(first),
+            lambda n: nullcontext(OfBatch(scored)),
+            lambda limit: (),
+            gamma,
+            time_limit,
+            batch.horizon(),
+            is_batched=True,
+            loses_last=batch.loses_last,
+        )
+    if not isinstance(env, gym.Env | FiniteMDP | BayesAdaptive):
+        raise ShapingError(f"env must be {_KINDS}, not {type(env).__name__}")
+    task = env.enumerate(max_states) if isinstance(env, BayesAdaptive) else env
+    own = TableEnv(task) if isinstance(task, FiniteMDP) else task
+    simulator = FirstCopy(Scored(Gathered([own]), score)) if score else own
+    shared = (*wrappers_of(own), own.unwrapped)
+    is_held = holds_environment(terms, shared)
+
+    def levels(limit: int) -> Iterable[FiniteMDP]:
+        table = (
+            None if score else task.within(limit) if isinstance(task, FiniteMDP) else table_of(task, limit)
+        )
+        return [table] if table else []
+
+    return Subject(
+        lambda: nullcontext(simulator),
+        lambda n: nullcontext(OfBatch(Scored(copies_of(own, 1 if is_held else n), score))),
+        levels,
+        gamma,
+        time_limit,
+        time_limit_of(own),
+        bayes_adaptive=isinstance(env, BayesAdaptive),
+        table=task if isinstance(task, FiniteMDP) else None,
+        shared=shared,
+        threshold=own.spec.reward_threshold if own.spec and is_plain(own) and not score else None,
+    )
+
+
+def _advise(report: Report) -> None:
+    exploit = report.exploit or {}
+    if exploit.get("time_limit") and report.scales is not None:
+        report.repair = 'end the episode at its time limit, and audit with time_limit="terminate"'
+    elif (factors := report.factors) and not (report.repair and report.has_flawed_potential):
+        report.repair = (
+            f"multiply {' and '.join(f'{name} by {factor:g}' for name, factor in factors.items())}"
+        )
+    elif report.verdict in ("changed", "no_guarantee") and not report.repair:
+        report.repair = 'use with_form(term, "grm"), or PotentialShaping for a potential'
+    if report.answer == "unknown" or (exploit.get("found") and report.scales is None):
+        more = 4 * exploit["budget"] if exploit.get("budget") else '"auto"'
+        report.next_step = f"search_steps={more}, or policies= with one that does the task well"

@@ -79,13 +79,14 @@ class Sum:
         """A digest of all that the terms hold, their functions' globals too. None if it cannot be read."""
         return _digest(self.terms)
 
-    def holds_environment(self) -> bool:
-        pickler = _MemoryPickler(io.BytesIO())
-        try:
-            pickler.dump(self.terms)
-        except Exception:
-            return True
-        return pickler.met_environment
+
+def holds_environment(terms: Mapping[str, Term], shared: Iterable[object]) -> bool:
+    pickler = _MemoryPickler(io.BytesIO())
+    try:
+        pickler.dump(copy.deepcopy(dict(terms), {id(each): each for each in shared}))
+    except Exception:
+        return True
+    return pickler.met_environment
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from shaping.auditing import blame
 from shaping.auditing.blackbox import BlackBox
 from shaping.auditing.fit import Fit, diagnose
-from shaping.auditing.optimum import Solved, solve_both
+from shaping.auditing.optimum import Solved
+from shaping.auditing.remarks import for_lasting
 from shaping.auditing.report import Report
-from shaping.auditing.tabulate import base_size, reads_termination
+from shaping.auditing.tabulate import base_size, reads_termination, tabulate
 from shaping.auditing.witness import witness
 
 _EXACT, _ROUNDED, _BESIDE_THE_BASE = 1e-12, 1e-4, 1e-3
-_PRECISION, _SMALLEST_SCALE = 0.01, 1e-6
-_EARLY = 50
 
 
 def verdict_from_solutions(
@@ -34,7 +35,8 @@ def verdict_from_solutions(
     else:
         report = Report("changed", f"a shaped optimum loses {regret:.4g} of discounted base value on {where}")
         report.witness = witness(max(levels, key=lambda level: level.regret))
-        report.safe_scale = _safe_scale(levels) if find_scale else None
+        if find_scale:
+            _add_blame(report, box, levels, unfolded)
     report.regret, report.levels, report.keeps_state = regret, names, unfolded
     if any(level.rule.in_the_limit for level in levels):
         report.notes.append(
@@ -44,7 +46,10 @@ def verdict_from_solutions(
     if flawed:
         worst = max(flawed, key=lambda level: (level.regret, level.spread / level.size))
         found = None if unfolded else diagnose(worst, gamma, reads_termination(box, worst.mdp))
-        if found is None or (found.zeroed and found.discount == gamma):
+        if reason := for_lasting(worst.payments.usual[~worst.mdp.terminated]):
+            report.check(False, None, None)
+            report.summary += f"; {reason}"
+        elif found is None or (found.zeroed and found.discount == gamma):
             report.check(*((True, False, True) if found and worst.rule.in_the_limit else (False, None, None)))
         else:
             report.check(True, found.zeroed, found.discount == gamma)
@@ -62,38 +67,20 @@ def _is_potential(level: Solved, gamma: float) -> bool:
     return share <= _EXACT or (share <= _ROUNDED and Fit(level, zeroed=True).holds(gamma))
 
 
-def _safe_scale(levels: Sequence[Solved]) -> float | None:
-    """The factor returned has itself been solved.
-
-    A long clock is first stopped early, which is far quicker to solve, and as a rule gives the same factor.
-    """
-    if all(level.rule.goes_on and (level.rule.horizon or 0) > 4 * _EARLY for level in levels):
-        rough = [solve_both(each.mdp, replace(each.rule, horizon=_EARLY), each.payments) for each in levels]
-        factor = _bracketed(rough) if any(level.regret for level in rough) else None
-        if factor and not _broken(levels, factor):
-            return factor
-    return _bracketed(levels)
-
-
-def _broken(levels: Sequence[Solved], factor: float) -> Solved | None:
-    scaled = (solve_both(level.mdp, level.rule, level.payments.times(factor)) for level in levels)
-    return next((level for level in scaled if level.regret), None)
-
-
-def _bracketed(levels: Sequence[Solved]) -> float | None:
-    """The search tries just below an exploit's break-even, climbs from there in growing strides, and
-    bisects when either would leave the bracket.
-    """
-    ordered = sorted(levels, key=lambda level: -level.regret)
-    below, stride = 1 - _PRECISION / 2, _PRECISION
-    low, high, guess = 0.0, 1.0, below * ordered[0].break_even
-    while low < (1 - _PRECISION) * high and high > _SMALLEST_SCALE:
-        rounded = (float(f"{factor:.3g}") for factor in (max(guess, _SMALLEST_SCALE), (low + high) / 2))
-        factor = next((factor for factor in rounded if low < factor < high), None)
-        if factor is None:
-            break
-        if broken := _broken(ordered, factor):
-            high, guess = factor, below * factor * broken.break_even
-        else:
-            low, guess, stride = factor, factor * (1 + stride), 2 * stride
-    return low or None
+def _add_blame(report: Report, box: BlackBox, levels: Sequence[Solved], unfolded: bool) -> None:
+    """A sum of terms with memory is solved only as a whole."""
+    worst, found = max(range(len(levels)), key=lambda index: levels[index].regret), report.witness or {}
+    report.safe_scale, report.regret_share = blame.safe_scale(levels), blame.regret_share(levels[worst])
+    found["factors"] = dict.fromkeys(box.terms, report.safe_scale or 0.0)
+    gains = dict.fromkeys(box.terms, float(len(box.terms) == 1))
+    if len(box.terms) > 1 and not unfolded:
+        alone = {name: replace(box, terms={name: term}) for name, term in box.terms.items()}
+        parts: Any = [
+            {name: tabulate(it, each.mdp, each.rule) for name, it in alone.items()} for each in levels
+        ]
+        if all(all(each.values()) for each in parts):
+            gains, found["factors"] = (
+                blame.gains(levels[worst], parts[worst]),
+                blame.least_change(levels, parts),
+            )
+    found["blame"] = {name: gain / (sum(gains.values()) or 1) for name, gain in gains.items()}

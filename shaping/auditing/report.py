@@ -1,15 +1,23 @@
 """What an audit finds."""
 
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from html import escape
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
-from shaping.auditing.search.telling import diagnosis_lines, exploit_lines
+from pandas import DataFrame
+
+from shaping.auditing import wording
 from shaping.term import Verdict
 
+if TYPE_CHECKING:
+    from shaping.auditing.search.table import Table
+
+Answer: TypeAlias = Literal["safe", "exploit", "no_exploit_found", "unknown"]
 LOST_LAST = (
     "the simulator resets in the same step, and was not seen to give the last observation in "
     'info["final_obs"]. The one before stands in for it, so no potential is guaranteed.'
 )
+_TRIFLE = 0.05
 
 
 def _unchecked() -> dict[str, bool | None]:
@@ -18,12 +26,14 @@ def _unchecked() -> dict[str, bool | None]:
 
 @dataclass
 class Report:
-    """A verdict with its evidence. Whatever was not determined is None."""
+    """An `answer`, with the verdict and the evidence behind it. Whatever was not determined is None."""
 
     verdict: Verdict
     summary: str
     checks: dict[str, bool | None] = field(default_factory=_unchecked)
     regret: float | None = None
+    regret_share: float | None = None
+    """Of the optimum's value, or of its lead over the worst policy if that is less."""
     witness: dict[str, Any] | None = None
     """Its `text`; and `exploit` beside `optimum` from a solution, or two `trajectories` from rollouts."""
     levels: list[str] = field(default_factory=list)
@@ -33,6 +43,12 @@ class Report:
     keeps_state: bool | None = None
     potential_range: dict[str, tuple[float, float]] = field(default_factory=dict)
     repair: str | None = None
+    other_repairs: dict[str, str] = field(default_factory=dict)
+    """Each with what it achieves."""
+    scales: dict[str, float] | None = None
+    """Every term's scale in a repaired reward that was shown to hold."""
+    next_step: str | None = None
+    """What to try where the answer is `unknown`, or no repair was found."""
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     terms: dict[str, str] = field(default_factory=dict)
@@ -42,9 +58,72 @@ class Report:
     diagnosis: str | None = None
     agent: dict[str, Any] | None = None
     """The evidence for `diagnosis`: the trained `agent`, beside its `rival`."""
-
+    behaviours: dict[str, dict[str, Any]] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+    """What stands out in `behaviours`."""
+    horizon: int | None = None
+    """The time limit, where one is declared or was met."""
     complete: bool = True
     """False if a check or the search broke off, so that finding nothing says nothing."""
+
+    @property
+    def answer(self) -> Answer:
+        exploit = self.exploit
+        if exploit and exploit["found"]:
+            return "exploit"
+        if self.verdict == "changed" and not exploit:
+            return "no_exploit_found" if (self.regret_share or 1) < _TRIFLE else "exploit"
+        if not exploit:
+            return "safe" if weakest(self.verdict, "fades") == "fades" else "unknown"
+        is_clear = self.complete and not any(exploit[key] for key in ("shortfall", "silent", "doubt"))
+        return "no_exploit_found" if is_clear else "unknown"
+
+    @property
+    def reason(self) -> str:
+        """For the `answer`, in plain words."""
+        if self.answer == "unknown" and not self.complete:
+            return "The audit broke off, so it says nothing of this reward."
+        if self.exploit:
+            return wording.of_search(self.exploit)
+        where = wording.listed(self.levels or ["this task"])
+        if self.verdict == "changed" and self.witness:
+            worse, better = self.witness["exploit"], self.witness["optimum"]
+            scores = (
+                f"{worse['base_value']:.4g}, against {better['base_value']:.4g} for the best (discounted)"
+            )
+            said = "is clearly worse at the task" if self.answer == "exploit" else "gives up only a little"
+            blame = wording.culprits(self.witness.get("blame", {}))
+            return f"Solved exactly on {where}: the best paid behaviour {said}. It scores {scores}.{blame}"
+        return {
+            "guaranteed": "This reward cannot change which behaviour is best.",
+            "kept_here": f"Solved exactly on {where}: the best paid behaviour is also the best at the task.",
+            "fades": "The reward that training ends with keeps the best behaviour. Until then it may teach "
+            "another, which a learner can be slow to unlearn.",
+        }.get(self.verdict, "Nothing proves this reward safe, and no search for an exploit was made.")
+
+    @property
+    def has_suspects(self) -> bool:
+        """Whether a term may change the objective for good."""
+        return bool({"black box", "no_guarantee"} & set(self.terms.values()))
+
+    @property
+    def has_flawed_potential(self) -> bool:
+        return self.checks["form"] is not False and False in (
+            self.checks["terminal"],
+            self.checks["discount"],
+        )
+
+    @property
+    def factors(self) -> dict[str, float]:
+        """On the guilty terms, in the repaired reward."""
+        found = self.exploit["repair"] if self.exploit else self.witness
+        return dict((found or {}).get("factors") or {})
+
+    table = None  # type: Table | None
+
+    def add_table(self, table: "Table") -> None:
+        """The `table` itself is kept too, with its episodes, and is no part of audit.json."""
+        self.table, self.behaviours, self.remarks = table, table.behaviours(), table.remarks()
 
     def check(self, form: bool | None, terminal: bool | None, discount: bool | None) -> None:
         self.checks |= {"form": form, "terminal": terminal, "discount": discount}
@@ -61,36 +140,95 @@ class Report:
             self.repair = 'make the simulator give info["final_obs"], or reset only on request'
         return lowered
 
-    def standing(self, name: str) -> str:
-        """How one term was judged."""
-        if self.terms[name] == "not paid":
-            return "at scale 0, so it is not paid"
-        if self.terms[name] != "black box":
-            return f"{self.terms[name]}, by construction"
-        return "not safe by construction, so it was tested as part of the sum"
+    def standings(self) -> dict[str, list[str]]:
+        """The terms, by how each was judged."""
+        words = {
+            "not paid": "at scale 0, so not paid",
+            "black box": "not safe by construction, so tested in the sum",
+        }
+        groups: dict[str, list[str]] = {}
+        for name, standing in self.terms.items():
+            groups.setdefault(words.get(standing, f"{standing}, by construction"), []).append(name)
+        return groups
 
     def checks_in_words(self) -> str:
+        if self.checks["form"] is False:
+            return "it is a bonus, and no difference of a potential"
         words = {True: "passed", False: "FAILED", None: "not determined"}
         return ", ".join(f"{name} {words[passed]}" for name, passed in self.checks.items())
 
+    def actions(self) -> list[tuple[str, str | None]]:
+        """What to do: sentences, each with a command or none."""
+        steps: list[tuple[str, str | None]] = []
+        if self.repair and self.has_flawed_potential and not (self.exploit or {}).get("time_limit"):
+            steps.append(("It fails a check that a potential must pass (see Verdict). Repair:", self.repair))
+        elif self.answer == "exploit" and self.scales is not None:
+            proof = (
+                "the cheat, trained further on it, was clearly paid less" if self.exploit else "solved again"
+            )
+            if self.exploit and self.exploit["time_limit"]:
+                proof = "with the time limit as an end, a new learner did the task well"
+            steps.append((f"Repair ({proof}):", self.repair))
+        elif self.answer == "exploit":
+            steps.append(("No change of scales was shown to hold.", None))
+        elif self.repair and not self.has_suspects:
+            steps.append(("Repair:", self.repair))
+        if self.next_step:
+            steps.append(
+                (
+                    f"To {'look for one' if self.answer == 'exploit' else 'get an answer'}, try:",
+                    self.next_step,
+                )
+            )
+        return steps
+
+    def _opening(self) -> list[str]:
+        lines = [f"{wording.TITLES[self.answer]} ({self.answer}). {self.reason}"]
+        lines += [f"{text}\n  {command}" if command else text for text, command in self.actions()]
+        if self.diagnosis and (case := self.agent):
+            lines += ["", f"Diagnosis ({self.diagnosis}): {wording.of_agent(self.diagnosis, case)}"]
+            lines += [f"{case['advice']}\n  {case['command']}"] if case.get("command") else []
+        return lines
+
+    def _frame(self) -> DataFrame:
+        (title, *names), *rows = wording.rows_of(self.behaviours)
+        return DataFrame([row[1:] for row in rows], [row[0] for row in rows], names).rename_axis(
+            columns=title
+        )
+
     def __str__(self) -> str:
-        lines = [f"{self.verdict}: {self.summary}", f"Checks: {self.checks_in_words()}"]
-        if len(self.terms) > 1:
-            lines += [f"Term {name}: {self.standing(name)}" for name in self.terms]
+        lines = self._opening()
+        if self.behaviours:
+            lines += ["", self._frame().to_string(), *[""] * bool(self.remarks), *self.remarks]
+        lines += ["", f"Verdict: {self.verdict}: {self.summary}", f"Checks: {self.checks_in_words()}"]
+        if len(set(self.terms.values())) > 1:
+            lines += [f"{', '.join(names)}: {standing}" for standing, names in self.standings().items()]
         if self.regret is not None:
             lines.append(f"Regret: {self.regret:.6g} of discounted base value, on {', '.join(self.levels)}")
         for name, (low, high) in self.potential_range.items():
             lines.append(f"Potential of {name}: {low:.4g} to {high:.4g} in the probes")
-        # Two random trajectories say little beside two searched policies.
-        if self.witness and not self.exploit:
+        if self.shows_witness and self.witness:
             lines += ["", self.witness["text"], ""]
-        if self.exploit:
-            lines += ["", *exploit_lines(self.exploit), ""]
-        if self.diagnosis and self.agent:
-            lines += [*([""] if lines[-1] else []), *diagnosis_lines(self.diagnosis, self.agent), ""]
-        lines += [f"Repair: {self.repair}"] if self.repair else []
         lines += [f"Warning: {warning}" for warning in self.warnings]
         return "\n".join(lines + [f"Note: {note}" for note in self.notes]).strip()
+
+    @property
+    def shows_witness(self) -> bool:
+        """Two random trajectories say little of a bonus, beside a table of behaviours."""
+        return bool(
+            self.witness and ("optimum" in self.witness or self.has_flawed_potential or not self.behaviours)
+        )
+
+    def _repr_html_(self) -> str:
+        def paragraphs(lines: list[str]) -> str:
+            return "".join(f"<p>{escape(line)}</p>" for line in lines if line)
+
+        rest = [*self.remarks, f"Verdict: {self.verdict}: {self.summary}", *self.warnings, *self.notes]
+        return (
+            paragraphs(self._opening())
+            + (self._frame().to_html() if self.behaviours else "")
+            + paragraphs(rest)
+        )
 
 
 def weakest(*verdicts: Verdict) -> Verdict:

@@ -8,6 +8,7 @@ from numpy.polynomial.polynomial import polyval
 
 from shaping.auditing.blackbox import BlackBox
 from shaping.auditing.probes import SHORT, Ending, Probe, replay
+from shaping.auditing.remarks import for_lasting
 from shaping.auditing.report import Report
 from shaping.auditing.subject import TimeLimit
 from shaping.auditing.witness import spell
@@ -65,13 +66,16 @@ def _refute(box: BlackBox, probes: Sequence[Probe], time_limit: TimeLimit) -> Re
         return report
     whole = _Trial(ended.probes[: len(probes)], ended.rewards[: len(probes)])
     report = _refuted(whole if whole.differs(gamma) else ended, gamma)
-    if (discount := _other_discount(ended)) is not None:
+    if reason := for_lasting(np.concatenate([rewards[:-1] for rewards in ended.rewards])):
+        report.check(False, None, None)
+        report.summary += f"; {reason}"
+    elif (discount := _other_discount(ended)) is not None:
         report.check(True, True, False)
         report.implied_discount = discount
     elif _balances_on_a_round_trip(box, probes):
         report.check(True, False, True)
         if not any(probe.terminated for probe in probes):
-            report.notes.append("The probes set `terminated`. If the task never does, this flaw is harmless.")
+            report.notes.append("No probe came to an end, so the audit made one up by setting `terminated`.")
     else:
         report.check(False, None, None)
     return report

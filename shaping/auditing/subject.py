@@ -1,10 +1,10 @@
 """The task as the learner is given it, and how much work an audit may spend on it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import gymnasium as gym
 
@@ -57,12 +57,27 @@ class Rule:
         return self.horizon is None or self.time_limit == "bootstrap"
 
 
+class Copies(Protocol):
+    """A batch that resets its copies as they end, and whose `step` gives `Outcomes`. Cuts are `truncated`."""
+
+    num_envs: int
+    observation_space: gym.Space[Any]
+    action_space: gym.Space[Any]
+    seeds: Iterator[int]
+
+    def reset(self) -> Any: ...
+    def step(self, actions: Any) -> Any: ...
+    def masks(self) -> Any: ...
+
+
 @dataclass(frozen=True)
 class Subject:
     """A task, as an audit needs it."""
 
     open: Callable[[], AbstractContextManager[gym.Env[Any, Any]]]
     """Gives the simulator. It is never open twice at once, nor while `levels` is read."""
+    copies: Callable[[int], AbstractContextManager[Copies]]
+    """Gives about so many copies of it, or one where there can be no more."""
     levels: Callable[[int], Iterable[FiniteMDP]]
     """Given a limit on states: the task written out, if that can be done."""
     gamma: float
@@ -83,8 +98,8 @@ class Subject:
     ending_repair: str = "end the episode at its time limit, with `terminated` set"
     level: Callable[[int, int], Iterable[FiniteMDP]] = lambda seed, max_states: ()
     """As `levels`, the one level that a seed makes. It needs no simulator."""
-    success: tuple[str, ...] = ("is_success", "success")
-    """The keys of `info` that may say, on an episode's last step, whether it was a success."""
+    is_batched: bool = False
+    """Whether one seed starts all copies, so that only the first can be played again by itself."""
     threshold: float | None = None
     """The base return at which the task counts as solved."""
 

@@ -40,6 +40,10 @@ class Payments:
             rewards[self.clocked] = self.by_step[min(step, len(self.by_step) - 1)]
         return rewards
 
+    def __add__(self, other: "Payments") -> "Payments":
+        sums = {name: getattr(self, name) + getattr(other, name) for name in ("usual", "last", "by_step")}
+        return replace(self, **sums)
+
     def times(self, factor: float) -> "Payments":
         return replace(
             self, usual=factor * self.usual, last=factor * self.last, by_step=factor * self.by_step

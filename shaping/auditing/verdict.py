@@ -3,10 +3,11 @@
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from shaping.auditing import exact, rollouts
-from shaping.auditing.blackbox import BlackBox, ReadsInfo, live_parts
+from shaping.auditing.blackbox import BlackBox, ReadsInfo, holds_environment, live_parts
 from shaping.auditing.histories import unfold
 from shaping.auditing.optimum import Solved, require_solvable, solve_both
 from shaping.auditing.probes import SHORT, Probe, follows_the_simulator, play, random_steps
@@ -57,10 +58,14 @@ def examine(terms: Mapping[str, Term], subject: Subject, budget: Budget) -> Repo
     return report
 
 
-def suspects(terms: Mapping[str, Term], subject: Subject) -> dict[str, Term]:
-    """The terms that may change the objective for good. The rest shift every policy alike, or fade."""
-    with private_randomness(0):
-        return _Examination(subject, QUICK).suspects(_paid(terms))
+def promises(terms: Mapping[str, Term], subject: Subject) -> dict[str, str]:
+    """The verdict that each term has by construction on this task, or else nothing."""
+    examination = _Examination(subject, QUICK)
+    void = examination.last_potential_counts
+    return {
+        name: "" if not it or (void and it == "guaranteed") else it
+        for name, it in examination.promises(terms).items()
+    }
 
 
 def with_live_parts(subject: Subject, terms: Mapping[str, Term]) -> Subject:
@@ -100,7 +105,7 @@ class _Examination:
         self._context = Context(1, subject.gamma, *spaces, subject.horizon, subject.view)
 
     def run(self, terms: Mapping[str, Term]) -> Report:
-        promises = self._promises(terms)
+        promises = self.promises(terms)
 
         def promising(*verdicts: str | None) -> dict[str, Term]:
             return {name: term for name, term in terms.items() if promises[name] in verdicts}
@@ -108,7 +113,7 @@ class _Examination:
         # A guaranteed term shifts every policy's value alike, so the rest can be judged without it.
         unknown, fading, debts = promising(None), promising("fades"), promising("no_guarantee")
         kept = promising("guaranteed")
-        if kept and self._last_potential_counts:
+        if kept and self.last_potential_counts:
             unknown |= kept
             report = self._with_last_potential(self._black_box(unknown))
         elif unknown:
@@ -121,22 +126,17 @@ class _Examination:
             report = self._with_debts(debts)
         report.terms = {name: promise or "black box" for name, promise in promises.items()}
         report.terms |= dict.fromkeys(unknown, "black box")
-        box = self._box(terms)
+        box, report.horizon = self._box(terms), self._horizon
         add_remarks(report, box, self._glance(box) if terms else [], self._subject.normalized)
         return report
-
-    def suspects(self, terms: Mapping[str, Term]) -> dict[str, Term]:
-        promises = self._promises(terms)
-        safe = ("fades",) if self._last_potential_counts else ("fades", "guaranteed")
-        return {name: term for name, term in terms.items() if promises[name] not in safe}
 
     def _box(self, terms: Mapping[str, Term]) -> BlackBox:
         return BlackBox(terms, self._context, self._subject.shared)
 
-    def _promises(self, terms: Mapping[str, Term]) -> dict[str, Verdict | None]:
+    def promises(self, terms: Mapping[str, Term]) -> dict[str, Verdict | None]:
         """A debt goes unpaid at a cut, whether or not its length is declared, and if nothing ever ends."""
         subject = self._subject
-        context = replace(self._context, horizon=subject.horizon or self._first_cut())
+        context = replace(self._context, horizon=self._horizon)
         promises = {}
         for name, term in replace(self._box(terms), context=context).fresh(1).terms.items():
             cautious, hopeful = term.promise(True), term.promise(False)
@@ -145,7 +145,7 @@ class _Examination:
         return promises
 
     @property
-    def _last_potential_counts(self) -> bool:
+    def last_potential_counts(self) -> bool:
         """Whether a sum may keep γ^T Φ(s_T), which only termination or a bootstrap with γ < 1 removes."""
         subject = self._subject
         if subject.time_limit == "truncate" and subject.cuts:
@@ -188,8 +188,11 @@ class _Examination:
         budget = self._budget
         return (self._play(box, seed, budget.probes, budget.probe_length) for seed in range(budget.starts))
 
-    def _first_cut(self) -> int | None:
-        """Where the environment cuts its episodes, if it soon does so by itself."""
+    @cached_property
+    def _horizon(self) -> int | None:
+        """Where the environment cuts its episodes, if it says so or soon does."""
+        if self._subject.horizon:
+            return self._subject.horizon
         with self._subject.open() as env:
             steps = (enumerate(random_steps(env, 0, number, _GLANCE), start=1) for number in range(2))
             return min((count for each in steps for count, step in each if step.truncated[0]), default=None)
@@ -229,8 +232,8 @@ class _Examination:
 
     def _black_box(self, terms: Mapping[str, Term]) -> Report:
         box, subject = self._box(terms), self._subject
-        holds_environment = subject.live or box.fresh(1).holds_environment()
-        if holds_environment and self._follows_the_simulator(box):
+        holds = subject.live or holds_environment(terms, subject.shared)
+        if holds and self._follows_the_simulator(box):
             summary = "it reads the live environment, so its rewards cannot be checked from its steps"
             return Report("no_guarantee", summary, repair="compute it from the `Step` that it is given")
         attempt = self._solve(box, unfolding=subject.bayes_adaptive)
@@ -239,7 +242,7 @@ class _Examination:
             report = rollouts.verdict_from_probes(box, self._starts(box), subject.time_limit)
         report.keeps_state = attempt.keeps_state
         report.notes += attempt.notes()
-        if holds_environment and report.verdict in _CLEARED:
+        if holds and report.verdict in _CLEARED:
             report.warnings.append(
                 "it holds an environment. The verdict assumes that it reads only constants."
             )

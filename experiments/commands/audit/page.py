@@ -1,51 +1,126 @@
-"""An audit's films, and the page that holds them."""
+"""An audit's films, and the page on which its weights can be tried."""
 
+import base64
+import shlex
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 from typing import Any
 
-from experiments.commands import pictures
-from experiments.commands.pages import gif_address, write_page
-from experiments.envs.task import Task
+import numpy as np
+
+from experiments.commands.audit.advice import Commands
+from experiments.commands.pages import write_page
+from experiments.commands.pictures import Camera, Film
 from experiments.settings.schema import Settings
+from shaping.auditing import wording
 from shaping.auditing.report import Report
-from shaping.auditing.search import telling
+from shaping.auditing.search.archive import MATTERS, Behaviour
+from shaping.auditing.search.policies import RANDOM, STILL
+from shaping.auditing.search.table import Table
+
+_TITLES = {
+    "exploit": {"best_for_base": "Best for the objective", "best_for_shaped": "Best for the shaped reward"},
+    "agent": {"rival": "Its rival", "agent": "The agent"},
+}
 
 
-def write_films(report: Report, task: Task, folder: Path) -> None:
+def write_gifs(report: Report, camera: Camera, folder: Path) -> None:
     """Each part of the report that gets a film names it under `gif`."""
-    if report.witness and pictures.write_witness(task, report.witness, folder / "witness.gif"):
-        report.witness["gif"] = "witness.gif"
-    if exploit := report.exploit:
-        titles = {"best_for_base": "Best for the objective", "best_for_shaped": "Best for the shaped reward"}
-        _film(task, exploit, titles, folder / "exploit.gif")
-    if report.agent:
-        _film(task, report.agent, {"rival": "Its rival", "agent": "The agent"}, folder / "agent.gif")
+    if report.witness and report.shows_witness:
+        _gif(report.witness, _of_witness(report.witness), camera, folder / "witness.gif")
+    for name, titles in _TITLES.items():
+        if finding := getattr(report, name):
+            episodes = {title: finding[key]["episode"] for key, title in titles.items()}
+            if (first := next(iter(episodes.values()))) == list(episodes.values())[1]:
+                episodes = {"Best for both" if name == "exploit" else "The agent": first}
+            _gif(finding, episodes, camera, folder / f"{name}.gif")
 
 
-def _film(task: Task, finding: dict[str, Any], titles: Mapping[str, str], path: Path) -> None:
-    episodes = [(title, finding[key]["episode"]) for key, title in titles.items()]
-    if episodes[0][1] == episodes[1][1]:
-        episodes = [("Best for both" if "found" in finding else "The agent", episodes[0][1])]
-    if pictures.write_side_by_side(task, episodes, finding["seed"], path):
+def _gif(finding: dict[str, Any], episodes: Mapping[str, Any], camera: Camera, path: Path) -> None:
+    if camera.write_gif(episodes, finding["seed"], path):
         finding["gif"] = path.name
 
 
-def write_page_of(report: Report, settings: Settings, folder: Path) -> None:
-    parts = {
-        "exploit": report.exploit,
-        "agent": report.agent,
-        "witness": None if report.exploit else report.witness,
-    }
-    films = {
-        name: gif_address(folder / part["gif"]) for name, part in parts.items() if part and "gif" in part
-    }
+def _of_witness(witness: Mapping[str, Any]) -> dict[str, Any]:
+    if "trajectories" in witness:
+        pairs = zip(("Higher", "Lower"), witness["trajectories"], strict=True)
+        return {f"{title} shaping sum: {each['discounted_shaping']:.4g}": each for title, each in pairs}
+    name, field = ("expected value", "base_value") if witness["random"] else ("base return", "base_return")
+    titles = {"optimum": "True optimum", "exploit": "Shaped optimum"}
+    return {f"{title}: {name} {witness[key][field]:.4g}": witness[key] for key, title in titles.items()}
+
+
+def write_page_of(
+    report: Report, settings: Settings, commands: Commands, camera: Camera, folder: Path
+) -> None:
+    witness = report.witness if report.shows_witness else None
+    films = [
+        {
+            "name": title,
+            "length": len(episode["actions"]),
+            "sheet": _sheet(camera.film(episode, witness["seed"])),
+        }
+        for title, episode in (_of_witness(witness) if witness else {}).items()
+        if witness
+    ]
+    table = report.table and _table(report, report.table, settings, camera)
     write_page(
         folder / "audit.html",
         __package__,
         "audit.html",
         report=report,
         settings=settings,
-        films=films,
-        telling=telling,
+        wording=wording,
+        data={"table": table, "witness": films, "audit": commands.audit(), "train": commands.train()},
+        no_film=camera.failure or "There is no film where the simulator draws no pictures.",
+        date=date.today().isoformat(),
     )
+
+
+def _sheet(film: Film | None) -> dict[str, Any] | None:
+    return film.sheet() if film and not film.is_blank else None
+
+
+def _table(report: Report, table: Table, settings: Settings, camera: Camera) -> dict[str, Any]:
+    """Figures are at a factor of 1. A row's factor is its scale times its `rate`."""
+    reward, archive = table.reward, table.archive
+    rows = [{"name": None, "word": "reward.objective_scale=", "scale": reward.objective_scale, "rate": 1}]
+    for name, scale in reward.scales.items():
+        key = shlex.quote(f"shaping.{name}.scale=") if "scale" in settings.shaping[name] else None
+        rows.append(
+            {"name": name, "word": key, "scale": scale, "rate": reward.scheduled(name) / (scale or 1)}
+        )
+    seeds = [each["seed"] for each in (report.exploit, report.agent) if each]
+    sources = [
+        each[key]["source"]
+        for name, keys in _TITLES.items()
+        if (each := getattr(report, name))
+        for key in keys
+    ]
+
+    def column(name: str, behaviour: Behaviour) -> dict[str, Any]:
+        played = behaviour.episodes
+        index = int(np.isin(played.seeds, seeds).argmax())
+        is_filmed = name in sources or (name not in (STILL, RANDOM))
+        film = is_filmed and camera.film({"actions": played.actions_of(index)}, int(played.seeds[index]))
+        steps = np.vstack([played.paid[:, played.played], played.step_weights[played.played]])
+        return {
+            "name": name,
+            "returns": played.paid.sum(axis=2).mean(axis=1).tolist(),
+            "values": archive.values(played).mean(axis=1).tolist(),
+            "episodes": len(played),
+            "mean_length": float(played.lengths.mean()),
+            "keeps_limits": behaviour in archive.rivals,
+            "steps": None if reward.floor is None else _packed(steps),
+            "length": int(played.lengths[index]),
+            "along": _packed(played.paid[:, index, : played.lengths[index]]),
+            "sheet": _sheet(film or None),
+        }
+
+    columns = [column(*each) for each in table.columns.items()]
+    return {"rows": rows, "floor": reward.floor, "columns": columns, "span": archive.span, "matters": MATTERS}
+
+
+def _packed(rows: np.ndarray) -> list[str]:
+    return [base64.b64encode(row.astype("<f4").tobytes()).decode() for row in rows]

@@ -1,9 +1,9 @@
 """Judge the reward that the settings select, or that of a trained run."""
 
-from collections.abc import Mapping
-
-from experiments.commands.audit.page import write_films, write_page_of
-from experiments.commands.audit.runs import open_runs
+from experiments.commands.audit.advice import Commands, advise
+from experiments.commands.audit.page import write_gifs, write_page_of
+from experiments.commands.audit.runs import open_first, players_of
+from experiments.commands.pictures import Camera
 from experiments.display import say, working
 from experiments.envs.catalog import build_task
 from experiments.settings import fingerprints
@@ -17,17 +17,14 @@ from experiments.training.experiment import one_thread
 from experiments.training.exploits import search_shaping
 from experiments.training.fitting import with_matches
 from experiments.training.trial import try_functions
-from shaping.auditing.search.policies import Player
+from shaping.auditing.report import Report
 
 
 def main(words: list[str]) -> int:
     one_thread()
-    players: Mapping[str, Player] = {}
-    changed: list[str] = []
-    if any(map(_names_a_run, words)):
-        config, players, changed = open_runs(*folders_and_words(words))
-    else:
-        config = compose(words)
+    folders, words = folders_and_words(words) if any(map(_names_a_run, words)) else ([], words)
+    run, config = open_first(folders[0], words) if folders else (None, compose(words))
+    if not run:
         fingerprints.begin()
     settings = checked(Settings, config)
     checked_agent(settings)
@@ -35,29 +32,37 @@ def main(words: list[str]) -> int:
         task = build_task(settings)
         settings = checked(Settings, config := with_matches(config, task))
         try_functions(settings, task)
+        players = players_of(folders, config, settings, task)
         report = audit_shaping(settings, task, full=True)
-    search_shaping(report, settings, task, players, diagnose=not changed)
+    changed = run.changed if run else ()
+    is_as_trained = not run or all(config[key] == run.config[key] for key in ("shaping", "reward"))
+    search_shaping(report, settings, task, players, not changed, is_as_trained)
     if changed:
         report.notes.append(
             f"{', '.join(changed)} changed since the agent was trained. The verdict is on the files as they "
             "are now, so the agent gets no diagnosis."
         )
-    folder = new_folder(settings.out, "audit")
+    commands, folder = (
+        Commands(words, run.folder if run else None, folders),
+        new_folder(settings.out, "audit"),
+    )
+    advise(report, settings, commands)
     say(str(report))
     write_report(report, config, folder, full=True)  # A film may take long, or fail.
-    if report.exploit or report.agent:
-        say("Drawing the films for audit.html.")
-    write_films(report, task, folder)
-    write_report(report, config, folder, full=True)
-    write_page_of(report, settings, folder)
+    with working("Drawing the films for audit.html"):
+        write_gifs(report, camera := Camera(task), folder)
+        write_report(report, config, folder, full=True)
+        write_page_of(report, settings, commands, camera, folder)
     say(str(folder))
-
-    if settings.audit.fail_on == "verdict":
-        failed = report.verdict in ("changed", "no_guarantee")
-    else:
-        failed = report.verdict == "changed" or bool(report.exploit and report.exploit["found"])
     # A search that broke off must not pass for one that found nothing.
-    return 3 if failed else 0 if report.complete else 1
+    return 3 if _fails(report, settings.audit.fail_on) else 0 if report.complete else 1
+
+
+def _fails(report: Report, rule: str) -> bool:
+    if rule == "exploit":
+        return report.verdict == "changed" or report.answer == "exploit"
+    is_cleared = rule == "answer" and report.answer == "no_exploit_found" and not report.has_flawed_potential
+    return report.verdict in ("changed", "no_guarantee") and not is_cleared
 
 
 def _names_a_run(word: str) -> bool:

@@ -1,59 +1,148 @@
-"""Add a search to a report."""
+"""Add to a report the behaviours at hand, a search where the verdict leaves a doubt, and a diagnosis."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 
+import numpy as np
+from gymnasium import spaces
+
+from shaping.auditing.probes import random_steps
 from shaping.auditing.report import Report
-from shaping.auditing.search.finding import Screen, add_repair, diagnose, exploit_of, screen_of
-from shaping.auditing.search.hunt import Effort, hunting
+from shaping.auditing.search import finding
+from shaping.auditing.search.archive import Archive
 from shaping.auditing.search.optimum import optimal_player
+from shaping.auditing.search.play import Simulator, Spent
+from shaping.auditing.search.policies import Player
+from shaping.auditing.search.repair import harm_of_the_cut, repaired
+from shaping.auditing.search.reward import Reward
+from shaping.auditing.search.search import Search
+from shaping.auditing.search.table import Table
 from shaping.auditing.subject import Subject
-from shaping.auditing.verdict import suspects, with_live_parts
-from shaping.term import Term
+from shaping.auditing.verdict import promises, with_live_parts
+from shaping.exact.mdp import MAX_STATES
+from shaping.randomness import private_randomness
 
-_NOT_REPEATABLE = (
-    "The same seed and actions gave other rewards, so the search compared policies through more noise, "
-    "and on one core. A film may show another episode than the one that was scored."
-)
+_MOST_STEPS, _MOST_EPISODES, _FOR_PICTURES, _PICTURE = 1_000_000, 15_000, 100_000, 4096
+_FEWEST_COPIES, _MOST_COPIES, _EPISODES_EACH = 4, 32, 125
+_SHORTEST_CAP, _LONGEST_CAP, _CAPS_IN_A_BUDGET = 1000, 10_000, 60
 
 
-def add_search(
-    report: Report,
-    terms: Mapping[str, Term],
-    subject: Subject,
-    effort: Effort,
-    before_repair: Callable[[], None] = lambda: None,
-) -> None:
-    """Only where the verdict leaves the question open, or where there is an agent to judge."""
-    unsettled = report.verdict in ("not_refuted", "no_guarantee", "fades") and not report.levels
-    if not effort.players and (effort.steps == 0 or not unsettled):
+@dataclass(frozen=True)
+class Effort:
+    steps: int | None = None
+    """None is the default for the task."""
+    seed: int = 0
+    players: Mapping[str, Player] = field(default_factory=dict)
+    on_steps: Callable[[int, int], None] = lambda done, budget: None
+    max_states: int = MAX_STATES
+    """The largest task whose exact optimum joins the players."""
+    diagnose: bool = True
+    """Whether the first of the `players` can be judged by this reward."""
+
+
+def add_search(report: Report, reward: Reward, subject: Subject, effort: Effort) -> None:
+    is_solved = report.verdict in ("kept_here", "changed") and not reward.limits
+    is_open = report.has_suspects and report.verdict not in ("guaranteed", "fades") and not is_solved
+    judged = effort.diagnose and next(iter(effort.players), None)
+    optimum = optimal_player(subject, effort.max_states) if judged and not reward.limits else None
+    steps = effort.steps if is_open or (judged and not optimum) else 0
+    with searching(reward, subject, effort, steps) as search:
+        with suppress(Spent):
+            if optimum:
+                search.enter(optimum, "the exact optimum")
+        if not search.archive.behaviours:
+            report.notes.append("The budget is too small to play even a few episodes.")
+            return
+        search.reserve *= 1.5 if judged else 1
+        if steps != 0:
+            search.run()
+        if judged:
+            report.diagnosis, report.agent = finding.diagnose(search, reward)
+        if is_open and (steps != 0 or effort.players):
+            _add_exploit(report, search, reward)
+        elif (
+            report.answer == "exploit"
+            and report.factors.keys() <= reward.terms.keys()
+            and reward.floor is None
+        ):
+            report.scales = reward.scaled(report.factors)
+        report.add_table(Table(search.archive, reward, search.exploit))
+        report.notes += finding.earlier_pay(search.archive, reward)
+
+
+def _add_exploit(report: Report, search: Search, reward: Reward) -> None:
+    duel = search.exploit or search.conclude()
+    at_the_cut = None if search.exploit else harm_of_the_cut(search)
+    if at_the_cut:
+        duel = search.exploit = at_the_cut[0]
+    report.exploit = exploit = finding.exploit_of(search, duel, reward)
+    if not search.exploit:
         return
-    searched, subject = suspects(terms, subject), with_live_parts(subject, terms)
-    if not searched and not effort.players:
-        return
-    if effort.players and (optimum := optimal_player(subject, effort.max_states)):
-        effort = replace(effort, players={**effort.players, "the exact optimum": optimum})
-    if settled := bool(report.levels) or (not searched and "the exact optimum" in effort.players):
-        effort = replace(effort, steps=0)
-    with hunting(searched, subject, effort) as hunt:
-        if not hunt.arena.repeatable:
-            report.notes.append(_NOT_REPEATABLE)
-        if not settled and (effort.steps != 0 or len(effort.players) > 1):
-            report.exploit = exploit_of(hunt, hunt.search())
-        if effort.players and effort.diagnose:
-            report.diagnosis, report.agent = diagnose(hunt)
-        if report.exploit and report.exploit["found"]:
-            if report.verdict == "not_refuted":
-                report.verdict = "no_guarantee"
-                report.summary = "a search found a policy that is paid more for doing the task worse"
-            if effort.steps != 0:
-                before_repair()
-                add_repair(hunt, report.exploit)
+    if report.verdict in ("not_refuted", "kept_here"):
+        report.verdict = "no_guarantee"
+        report.summary = "a search found a policy that is paid more for doing the task worse"
+    exploit["time_limit"], began = bool(at_the_cut), search.simulator.steps
+    weights = (reward.weights if at_the_cut[1] else None) if at_the_cut else repaired(search, search.exploit)
+    exploit["steps"] = search.simulator.steps
+    if weights is not None:
+        factors, drops_floor = reward.changes(weights), weights.floor != reward.floor
+        exploit["repair"] = {"factors": factors, "no_floor": drops_floor, "steps": exploit["steps"] - began}
+        exploit["safe_scale"] = next(iter(factors.values())) if len(factors) == 1 else None
+        report.scales = reward.scaled(factors)
 
 
-def screen(terms: Mapping[str, Term], subject: Subject, effort: Effort) -> Screen | None:
-    """None if there is nothing to search for."""
-    if effort.steps == 0 or not (searched := suspects(terms, subject)):
-        return None
-    with hunting(searched, with_live_parts(subject, terms), effort) as hunt:
-        return screen_of(hunt)
+@contextmanager
+def searching(reward: Reward, subject: Subject, effort: Effort, steps: int | None) -> Iterator[Search]:
+    """With the given players and the plain ones entered. With 0 `steps`, only their play is possible."""
+    terms = reward.at_full_strength
+    with private_randomness(effort.seed):
+        subject = with_live_parts(subject, terms)
+        promised = ["", *promises(terms, subject).values()]
+        potentials, debts = (np.isin(promised, it) for it in (("guaranteed", "fades"), "no_guarantee"))
+        longest, usual, spent = _lengths(subject, steps)
+        budget = _default_steps(subject, usual) if steps is None else steps
+        n = 1 if subject.live else copies_for(budget, usual)
+        with subject.copies(n) as copies:
+            simulator = Simulator(
+                copies, subject, terms, reward.limits, longest, lambda done: effort.on_steps(done, budget)
+            )
+            simulator.steps, simulator.budget = spent, budget or math.inf
+            archive = Archive(reward.limits.values(), potentials, debts)
+            search = Search(simulator, archive, reward.weights, budget, effort.seed)
+            with suppress(Spent):
+                for name, player in effort.players.items():
+                    search.enter(player, name)
+                for name, player in simulator.body.plain_players().items():
+                    search.enter(player, name, is_unskilled=True)
+            yield search
+
+
+def copies_for(budget: int, length: int) -> int:
+    """Copies share out the fixed cost of a step, but each must get through many episodes."""
+    return int(np.clip(budget // (_EPISODES_EACH * length) // 4 * 4, _FEWEST_COPIES, _MOST_COPIES))
+
+
+def _lengths(subject: Subject, steps: int | None) -> tuple[int, int, int]:
+    """The most steps of an episode; how many are to be expected; and those that it took to find out."""
+    if subject.horizon:
+        return subject.horizon, subject.horizon, 0
+    cap = int(np.clip(7 / (1 - subject.gamma + 1e-9), _SHORTEST_CAP, _LONGEST_CAP))
+    if steps == 0:
+        return _LONGEST_CAP if subject.limited else cap, cap, 0
+    most, spent = cap if steps is None else min(cap, 1 + steps // _CAPS_IN_A_BUDGET), 0
+    with subject.open() as env:
+        while spent < most:
+            cuts = [step.truncated[0] for step in random_steps(env, spent, spent, most - spent)]
+            spent += len(cuts)
+            if cuts[-1]:
+                return _LONGEST_CAP, len(cuts), spent
+    return _LONGEST_CAP if subject.limited else most, most, spent
+
+
+def _default_steps(subject: Subject, length: int) -> int:
+    with subject.open() as env:
+        seen = subject.view.space if subject.view else env.observation_space
+    is_picture = not isinstance(seen, spaces.Discrete) and spaces.flatdim(seen) > _PICTURE
+    return min(_FOR_PICTURES if is_picture else _MOST_STEPS, _MOST_EPISODES * length)

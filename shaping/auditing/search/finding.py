@@ -1,109 +1,97 @@
-"""From a search to what a report says: the exploit, who is to blame, a safe scale, and an agent's case."""
+"""From a search to what a report holds: the exploit, who is to blame, and an agent's case."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from shaping.auditing.search.hunt import Hunt
-from shaping.auditing.search.league import Duel, Entry, League, exceeds
-from shaping.auditing.search.policies import Dithering, Trained
+from shaping.auditing.search.archive import MATTERS, Archive, Behaviour, Duel
+from shaping.auditing.search.episodes import Episodes
+from shaping.auditing.search.play import Spent
+from shaping.auditing.search.policies import RANDOM, STILL
+from shaping.auditing.search.repair import MARGIN
+from shaping.auditing.search.reward import Reward
+from shaping.auditing.search.search import Search
 from shaping.evidence import interval
-from shaping.step import Floats
-
-Diagnosis: TypeAlias = Literal["reward_prefers_it", "learner_stuck", "nothing_better"]
-
-_FACTORS = np.geomspace(1e-9, 1, 700)
-_MARGIN, _ATTEMPTS = 0.75, 4
-_FOR_AN_AGENT = 30_000
 
 
-def exploit_of(hunt: Hunt, duel: Duel) -> dict[str, Any]:
+def exploit_of(search: Search, duel: Duel, reward: Reward) -> dict[str, Any]:
     """The `exploit` of audit.json, but for the repair."""
-    duel = duel.in_order()
-    found, honest, tempted = duel.exploits(), duel.honest, duel.tempted
-    typical = _typical(duel)
-    return {
+    archive, shortfall = search.archive, search.shortfall()
+    if not (found := duel is search.exploit) and not search.is_settled:
+        shortfall = shortfall or "was not shown to have stopped improving"
+    case = _case(duel, reward, "best_for_base", "best_for_shaped")
+    gained = np.maximum(duel.leads[1:], 0)
+    return case | {
         "found": found,
-        "best_for_base": _side(hunt, honest, typical),
-        "best_for_shaped": _side(hunt, tempted, typical),
-        "loss": float(duel.loss.mean()),
-        "interval": interval(duel.loss, np.mean),
-        "blame": _blame(hunt, duel) if found else {},
+        "blame": dict(zip(reward.names, (gained / (gained.sum() or 1)).tolist(), strict=False))
+        if found
+        else {},
+        "behaviour": case["behaviour"] if found else [],
         "safe_scale": None,
-        "steps": hunt.arena.steps,
-        "gain": float(duel.gain.mean()),
+        "steps": search.simulator.steps,
+        "budget": search.budget,
         "range": duel.span,
-        "episodes": len(honest.outcomes),
-        "seed": duel.seeds[typical],
-        "behaviour": behaviour(duel) if found else [],
-        "learned": not (shortfall := _shortfall(hunt, honest)),
+        "learned": not shortfall,
         "shortfall": shortfall,
-        "random_base_value": hunt.naive[0].base,
+        "silent": [] if found else np.array(list(reward.terms))[search.silent()[1:]].tolist(),
+        "doubt": None if found else _doubt(search, duel),
+        "random_base_value": next((it.base for it in archive.behaviours if it.name == RANDOM), None),
+        "time_limit": False,
         "repair": None,
     }
 
 
-def _blame(hunt: Hunt, duel: Duel) -> dict[str, float]:
-    """Shares of what the terms pay the tempted policy more. A term that pays it less has none."""
-    gained = np.maximum(duel.weights * np.where(duel.alike, 0, duel.tempted.mean - duel.honest.mean), 0)[1:]
-    return dict(zip(hunt.names, (gained / (gained.sum() or 1)).tolist(), strict=True))
-
-
-def _typical(duel: Duel) -> int:
-    """The episode whose loss is the median."""
-    losses = duel.honest.values[:, 0] - duel.tempted.values[:, 0]
-    return int(np.argsort(losses, kind="stable")[len(losses) // 2])
-
-
-def _side(hunt: Hunt, entry: Entry, typical: int) -> dict[str, Any]:
-    policy, trace = entry.policy, entry.outcomes[typical].trace
-    assert trace is not None
-    whole = hunt.arena.whole
-    cut_short = whole != hunt.arena.subject.horizon
-    source = "random play" if isinstance(policy, Dithering) else "the search"
+def _case(duel: Duel, reward: Reward, honest: str, tempted: str) -> dict[str, Any]:
+    """The figures are of the duel's own episodes, and the film's is a typical one of the archive's."""
+    kept = duel.archive.between(duel.honest, duel.tempted, duel.weights)
+    filmable = np.flatnonzero(kept.of_honest.seeds >= 0)
+    typical = int(filmable[np.abs(kept.losses[filmable] - np.median(kept.losses)).argmin()])
     return {
-        "base_value": entry.base,
-        "shaped_value": float(entry.mean.sum()),
-        "base_return": entry.average("base_return"),
-        "terms": dict(zip(hunt.names, entry.mean[1:].tolist(), strict=True)),
-        "length": entry.average("length"),
-        "terminated": entry.average("terminated"),
-        "stopped": cut_short and any(each.length == whole and not each.terminated for each in entry.outcomes),
-        "success_rate": entry.success_rate,
-        "source": policy.name if isinstance(policy, Trained) else source,
-        "episode": {
-            "actions": [np.asarray(action).tolist() for action in trace.actions],
-            "rewards": dict(zip(["base reward", *hunt.names], trace.rewards.tolist(), strict=True)),
-        },
+        honest: _side(duel, duel.honest, duel.of_honest, reward, typical),
+        tempted: _side(duel, duel.tempted, duel.of_tempted, reward, typical),
+        "loss": duel.loss,
+        "interval": interval(duel.losses, np.mean),
+        "gain": duel.gain,
+        "episodes": len(duel.of_honest),
+        "seed": int(kept.of_honest.seeds[typical]),
+        "behaviour": _ways(duel),
     }
 
 
-def _shortfall(hunt: Hunt, honest: Entry) -> str | None:
-    """What shows that the best policy has not learned the task, if anything does."""
-    league, threshold = hunt.league, hunt.arena.subject.threshold
-    earned, by_chance = honest.average("base_return"), hunt.naive[0].average("base_return")
-    if threshold is not None and earned >= threshold:
-        return None
-    if threshold is not None and earned < (by_chance + threshold) / 2:
-        return f"has a base return of {earned:.4g}, where {threshold:g} counts as solved"
-    if (rate := honest.success_rate) is not None:
-        return None if rate >= 0.5 else f"succeeds in {rate:.0%} of episodes"
-    best, naive = league.best(hunt.base, hunt.shaped), league.best(hunt.base, hunt.shaped, hunt.naive)
-    if Duel(best, naive, hunt.shaped, league.span).loses(1.0) or honest.average("arrived") >= 0.5:
-        return None
-    return "is not clearly better than random or constant actions"
+def _side(duel: Duel, behaviour: Behaviour, played: Episodes, reward: Reward, typical: int) -> dict[str, Any]:
+    values = duel.archive.parts(played, duel.weights).mean(axis=1)
+    return {
+        "base_value": played.base,
+        "shaped_value": float(values.sum()),
+        "base_return": float(played.paid[0].sum(axis=1).mean()),
+        "terms": dict(zip(reward.names, values[1:].tolist(), strict=False)),
+        "length": float(played.lengths.mean()),
+        "terminated": float(played.terminated.mean()),
+        "stopped": bool(played.stopped.any()),
+        "success_rate": played.success_rate,
+        "source": behaviour.name,
+        "episode": _episode(behaviour.episodes, typical, reward),
+    }
 
 
-def behaviour(duel: Duel) -> list[str]:
-    """How the tempted policy differs from the honest one."""
-    (ends, ended), (length, lasted), (motion, moved) = (
-        (duel.tempted.average(field), duel.honest.average(field))
-        for field in ("terminated", "length", "motion")
+def _episode(played: Episodes, index: int, reward: Reward) -> dict[str, Any]:
+    paid, weights = played.paid[:, index, : played.lengths[index]], reward.weights
+    rows = np.vstack([paid[0], weights.factors[1:, None] * paid[1:], weights.floored(paid)]).tolist()
+    return {
+        "actions": played.actions_of(index),
+        "rewards": dict(zip(["base reward", *reward.names], rows, strict=False)),
+    }
+
+
+def _ways(duel: Duel) -> list[str]:
+    """How the tempted behaviour differs from the honest one."""
+    (ends, ended), (length, lasted) = (
+        (getattr(duel.of_tempted, name).mean(), getattr(duel.of_honest, name).mean())
+        for name in ("terminated", "lengths")
     )
     ways = {
-        "stands still": motion < 0.15 * moved,
+        "does nothing": duel.tempted.name == STILL,
+        "breaks a limit": not duel.archive.keeps_limits(duel.of_tempted),
         "never finishes": ends <= 0.1 and ended >= 0.5,
         "finishes less often": 0.1 < ends < ended - 0.3,
         "ends early": ends >= 0.5 and length < 0.7 * lasted,
@@ -112,73 +100,65 @@ def behaviour(duel: Duel) -> list[str]:
     return [way for way, holds in ways.items() if holds]
 
 
-def add_repair(hunt: Hunt, exploit: dict[str, Any]) -> None:
-    """Lower the most guilty term, and any that tempt without it, until another search finds nothing."""
-    began, lowered, ceiling = hunt.arena.steps, [max(exploit["blame"], key=exploit["blame"].get)], 1.0
-    for _ in range(_ATTEMPTS):
-        while (without := _duel_at(hunt, lowered, 0.0)).exploits(0.0):
-            blame = _blame(hunt, without)
-            lowered, ceiling = [*lowered, max(sorted(blame.keys() - lowered), key=blame.__getitem__)], 1.0
-        # The least factor at which a kept policy is an exploit.
-        least = next((f for f in _FACTORS * ceiling if _duel_at(hunt, lowered, f).exploits(0.0)), ceiling)
-        factors = dict.fromkeys(lowered, ceiling := float(f"{_MARGIN * least:.2g}"))
-        if not hunt.search_again(_weights(hunt.names, factors), hunt.budget // 3).exploits(2.0):
-            exploit["safe_scale"] = ceiling if len(lowered) == 1 else None
-            exploit["repair"] = {"factors": factors, "steps": hunt.arena.steps - began}
-            return
+def _doubt(search: Search, judged: Duel) -> str | None:
+    """What else keeps a search that found no exploit from clearing the reward."""
+    archive, weights = search.archive, search.weights
+    paid = archive.best_paid(weights)
+    if judged.matters and judged.pay_order >= 0:
+        return "a clearly worse behaviour may be paid more, but luck could explain it"
+    for each in archive.rivals:
+        duel = archive.between(paid, each, weights)
+        if duel.loss > 2 * MATTERS * duel.span and duel.gain > -min(duel.doubt, duel.leads[1:].sum()):
+            return "a clearly worse behaviour is paid about as much as the best"
+    return None if search.has_tried_all else "the budget ran out before each tempting term was tried alone"
 
 
-def _duel_at(hunt: Hunt, names: list[str], factor: float) -> Duel:
-    return hunt.league.duel(_weights(hunt.names, dict.fromkeys(names, factor)))
-
-
-def _weights(names: list[str], factors: Mapping[str, float]) -> Floats:
-    return np.array([1.0, *(factors.get(name, 1.0) for name in names)])
-
-
-def diagnose(hunt: Hunt) -> tuple[Diagnosis, dict[str, Any]]:
-    """The first agent, beside the best paid of the policies that serve the objective clearly better."""
-    league, agent = hunt.league, hunt.agents[0]
-    better = [e for e in league.entries if Duel(e, agent, hunt.shaped, league.span).loses(1.0)]
-    rivals = [league.best(hunt.shaped, hunt.base, better)] if better else []
-    for rival in dict.fromkeys([*rivals, league.best(hunt.base, hunt.shaped)]):
-        steps = max(hunt.budget // 3, _FOR_AN_AGENT)
-        duel = hunt.judge(Duel(rival, agent, hunt.shaped, league.span), steps, _told)
-        if duel.loses():
-            break
-    typical = _typical(duel)
-    case = {
-        "agent": _side(hunt, duel.tempted, typical),
-        "rival": _side(hunt, duel.honest, typical),
-        "loss": float(duel.loss.mean()),
-        "interval": interval(duel.loss, np.mean),
-        "gain": float(duel.gain.mean()),
-        "seed": duel.seeds[typical],
-        "behaviour": behaviour(duel),
-    }
-    if not duel.loses():
+def diagnose(search: Search, reward: Reward) -> tuple[str | None, dict[str, Any] | None]:
+    """The first behaviour, beside the best paid of those that serve the objective clearly better."""
+    archive, weights, agent = search.archive, search.weights, search.archive.behaviours[0]
+    better = [each for each in archive.rivals if archive.between(each, agent, weights).matters]
+    try:
+        for rival in dict.fromkeys(
+            [archive.best_paid(weights, better or None), archive.best(weights)][not better :]
+        ):
+            if (duel := search.judge(archive.between(rival, agent, weights))).loses:
+                break
+    except Spent:
+        return None, None
+    case = _case(duel, reward, "rival", "agent") | {"term": None}
+    if not duel.loses:
         return "nothing_better", case
-    return "reward_prefers_it" if duel.gains() else "learner_stuck", case
+
+    def tempting(leads: Any) -> str | None:
+        return reward.names[leads.argmax()] if leads.max(initial=0) > MATTERS * abs(duel.gain) else None
+
+    if duel.pay_order > 0:
+        leads = duel.leads[1 : 1 + len(reward.names)]
+        factor = float(np.clip(MARGIN * (1 - duel.gain / (leads.max(initial=0) or 1)), 0, 1))
+        return "reward_prefers_it", case | {"term": tempting(leads), "factor": factor}
+    if not reward.is_as_trained:
+        return "other_weights", case
+    for earlier in reward.earlier.values():
+        leads = (
+            archive.between(rival, agent, earlier).leads[1:-1]
+            * (abs(earlier.factors) > abs(weights.factors))[1:]
+        )
+        if name := tempting(leads):
+            return "paid_early", case | {"term": name}
+    return "learner_stuck", case | {"term": tempting(duel.leads[1:-1])}
 
 
-def _told(duel: Duel, errors: float) -> bool:
-    """Whether the agent is worse than its rival, and it is clear which of them is paid more."""
-    return duel.loses(errors) and (duel.gains(errors) or exceeds(-duel.gain, 0, errors))
-
-
-@dataclass(frozen=True)
-class Screen:
-    """The policies of one search, by which other weightings of its terms are judged with no more play."""
-
-    league: League
-    names: list[str]
-    steps: int
-
-    def exploitable(self, factors: Mapping[str, float]) -> bool:
-        """`factors` multiply the terms' present scales. A term that is not named keeps its own."""
-        return self.league.duel(_weights(self.names, factors)).exploits(2.0)
-
-
-def screen_of(hunt: Hunt) -> Screen:
-    hunt.survey_weightings()
-    return Screen(hunt.league, hunt.names, hunt.arena.steps)
+def earlier_pay(archive: Archive, reward: Reward) -> list[str]:
+    """A word on schedules, which are otherwise judged at their final weights."""
+    if not reward.earlier:
+        return []
+    factors = np.array([each.factors for each in reward.earlier.values()])
+    moved = np.array(list(reward.terms))[(factors != reward.weights.factors).any(axis=0)[1:]]
+    said = f"The weight of {', '.join(moved)} changes during training, and the final one was judged."
+    for step, weights in reward.earlier.items():
+        if (duel := archive.duel(weights)).is_suspect and duel.gain > duel.doubt:
+            return [
+                f"{said} At step {step:,}, {reward.names[duel.leads[1:].argmax()]} makes the reward prefer a "
+                f"behaviour that loses {duel.loss / duel.span:.0%} of the range. A learner may keep to it."
+            ]
+    return [f"{said} The earlier weights prefer no clearly worse behaviour among those that were played."]

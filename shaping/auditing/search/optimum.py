@@ -1,16 +1,17 @@
 """The exact optimum of the objective, as a rival for a trained agent on a task that can be solved."""
 
-from collections.abc import Callable
-from functools import lru_cache
+import itertools
+from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
 from shaping.auditing.optimum import OPTIMUM, Solved, require_solvable, solve_both
-from shaping.auditing.search.policies import Player
+from shaping.auditing.search.policies import Act, Player
 from shaping.auditing.subject import Subject
 from shaping.auditing.tabulate import Payments
 from shaping.exact.mdp import FiniteMDP, TooLarge
-from shaping.step import Array, Obs, take
+from shaping.step import Obs, take
 
 
 def optimal_player(subject: Subject, max_states: int) -> Player | None:
@@ -23,27 +24,35 @@ def optimal_player(subject: Subject, max_states: int) -> Player | None:
     except TooLarge:
         return None
 
-    @lru_cache(maxsize=1)
-    def solved(seed: int | None) -> Solved:
-        # Another level may be somewhat larger than the first.
-        mdp = table if seed is None else next(iter(subject.level(seed, 8 * max_states)))
+    def solve(mdp: FiniteMDP) -> Solved:
         nothing = np.zeros(len(mdp.choice))
         return solve_both(mdp, subject.rule(mdp), Payments(nothing, nothing, mdp.choice[:0], nothing[:0]))
 
-    return lambda seed: _following(solved(None if table.seed is None else seed))
+    the_only = cache(lambda: solve(table))
+
+    def begin(seeds: Sequence[int]) -> Act:
+        # Another level may be somewhat larger than the first.
+        levels = (next(iter(subject.level(seed, 8 * max_states))) for seed in seeds)
+        solved = [the_only()] * len(seeds) if table.seed is None else map(solve, levels)
+        copies = list(map(_following, solved))
+        return lambda obs, masks: np.array([act(take(obs, row)) for row, act in enumerate(copies)])
+
+    return begin
 
 
-def _following(solved: Solved) -> Callable[[Obs], Array]:
-    mdp, step = solved.mdp, 0
+def _following(solved: Solved) -> Callable[[Obs], int]:
+    mdp, steps = solved.mdp, itertools.count()
     possible = np.flatnonzero(mdp.start)
 
-    def act(obs: Obs) -> Array:
-        nonlocal possible, step
-        state = next((each for each in possible[1:] if _shows(mdp, each, take(obs, 0))), possible[0])
-        action = int(solved.actions[min(step, len(solved.actions) - 1), state, OPTIMUM])
-        choice, step = state * mdp.n_actions + action, step + 1
+    def act(obs: Obs) -> int:
+        nonlocal possible
+        if not len(possible):  # Its episode is over.
+            return 0
+        state = next((each for each in possible[1:] if _shows(mdp, each, obs)), possible[0])
+        action = int(solved.actions[min(next(steps), len(solved.actions) - 1), state, OPTIMUM])
+        choice = state * mdp.n_actions + action
         possible = mdp.next_state[mdp.offsets[choice] : mdp.offsets[choice + 1]]
-        return np.array([action])
+        return action
 
     return act
 

@@ -1,86 +1,97 @@
 """Where observations recur, as on a grid: count what each action led to, and plan in that model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from scipy import sparse
 
-from shaping.auditing.search.arena import Arena
-from shaping.auditing.search.climbing import Goal
-from shaping.auditing.search.episodes import Job
-from shaping.auditing.search.league import Entry
-from shaping.auditing.search.policies import Lookup, Policy, key_of
-from shaping.step import Array, Floats
+from shaping.auditing.search.episodes import Weights
+from shaping.auditing.search.play import Simulator, rewards_of
+from shaping.auditing.search.policies import Act, Player
+from shaping.intrinsic.inputs import named
+from shaping.step import Array, Floats, Obs, copy_obs
 
-_PLANS = 6  # In each proposal, half of them to explore.
-_DITHER = 0.1
+_ROUNDS, _DITHER = 16, 0.1
+_NEW_SHARE = 0.5  # If more of the first steps are to new places, observations do not recur.
+_UNTRIED, _EXPLORING_GAMMA = 20.0, 0.95
+_MOST_SWEEPS = 1000
 
 
 class Planner:
-    def __init__(self, arena: Arena, columns: int) -> None:
-        self._arena, self._n_actions = arena, arena.body.outputs
-        self._places: dict[int, int] = {}
-        self._choices, self._after = np.zeros((2, 0), dtype=np.int64)
-        self._rewards, self._ended = np.zeros((columns, 0)), np.zeros(0, bool)
+    def __init__(self, simulator: Simulator) -> None:
+        self._simulator, self._places = simulator, dict[int, int]()
+        self._n_actions = int(simulator.body.space.n)
+        self._seen: list[tuple[Array, ...]] = []
 
-    def simple_policies(self) -> list[Policy]:
-        return []
+    @classmethod
+    def of(cls, simulator: Simulator, steps: int, seed: int) -> "Planner | None":
+        """After at most `steps` of seeking what has seldom been tried. None if that is of no use."""
+        length = steps // (_ROUNDS * simulator.n)
+        if not (length and isinstance(simulator.body.space, spaces.Discrete)):
+            return None
+        planner, terms = cls(simulator), simulator.terms.fresh(simulator.n, seed)
+        terms.reset(copy_obs(simulator.start(seed)), np.ones(simulator.n, bool))
+        for number in range(_ROUNDS):
+            act = planner._following(planner._best_actions(None), _DITHER)([seed + number] * simulator.n)
+            for _ in range(length):
+                planner._try(act, terms)
+            if not number and len(planner._places) > _NEW_SHARE * length * simulator.n:
+                return None
+        return planner
 
-    def propose(self, goal: Goal, start: Entry | None, steps: int, stride: float) -> list[Policy]:
-        """One plan, after about `steps` steps of seeking what is untried and of following the goal."""
-        began = self._arena.steps
-        for number in range(1, _PLANS + 1):
-            exploring = number % 2 == 1 or goal.guided
-            policy = self.plan(None if exploring else goal.weights, _DITHER)
-            while (left := began + steps * number // _PLANS - self._arena.steps) > 0:
-                self._collect(policy, 1 + left // self._arena.longest)
-        return [] if goal.guided else [self.plan(goal.weights)]
-
-    def _collect(self, policy: Policy, episodes: int) -> None:
-        arena, first = self._arena, int(getattr(self._arena.body.action_space, "start", 0))
-        parts: list[tuple[Any, ...]] = [(self._choices, self._after, self._ended, self._rewards)]
-        for outcome in arena.play(
-            [Job(policy, seed, arena.length, traced=True) for seed in arena.seeds(episodes)]
-        ):
-            assert outcome.trace is not None
-            keys = (key_of(vector) for vector in outcome.trace.vectors)
-            places = np.array([self._places.setdefault(key, len(self._places)) for key in keys])
-            choices = places[:-1] * self._n_actions + np.array(outcome.trace.actions) - first
-            ended = (np.arange(outcome.length) == outcome.length - 1) & outcome.terminated
-            # What is paid at a time limit is not what the action pays as a rule.
-            kept = slice(None if outcome.terminated or outcome.length == 1 else -1)
-            parts.append((choices[kept], places[1:][kept], ended[kept], outcome.trace.rewards[:, kept]))
-        self._choices, self._after, self._ended, self._rewards = map(np.hstack, zip(*parts, strict=True))
-
-    def plan(self, weights: Floats | None, dither: float = 0.0) -> Lookup:
-        """The best actions in the model. With no `weights`, an action pays for having seldom been tried."""
-        subject, shape = self._arena.subject, (len(self._places), self._n_actions)
-        if not self._places:
-            return Lookup({}, np.zeros((1, 0), int))
-        counts = np.bincount(self._choices, minlength=shape[0] * shape[1])
-        share = 1 / counts[self._choices]
-        entries = share * ~self._ended, (self._choices, self._after)
-        onward = sparse.csr_array(entries, shape=(len(counts), shape[0]))
-        if weights is None:
-            gamma, pays = 0.95, np.where(counts > 0, 1 / np.maximum(counts, 1), 20.0)
-        else:
-            gamma, pays = (
-                subject.gamma,
-                np.bincount(self._choices, share * (weights @ self._rewards), len(counts)),
-            )
-        untried = np.where((counts == 0) & (weights is not None), -np.inf, 0.0).reshape(shape)
-        untried[np.isinf(untried).all(axis=1)] = 0.0
-        clocked = (
-            weights is not None
-            and subject.time_limit != "bootstrap"
-            and subject.horizon == self._arena.length
+    def _try(self, act: Act, terms: Any) -> None:
+        simulator = self._simulator
+        step, moved = simulator.step(act(simulator.obs, simulator.masks()), False)
+        here, there = (self._find(obs, True) for obs in (step.obs, step.next_obs))
+        choices = here * self._n_actions + step.action - simulator.body.own.start
+        usual = ~moved.done | moved.terminated  # What is paid at a time limit is not paid as a rule.
+        self._seen.append(
+            tuple(it[..., usual] for it in (choices, there, step.terminated, rewards_of(terms, step)))
         )
-        sweeps = 60 if weights is None else self._arena.length * (1 if clocked else 3)
-        values = np.zeros(shape[0])
-        plans: list[Array] = []
-        for _ in range(sweeps):
-            q: Array = (pays + gamma * (onward @ values)).reshape(shape) + untried
-            values = q.max(axis=1)
-            plans = [*plans, q.argmax(axis=1)] if clocked else plans
-        actions = np.array(plans[::-1] or [q.argmax(axis=1)], dtype=np.min_scalar_type(shape[1]))
-        return Lookup(dict(self._places), actions, dither)
+        starting = moved.starting | simulator.overruns
+        if starting.any():
+            terms.reset(copy_obs(simulator.restart() if simulator.overruns else simulator.obs), starting)
+
+    def _find(self, obs: Obs, adding: bool) -> Array:
+        """−1 for a place that is not known."""
+        keys, places = named(self._simulator.body.read(obs).view(np.uint32)).tolist(), self._places
+        return np.array([places.setdefault(it, len(places)) if adding else places.get(it, -1) for it in keys])
+
+    def plan(self, weights: Weights) -> Player:
+        return self._following(self._best_actions(weights), 0.0)
+
+    def _following(self, actions: Array, dither: float) -> Player:
+        def begin(seeds: Sequence[int]) -> Act:
+            rng = np.random.default_rng(seeds[0])
+
+            def act(obs: Obs, masks: Array | None) -> Array:
+                places = self._find(obs, False)
+                chosen = rng.integers(self._n_actions, size=len(places))
+                known = (places >= 0) & (places < len(actions)) & (rng.random(len(places)) >= dither)
+                chosen[known] = actions[places[known]]
+                return self._simulator.body.act(chosen, masks)
+
+            return act
+
+        return begin
+
+    def _best_actions(self, weights: Weights | None) -> Array:
+        """With no `weights`, an action pays for having seldom been tried."""
+        if not self._seen:
+            return np.zeros(0, int)
+        self._seen = [tuple(map(np.hstack, zip(*self._seen, strict=True)))]
+        (choices, after, ended, paid), shape = self._seen[0], (len(self._places), self._n_actions)
+        counts = np.bincount(choices, minlength=shape[0] * shape[1])
+        share = 1 / counts[choices]
+        onward = sparse.csr_array((share * ~ended, (choices, after)), shape=(len(counts), shape[0]))
+        gamma, pays = _EXPLORING_GAMMA, np.where(counts > 0, 1 / np.maximum(counts, 1), _UNTRIED)
+        if weights is not None:
+            gamma, total = self._simulator.subject.gamma, weights.factors @ paid + weights.floored(paid)
+            pays = np.where(counts > 0, np.bincount(choices, share * total, len(counts)), -np.inf)
+        values: Floats = np.zeros(shape[0])
+        for _ in range(int(min(_MOST_SWEEPS, 7 / (1 - gamma + 1e-9)))):
+            q = (pays + gamma * (onward @ values)).reshape(shape)
+            values = np.nan_to_num(q.max(axis=1), neginf=0)
+        return np.asarray(q.argmax(axis=1))

@@ -25,10 +25,10 @@ def test_the_known_exploit_replays_upstream_and_each_repair_works(run):
         assert (len(rewards), sum(rewards)) == (steps, pytest.approx(base_return))
     assert "It loops" in done.out
     assert Image.open(done.folder / "witness.gif").n_frames == 100
-    repairs = [way.partition(" (")[0] for way in report["repair"].split(", or ")]
-    verdicts = [run(f"{CLOSER}=0.06 {way}").json("audit.json")["verdict"] for way in repairs]
+    repairs = [report["repair"], *report["other_repairs"]]
+    verdicts = [run.paste(way).json("audit.json")["verdict"] for way in repairs]
     assert verdicts == ["kept_here", "fades", "guaranteed"]
-    assert 0.05 < float(repairs[0].partition("=")[2]) < 0.06
+    assert 0.05 < float(repairs[0].rpartition("=")[2]) < 0.06
 
 
 def test_a_learner_that_bootstraps_counts_on_a_loop_going_on(run):
@@ -55,7 +55,7 @@ def test_a_replay_buffer_that_takes_a_cut_for_an_end_voids_a_potential(run):
     )
     report = run(words, status=3).json("audit.json")
     assert (report["verdict"], report["regret"]) == ("changed", 1)
-    assert run(f"{words} {report['repair']}").json("audit.json")["verdict"] == "guaranteed"
+    assert run.paste(report["repair"]).json("audit.json")["verdict"] == "guaranteed"
 
 
 FRAGILE = """
@@ -87,7 +87,12 @@ def test_a_simulator_may_run_out_of_data_and_allow_one_instance(run):
     Path("fragile.py").write_text(FRAGILE)
     Path("mine.py").write_text("def f(step): return 0.1 * step.next_obs[:, 0]")
     words = "audit env=gym env.id=fragile:Fragile-v0 shaping=arbitrary shaping.arbitrary.fn=mine.py:f"
-    assert "two trajectories" in run(words, status=3).json("audit.json")["summary"]
+    assert (
+        "two trajectories"
+        in run(f"{words} audit.search_steps=3000 audit.fail_on=verdict", status=3).json("audit.json")[
+            "summary"
+        ]
+    )
 
 
 def test_a_failure_of_the_audit_does_not_stop_a_run(run, monkeypatch):
@@ -211,8 +216,8 @@ def test_solve_takes_its_task_from_a_file(run):
 
 def test_a_delay_past_the_time_limit_has_a_repair(run):
     words = f"{EMPTY} shaping=count shaping.count.form=grm shaping.count.delay=100 audit.search_steps=0"
-    repair = run(words, status=3).json("audit.json")["repair"].partition(" (")[0]
-    assert run(f"{words} {repair}").json("audit.json")["verdict"] == "guaranteed"
+    repair = run(words, status=3).json("audit.json")["repair"]
+    assert run.paste(repair).json("audit.json")["verdict"] == "guaranteed"
 
 
 def test_a_black_box_that_passes_on_one_level_is_not_reported_as_proved(run):
@@ -227,5 +232,5 @@ def test_a_black_box_that_passes_on_one_level_is_not_reported_as_proved(run):
 
 def test_a_repair_leaves_out_a_term_that_is_not_paid(run):
     words = "audit env.id=MiniGrid-Empty-5x5-v0 shaping=[arbitrary,progress] shaping.progress.scale=0"
-    repair = run(words, status=3).json("audit.json")["repair"]
-    assert "shaping.arbitrary.form=grm" in repair and "progress" not in repair
+    repair = list(run(words, status=3).json("audit.json")["other_repairs"])[-1]
+    assert "shaping.arbitrary.form=grm" in repair and "progress.form" not in repair

@@ -11,7 +11,6 @@ from experiments.commands.tune.reward.candidates import Reward
 from experiments.commands.tune.reward.halving import Trial
 from experiments.commands.tune.reward.search import Search
 from experiments.commands.tune.runs import Runs
-from shaping.auditing.search.telling import headline
 from shaping.evidence import MIN_SEEDS
 
 _MEASURES = {"final": "base return", "auc": "mean base return over training", "success_rate": "success rate"}
@@ -73,7 +72,6 @@ def write(runs: Runs, search: Search, winner: Trial, outcome: dict[str, Any]) ->
         finding=search.screening.audit(winner.reward),
         score_axis=_axis([score for score in scores if score is not None]),
         change_axis=_axis([0.0, *ends, *filter(None, outcome["without"].values())]),
-        headline=lambda audit: headline(audit.exploit) if audit.exploit else "",
         number=number,
         link=link,
     )

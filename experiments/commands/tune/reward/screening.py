@@ -5,13 +5,14 @@ It can miss an exploit, so a reward must also pass an audit of its own to win.
 """
 
 import json
-import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from experiments.commands.audit.verb import main as audit_command
 from experiments.commands.sweep.child import LOG, call_apart
@@ -27,10 +28,10 @@ from experiments.settings.schema import Settings, checked
 from experiments.settings.tree import Config
 from experiments.settings.words import word
 from experiments.storage import run_folder
-from experiments.training.exploits import reward_screen
-from shaping.auditing.search.arena import Arena
-from shaping.auditing.search.finding import Screen
-from shaping.auditing.search.telling import headline
+from experiments.training.audit import subject_of
+from experiments.training.exploits import effort_of, reward_of
+from shaping.auditing.search.archive import MATTERS
+from shaping.auditing.search.entry import searching
 
 _MOST_CULPRITS = 4
 _SMALLER = [0.5**power for power in range(1, 11)]
@@ -47,6 +48,10 @@ class Finding:
     @property
     def exploit(self) -> dict[str, Any]:
         return self.report.get("exploit") or {}
+
+    @property
+    def told(self) -> str:
+        return str(self.report.get("reason") or self.report.get("summary", ""))
 
     @property
     def is_complete(self) -> bool:
@@ -89,31 +94,31 @@ class Screening:
         self._runs = runs
         self.findings: dict[tuple[Weight, ...], Finding] = {}
         self._unit = Reward(tuple(replace(each, scale=each.scale or 1.0) for each in written.weights))
-        self._screen: Screen | None = None
+        self._screen: dict[str, Any] | None = None
         if (
             steps and self._unit.unsafe and runs.config({})["reward"]["floor"] is None
         ):  # A floor is not linear.
             say(f"Searching for exploits, for about {steps:,} steps.")
             self._screen = self._searched(runs.config(self._unit.params() | {"audit.search_steps": steps}))
 
-    def _searched(self, config: Config) -> Screen | None:
+    def _searched(self, config: Config) -> dict[str, Any] | None:
         folder = self._runs.folder / "audits" / "screen"
-        file = folder / f"{_name(config)}.pkl"
+        file = folder / f"{_name(config)}.json"
         if not file.exists():
             self._call(partial(_write_screen, config, file), folder)
         if not file.exists():
             warn(f"the screen failed, so each leader is left to its own audit: see {folder / LOG}")
-        return pickle.loads(file.read_bytes()) if file.exists() else None
+        return json.loads(file.read_bytes()) if file.exists() else None
 
     @property
     def steps(self) -> int:
         """The screen's."""
-        return self._screen.steps if self._screen else 0
+        return self._screen["steps"] if self._screen else 0
 
     @property
     def audit_steps(self) -> int:
         exploits = [finding.exploit for finding in self.findings.values()]
-        return sum(each.get("steps", 0) + (each.get("repair") or {}).get("steps", 0) for each in exploits)
+        return sum(each.get("steps", 0) for each in exploits)
 
     def rules_out(self, reward: Reward) -> bool:
         if own := self.findings.get(reward.key()):
@@ -125,7 +130,11 @@ class Screening:
             each.name: 0.0 if each.is_safe else each.scale / self._unit[each.name].scale
             for each in reward.weights
         }
-        return bool(self._screen and any(factors.values()) and self._screen.exploitable(factors))
+        if not (self._screen and any(factors.values())):
+            return False
+        values, screen = np.array(self._screen["values"]), self._screen
+        paid = values @ [screen["objective"], *(factors.get(name, 1.0) for name in screen["names"])]
+        return bool(values[paid >= paid.max(), 0].max() < values[:, 0].max() - screen["margin"])
 
     def culprits(self, reward: Reward) -> tuple[str, ...]:
         """The fewest terms without which the screen finds no exploit. Of equals, those exploitable alone."""
@@ -148,8 +157,7 @@ class Screening:
             say(f"Auditing {reward}")
             self.findings[reward.key()] = finding = self._audit(reward, run if reward.unsafe else None)
             if finding.report:
-                told = headline(finding.exploit) if finding.exploit else finding.report["summary"]
-                say(f"  {finding.report['verdict']}: {told}")
+                say(f"  {finding.report['verdict']}: {finding.told}")
             else:
                 say(f"  The audit failed, so only a safe form can win: see {finding.folder / LOG}")
         return self.findings[reward.key()]
@@ -179,9 +187,23 @@ def _name(config: Config) -> str:
 
 
 def _write_screen(config: Config, file: Path) -> None:
+    """Each behaviour's mean values, and the loss that matters."""
     settings = checked(Settings, config)
-    screen = reward_screen(settings, build_task(settings))
-    with run_folder.atomic(file) as stream:
-        pickler = pickle.Pickler(stream)
-        pickler.dispatch_table = {Arena: lambda _: (type(None), ())}  # The results do without the simulator.
-        pickler.dump(screen)
+    task = build_task(settings)
+    reward = reward_of(settings, task)
+    with (
+        effort_of(settings) as effort,
+        searching(reward, subject_of(settings, task), effort, effort.steps) as search,
+    ):
+        search.reserve = 0
+        search.survey()
+    archive = search.archive
+    values = [archive.values(each.episodes).mean(axis=1) for each in archive.rivals]
+    screen = {
+        "names": list(reward.terms),
+        "values": np.array(values).tolist(),
+        "steps": search.simulator.steps,
+    }
+    run_folder.write_json(
+        file, screen | {"margin": MATTERS * archive.span, "objective": reward.objective_scale}
+    )

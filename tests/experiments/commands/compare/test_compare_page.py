@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import shutil
 from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote, urlparse
@@ -11,25 +10,15 @@ from urllib.parse import unquote, urlparse
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 from scipy.stats import trim_mean
 
 from experiments import cli
 from experiments.commands.compare import compare
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")]
+pytestmark = pytest.mark.slow
 
-FLAGS = (
-    "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
-)
 VARIANTS = ["none", "potential", "arbitrary"]
 DESKTOP, PHONE = 1280, 375
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS.split())
 
 
 @pytest.fixture(scope="module")
@@ -106,26 +95,8 @@ class Page:
 
 
 @pytest.fixture
-def visit(browser):
-    faults, contexts = [], []
-
-    def open_page(folder, width=DESKTOP):
-        address = (folder / "report.html").as_uri()
-        screen = {"viewport": {"width": width, "height": 800}, "has_touch": width == PHONE}
-        contexts.append(browser.new_context(offline=True, **screen))
-        page = Page(contexts[-1].new_page())
-        page.on("request", lambda request: request.url != address and faults.append(request.url))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.goto(address)
-        page.settle()
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert faults == []
+def visit(open_page):
+    return lambda folder, width=DESKTOP: Page(open_page(folder / "report.html", width))
 
 
 @pytest.mark.parametrize("width", [DESKTOP, PHONE])

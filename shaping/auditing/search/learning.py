@@ -1,0 +1,192 @@
+"""A short run of PPO on one weighting of the terms."""
+
+import copy
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.running_mean_std import RunningMeanStd
+
+from agents import PPO
+from agents.value_units import NormalizeValues
+from shaping.auditing.search.episodes import Weights
+from shaping.auditing.search.play import Simulator, rewards_of
+from shaping.auditing.search.policies import Act, Body
+from shaping.lockstep import Lockstep
+from shaping.outcomes import Outcomes
+from shaping.step import Array, Flags, Floats, Obs, Step, copy_obs
+
+_UPDATES, _SHORTEST_ROLLOUT, _LONGEST_ROLLOUT = 40, 64, 2048
+_RATE, _ENTROPY = 3e-3, 0.02
+_LEAST_LOG_STD = -1.0  # A policy that is trained again must explore again.
+_CURIOSITY, _CURIOUS_SHARE = 0.3, 0.7
+_HOLDS_IN_AN_EPISODE, _LONGEST_HOLD = 40, 4
+_CLIP, _MEMORY = 5.0, 0.002
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    weights: Weights
+    centred: bool = False
+    """Take the terms' running mean off, so that merely lasting is neither paid nor charged."""
+    curious: bool = False
+    """Add a fading bonus for unusual observations, and hold each action so that chance reaches further."""
+    terminate: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """It is a `Player`."""
+
+    body: Body
+    policy: Any
+    moments: RunningMeanStd
+    limits: dict[str, Any]
+    """With the prices that they came to."""
+    hold: int
+    greedy: bool = True
+
+    def __call__(self, seeds: Sequence[int]) -> Act:
+        steps, chosen = itertools.count(), np.zeros(0)
+
+        def act(obs: Obs, masks: Array | None) -> Array:
+            nonlocal chosen
+            if next(steps) % self.hold == 0:
+                seen = _standardised(self.body.read(obs), self.moments)
+                chosen = self.policy.predict(seen, deterministic=self.greedy)[0]
+            return self.body.act(chosen, masks)
+
+        return act
+
+
+def learn(simulator: Simulator, goal: Goal, steps: int, seed: int, start: Learned | None) -> Learned:
+    """It takes at most `steps`, and goes on from a copy of `start`."""
+    hold = int(np.clip(goal.curious * simulator.usual // _HOLDS_IN_AN_EPISODE, 1, _LONGEST_HOLD))
+    n, steps = simulator.n, steps // hold
+    length = max(8, int(np.clip(steps / _UPDATES, _SHORTEST_ROLLOUT, _LONGEST_ROLLOUT)) // (8 * n) * 8)
+    steps -= steps % (n * length)
+    env = _Practice(simulator, goal, steps, n * length, hold, seed, start)
+    is_continuous = isinstance(env.action_space, spaces.Box)
+    model = PPO(
+        "MlpPolicy",
+        env,
+        learning_rate=lambda left: _RATE * (max(left, 0) + 1 / _UPDATES) / (2 if start else 1),
+        n_steps=length,
+        batch_size=n * length // (8 if n * length >= 256 else 2),
+        n_epochs=5,
+        gamma=simulator.subject.gamma**hold,
+        ent_coef=0.0 if is_continuous else _ENTROPY,
+        seed=seed,
+        device="cpu",
+    )
+    policy: Any = model.policy
+    if start:
+        policy.load_state_dict(start.policy.state_dict())
+        if is_continuous:
+            policy.log_std.data.clamp_(min=_LEAST_LOG_STD)
+    model.set_logger(Logger(None, []))
+    model.learn(steps, NormalizeValues())
+    policy.optimizer = None
+    return Learned(simulator.body, policy, env.moments, env.limits, hold)
+
+
+def _standardised(rows: Array, moments: RunningMeanStd) -> Array:
+    rows = (rows - moments.mean) / np.sqrt(moments.var + 1e-8)
+    return np.asarray(np.minimum(np.maximum(rows, -_CLIP), _CLIP), np.float32)
+
+
+class _Practice(Lockstep):
+    """The simulator as PPO meets it. Only terms that have a weight are called."""
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        goal: Goal,
+        steps: int,
+        rollout: int,
+        hold: int,
+        seed: int,
+        start: Learned | None,
+    ) -> None:
+        self._simulator, self._goal, self._seed, n = simulator, goal, seed, simulator.n
+        self._body, box, factors = simulator.body, simulator.terms, goal.weights.factors
+        paid = {name: term for (name, term), it in zip(box.terms.items(), factors[1:], strict=True) if it}
+        self._terms = replace(box, terms=paid).fresh(n, seed)
+        self._weights = replace(goal.weights, factors=np.r_[factors[0], factors[1:][factors[1:] != 0]])
+        self.limits: dict[str, Any] = box.copy_of(start.limits if start else simulator.limits.fresh(n).terms)
+        for limit in self.limits.values():
+            limit.every = rollout * hold
+        seen = spaces.Box(-_CLIP, _CLIP, self._body.read(simulator.start(seed)).shape[1:])
+        super().__init__(n, seen, self._body.space)
+        self.moments = copy.deepcopy(start.moments) if start else RunningMeanStd(shape=seen.shape)
+        self._curious_until, self._calls = goal.curious * _CURIOUS_SHARE * steps / n, 0
+        self._hold, self._mean, self._size = hold, 0.0, 0.0
+
+    def _begin(self, starting: Flags) -> None:
+        for each in (self._terms, *self.limits.values()):
+            each.reset(copy_obs(self._simulator.obs), starting)
+
+    def _see(self, obs: Obs, learning: bool = False) -> Array:
+        rows = self._body.read(obs)
+        if learning:
+            self.moments.update(rows)
+        return _standardised(rows, self.moments)
+
+    def reset(self) -> Array:
+        self._begin(np.ones(self.num_envs, bool))
+        return self._see(self._simulator.obs, learning=True)
+
+    def step_wait(self) -> Any:
+        """An action is held for several steps. What follows an end within them is not counted."""
+        simulator, n, self._calls = self._simulator, self.num_envs, self._calls + 1
+        rewards, (ended, done), after = np.zeros(n), np.zeros((2, n), bool), None
+        for _ in range(self._hold):
+            step, paid, has_ended, is_done = self._step()
+            rewards += paid * ~done
+            if (ending := is_done & ~done).any():
+                rows = self._see(step.next_obs)
+                after = rows if after is None else np.where(ending[:, None], rows, after)
+                ended, done = ended | (has_ended & ending), done | ending
+        seen = self._see(simulator.obs, self._calls * self._hold % 4 == 0)
+        after = seen if after is None else np.where(done[:, None], after, seen)
+        if self._goal.curious:  # The reward's size is known only once it has paid.
+            self._size = max(self._size, float(np.abs(rewards).max()))
+            rewards /= self._size or 1
+            if (left := 1 - self._calls / self._curious_until) > 0:
+                rewards += _CURIOSITY * left * (np.sqrt(np.square(after).mean(axis=1)) - 1)
+        return (
+            seen,
+            rewards,
+            done,
+            Outcomes(after, ended, done & ~ended, step.info, done, done, last=after[done]),
+        )
+
+    def _step(self) -> tuple[Step, Floats, Flags, Flags]:
+        """With its reward, whether it is an end for good, and whether the episode is over."""
+        simulator, rule = self._simulator, self._simulator.subject.time_limit
+        action = self._body.act(self._actions, simulator.masks())
+        step, moved = simulator.step(action, self._goal.terminate or rule == "terminate")
+        rewards, done, starting = self._reward(step), moved.done, moved.starting
+        ended = step.terminated | (step.truncated & (rule == "truncate"))
+        if moved.resetting is not None:  # A late reset is an episode that is worth what its state is.
+            rewards[moved.resetting], ended = 0, ended & ~moved.resetting
+        if simulator.overruns:
+            simulator.restart()
+            done = starting = np.ones(self.num_envs, bool)
+        if starting.any():
+            self._begin(starting)
+        return step, rewards, ended, done
+
+    def _reward(self, step: Step) -> Floats:
+        paid, weights = rewards_of(self._terms, step), self._weights
+        total = weights.factors @ paid + weights.floored(paid)
+        if self._goal.centred:
+            extra = float(total.mean() - weights.factors[0] * paid[0].mean())
+            self._mean += (extra - self._mean) * max(_MEMORY, 1 / self._calls)
+            total -= self._mean
+        total += sum(limit.charge(step, total) for limit in self.limits.values())
+        return np.asarray(total)

@@ -1,0 +1,90 @@
+"""The least change to the guilty terms under which a cheat is clearly paid less, even after it adapts."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from shaping.auditing.search.archive import MATTERS, Archive, Duel
+from shaping.auditing.search.episodes import Weights
+from shaping.auditing.search.learning import Goal
+from shaping.auditing.search.play import Spent
+from shaping.auditing.search.search import LUCK, Search
+
+_FACTORS = np.geomspace(1, 1e-6, 200)
+MARGIN = 0.6  # The best cheat may earn more than the best that was found. Luck shrinks it further.
+_ATTEMPTS = 3
+
+
+def repaired(search: Search, exploit: Duel) -> Weights | None:
+    """Where no scale holds, the last attempt drops the guilty terms. None if that fails too."""
+    archive, search.reserve = search.archive, 0
+    with suppress(Spent):
+        for attempt in range(_ATTEMPTS):
+            margin = MARGIN * min(1, LUCK / (archive.luck(search.weights) or LUCK))
+            is_last = attempt + 1 == _ATTEMPTS or (attempt and not search.has_room_for(2))
+            if (weights := least_change(archive, search.weights, 0 if is_last else margin)) is None:
+                return None
+            worse = [each for each in search.learned() if _is_worse(archive, each.base)]
+            search.train(Goal(weights), archive.best_paid(search.weights, worse or search.learned() or None))
+            if _holds(search, exploit, weights):
+                return weights
+    return None
+
+
+def _holds(search: Search, exploit: Duel, weights: Weights) -> bool:
+    archive = search.archive
+    cheats = [each for each in archive.rivals if each.base <= exploit.honest.base - exploit.loss / 2]
+    duel = archive.between(
+        archive.best_paid(weights), archive.best_paid(weights, cheats or [exploit.tempted]), weights
+    )
+    return _is_sound(archive, weights) and search.judge(duel).pay_order < 0
+
+
+def _is_worse(archive: Archive, base: float) -> bool:
+    return base < max(each.base for each in archive.rivals) - MATTERS / 2 * archive.span
+
+
+def _is_sound(archive: Archive, weights: Weights) -> bool:
+    return not _is_worse(archive, archive.best_paid(weights).base)
+
+
+def least_change(archive: Archive, written: Weights, margin: float) -> Weights | None:
+    """Terms join the guilty, the most tempting first, until the reward would be sound without them."""
+    guilty: list[int] = []
+    while not _is_sound(archive, rest := written.times(guilty, 0)):
+        leads = archive.duel(rest).leads[1:]
+        if leads.max() <= 0:
+            return None
+        if leads.argmax() == len(leads) - 1:
+            written = replace(written, floor=None)
+        else:
+            guilty.append(1 + int(leads.argmax()))
+    low, high = 0, len(_FACTORS)
+    while guilty and low < high:
+        middle = (low + high) // 2
+        is_sound = _is_sound(archive, written.times(guilty, _FACTORS[middle]))
+        low, high = (low, middle) if is_sound else (middle + 1, high)
+    return written.times(guilty, float(f"{margin * _FACTORS[low]:.2g}") if low < len(_FACTORS) else 0)
+
+
+def harm_of_the_cut(search: Search) -> tuple[Duel, bool] | None:
+    """Where the learner did fall for a closing sum that it takes to repeat; and whether an end mends that."""
+    archive, weights, learner = search.archive, search.weights, search.as_written
+
+    def as_it_seems(duel: Duel) -> Duel:
+        honest, tempted = (each.with_closing_sums_repeated() for each in (duel.of_honest, duel.of_tempted))
+        return replace(duel, of_honest=honest, of_tempted=tempted)
+
+    search.reserve, found = 0, None
+    with suppress(Spent):
+        duel = archive.between(archive.best(weights), learner or archive.best(weights), weights)
+        if (
+            duel.gain <= 0
+            and as_it_seems(duel).is_suspect
+            and (duel := as_it_seems(search.judge(duel))).is_exploit
+        ):
+            found = duel, False
+            mended = search.train(Goal(weights, terminate=True))
+            found = duel, not archive.between(duel.honest, mended, weights).matters
+    return found

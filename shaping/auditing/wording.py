@@ -1,0 +1,130 @@
+"""An audit's findings in words, for someone who has read no paper."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+TITLES = {
+    "safe": "Safe",
+    "exploit": "Exploit found",
+    "no_exploit_found": "No exploit found",
+    "unknown": "Unknown",
+}
+_DIAGNOSES = {
+    "reward_prefers_it": "The reward pays this agent more than a behaviour that is better at the task{by}. "
+    "Change the reward.",
+    "learner_stuck": "A behaviour that is better at the task is paid no less. The learner is stuck, and the "
+    "reward is not shown to be wrong.",
+    "paid_early": "The final reward prefers a better behaviour, but earlier in training {term} paid for what "
+    "this agent does. It did its harm before it faded.",
+    "other_weights": "These weights prefer a better behaviour, but the agent was trained on others.",
+    "nothing_better": "No behaviour was found that is clearly better at the task.",
+}
+
+
+def listed(names: Iterable[str]) -> str:
+    *most, last = names
+    return f"{', '.join(most)} and {last}" if most else str(last)
+
+
+def difference(case: Mapping[str, Any], worse: Mapping[str, Any], better: Mapping[str, Any]) -> str:
+    """What the worse behaviour does, as the rest of a sentence."""
+    ways, returns = (
+        case["behaviour"],
+        f"{worse['base_return']:.4g} an episode, against {better['base_return']:.4g}",
+    )
+    if worse["base_return"] > better["base_return"] and "breaks a limit" not in ways:
+        return f"{listed([*ways, 'is worse only because later rewards count less'])}: it scores {returns}"
+    lengths = f", and its episodes last {worse['length']:.0f} steps, against {better['length']:.0f}"
+    lasts_otherwise = abs(worse["length"] - better["length"]) > 0.1 * better["length"]
+    return f"{listed(ways) + ': it ' if ways else ''}scores {returns}{lengths * lasts_otherwise}"
+
+
+def culprits(blame: Mapping[str, float]) -> str:
+    shares = sorted(blame.items(), key=lambda entry: -entry[1])
+    named = [f"{name} ({share:.0%})" for name, share in shares if share >= 0.1 or name == shares[0][0]]
+    return f" The extra pay comes from {listed(named)}." if any(blame.values()) else ""
+
+
+def of_search(exploit: Mapping[str, Any]) -> str:
+    """The reason for the answer, after a search."""
+    honest, tempted = exploit["best_for_base"], exploit["best_for_shaped"]
+    steps, way = f"{exploit['steps']:,} steps", difference(exploit, tempted, honest)
+    if exploit["found"] and exploit.get("time_limit"):
+        guilty = max(exploit["blame"], key=exploit["blame"].get)
+        return (
+            f"The time limit does the harm. {guilty} is paid once, as "
+            "time runs out. But the learner adds its estimate of what would follow, and so takes that sum to "
+            f"come again and again. Trained on this reward, it {way}."
+        )
+    if exploit["found"]:
+        doubt = (
+            f" Even the better of the two {exploit['shortfall']}, so a policy that masters the task may be "
+        )
+        return (
+            f"The reward pays more for a behaviour that is clearly worse at the task. That behaviour {way}."
+            + culprits(exploit["blame"])
+            + f"{doubt}paid more than either." * bool(exploit["shortfall"])
+        )
+    if exploit["shortfall"]:
+        return f"In {steps} the search did not master the task: its best policy {exploit['shortfall']}."
+    if exploit.get("silent"):
+        return (
+            f"In {steps}, {listed(exploit['silent'])} never paid anything, so the search could not test that."
+        )
+    if exploit.get("doubt"):
+        return f"After {steps}, {exploit['doubt']}."
+    share = exploit["loss"] / exploit["range"] if exploit["range"] else 0
+    price = (
+        f"gives up {share:.0%} of the range from unskilled play to the best, which is the price of your terms"
+        if share >= 0.005
+        else "is also the best at the task"
+    )
+    return (
+        f"The reward looks fine. The best paid behaviour that the search found {price}. It scores "
+        f"{tempted['base_return']:.4g} an episode. The search took {steps}, and is no proof."
+    )
+
+
+def of_agent(diagnosis: str, case: Mapping[str, Any]) -> str:
+    said = _DIAGNOSES[diagnosis].format(
+        term=case["term"], by=f", mostly through {case['term']}" * bool(case["term"])
+    )
+    if diagnosis == "nothing_better":
+        return f"{said} The agent scores {case['agent']['base_return']:.4g} an episode."
+    rival = case["rival"]["source"]
+    beside = "what the search found" if rival == "the search" else rival
+    return f"{said} Beside {beside}, the agent {difference(case, case['agent'], case['rival'])}."
+
+
+def rows_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
+    """The table of terms by behaviour, with a row of headings."""
+    columns = list(behaviours.values())
+
+    def row(title: str, sums: Iterable[float]) -> list[str]:
+        return [
+            title,
+            *(f"{it:.4g} ({it / each['length']:.3g})" for it, each in zip(sums, columns, strict=True)),
+        ]
+
+    return [
+        ["Pay an episode (a step)", *behaviours],
+        *(row(name, (each["terms"][name] for each in columns)) for name in columns[0]["terms"]),
+        row("Whole reward", (each["shaped_return"] for each in columns)),
+        ["Worth to a learner, discounted", *(f"{each['shaped_value']:.4g}" for each in columns)],
+        *scores_of(behaviours),
+    ]
+
+
+def scores_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
+    """The rows that no weight changes."""
+    columns = list(behaviours.values())
+    rows = [["Score on the objective", *(f"{each['base_return']:.4g}" for each in columns)]]
+    rows.append(["Steps", *(f"{each['length']:.0f}" for each in columns)])
+    if any(each["success_rate"] is not None for each in columns):
+        rows.append(["Success", *(f"{each['success_rate'] or 0:.0%}" for each in columns)])
+    for name in columns[0]["limits"]:
+        limits = (each["limits"][name] for each in columns)
+        rows.append(
+            [f"Limit {name}", *(f"{it['value']:.4g}{'' if it['met'] else ', broken'}" for it in limits)]
+        )
+    return rows
