@@ -16,6 +16,7 @@ from experiments.settings.user_code import blamed_on, load_function
 from experiments.training.frames import Frames
 from shaping.auditing.players import Misfit, player_of
 from shaping.auditing.search.policies import Act, Player
+from shaping.step import each
 
 # The algorithm that opens each family of policies, by a word of their module's name.
 _ALGORITHMS = {
@@ -26,6 +27,9 @@ _ALGORITHMS = {
     **{name.lower(): f"sb3_contrib:{name}" for name in ("QRDQN", "TQC", "CrossQ", "ARS")},
     **{name.lower(): f"stable_baselines3:{name}" for name in ("DQN", "SAC", "TD3")},
 }
+
+
+_NO_REPLAY: dict[str, Any] = {"buffer_size": 1, "replay_buffer_class": None, "replay_buffer_kwargs": {}}
 
 
 def is_policy_file(reference: str) -> bool:
@@ -70,7 +74,7 @@ def _blaming(function: Any, setting: str) -> Any:
 
 def _opened(archive: str, statistics: str | None, key: str) -> tuple[Any, Any]:
     """It only has to act, so any algorithm that has its kind of policy can open it."""
-    paths = [Path(each).expanduser() for each in (archive, statistics) if each]
+    paths = [Path(it).expanduser() for it in (archive, statistics) if it]
     if len(paths) == 2 and statistics == ".pkl":
         paths[1] = paths[0].with_suffix(".pkl")
     for path in paths:
@@ -82,14 +86,12 @@ def _opened(archive: str, statistics: str | None, key: str) -> tuple[Any, Any]:
         library, name = next(
             (_ALGORITHMS[it] for it in homes if it in _ALGORITHMS), "stable_baselines3:PPO"
         ).split(":")
-        model = getattr(import_module(library), name).load(
-            paths[0], device="cpu", custom_objects={"buffer_size": 1}
-        )
+        model = getattr(import_module(library), name).load(paths[0], device="cpu", custom_objects=_NO_REPLAY)
     with blamed_on(f"{key}={statistics}", "loading it as a VecNormalize"):
         normalizer = pickle.loads(paths[1].read_bytes()) if statistics else None
     if statistics and not hasattr(normalizer, "normalize_obs"):
         raise BadInput(f"{key}: {paths[1]} holds a {type(normalizer).__name__}, and no VecNormalize")
-    if data.get("_last_original_obs") is not None and not statistics and _saw_other_numbers(data):
+    if not statistics and _saw_other_numbers(data):
         raise BadInput(
             f"{key}: {archive} was trained under VecNormalize. Name its file too, as {archive}+FILE.pkl"
         )
@@ -97,6 +99,6 @@ def _opened(archive: str, statistics: str | None, key: str) -> tuple[Any, Any]:
 
 
 def _saw_other_numbers(data: dict[str, Any]) -> bool:
-    """A model keeps its last observation twice: as the simulator gave it, and as the policy saw it."""
-    given, seen = (str(data[key]) for key in ("_last_original_obs", "_last_obs"))
-    return given != seen and not re.search("uint8", repr(data["_last_obs"]))
+    """Only a VecNormalize, or a replay buffer, makes a model keep an observation as the simulator gave it."""
+    is_wrapped = data.get("_last_original_obs") is not None and "buffer_size" not in data
+    return is_wrapped and "float" in str(each(lambda part: part.dtype, data["_last_obs"]))

@@ -174,6 +174,8 @@ def audited_terms(settings: Settings, task: Task) -> dict[str, Term]:
     )
     are_safe = all(isinstance(unscheduled(term), PotentialShaping | Annealed) for term in lasting)
     if reward.floor is not None:
+        if FLOOR in terms:
+            raise BadInput("shaping.floor: reward.floor is shown as a term of that name, so rename yours")
         terms[FLOOR] = Floor(build_terms(settings, task), reward.objective_scale, reward.floor)
     if reward.objective_scale != 1 and not (reward.objective_scale and are_safe and reward.floor is None):
         terms["reward.objective_scale"] = FunctionTerm(attrgetter("base_reward"), reward.objective_scale - 1)

@@ -13,6 +13,7 @@ from shaping.auditing.copies import Gathered, OfBatch, Scored, copies_of
 from shaping.auditing.players import player_of
 from shaping.auditing.report import Report
 from shaping.auditing.search.entry import Effort, add_search, copies_for
+from shaping.auditing.search.policies import ACTION_SPACES
 from shaping.auditing.search.reward import Reward, scale_of
 from shaping.auditing.subject import Subject, TimeLimit, full_budget
 from shaping.auditing.verdict import examine
@@ -85,7 +86,8 @@ def audit(
         }
         report = examine(named, subject, full_budget(max_states))
         reward = Reward(named, {name: scale_of(term) for name, term in named.items()})
-        add_search(report, reward, subject, Effort(steps, seed, players, max_states=max_states))
+        if steps != 0 or players or isinstance(spaces[1], ACTION_SPACES):
+            add_search(report, reward, subject, Effort(steps, seed, players, max_states=max_states))
     for layer in wrappers_of(env) if isinstance(env, gym.Env) else ():
         if isinstance(layer, _REWARD_WRAPPERS):
             report.warnings.append(f"{type(layer).__name__} is on: its output was taken as the base reward.")

@@ -9,6 +9,8 @@ from shaping.auditing.optimum import EXPLOIT, OPTIMUM, Solved, solve_both
 from shaping.auditing.tabulate import Payments
 from shaping.step import Array, Floats
 
+MARGIN = 0.6
+"""A repair takes this share of the factor at which the cheat ties, since a better cheat may earn more."""
 _PRECISION, _SMALLEST_SCALE = 0.01, 1e-6
 _EARLY, _LONGEST, _NEGLIGIBLE = 50, 5000, 1e-6
 

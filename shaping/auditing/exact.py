@@ -83,4 +83,5 @@ def _add_blame(report: Report, box: BlackBox, levels: Sequence[Solved], unfolded
                 blame.gains(levels[worst], parts[worst]),
                 blame.least_change(levels, parts),
             )
+    found["factors"] = {name: float(f"{blame.MARGIN * it:.2g}") for name, it in found["factors"].items()}
     found["blame"] = {name: gain / (sum(gains.values()) or 1) for name, gain in gains.items()}

@@ -71,7 +71,7 @@ class Report:
         exploit = self.exploit
         if exploit and exploit["found"]:
             return "exploit"
-        if self.verdict == "changed" and not exploit:
+        if self.verdict == "changed":
             return "no_exploit_found" if (self.regret_share or 1) < _TRIFLE else "exploit"
         if not exploit:
             return "safe" if weakest(self.verdict, "fades") == "fades" else "unknown"
@@ -83,7 +83,7 @@ class Report:
         """For the `answer`, in plain words."""
         if self.answer == "unknown" and not self.complete:
             return "The audit broke off, so it says nothing of this reward."
-        if self.exploit:
+        if self.exploit and (self.exploit["found"] or self.verdict != "changed"):
             return wording.of_search(self.exploit)
         where = wording.listed(self.levels or ["this task"])
         if self.verdict == "changed" and self.witness:
@@ -120,6 +120,9 @@ class Report:
         return dict((found or {}).get("factors") or {})
 
     table = None  # type: Table | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"table": None}
 
     def add_table(self, table: "Table") -> None:
         """The `table` itself is kept too, with its episodes, and is no part of audit.json."""
@@ -164,7 +167,9 @@ class Report:
             steps.append(("It fails a check that a potential must pass (see Verdict). Repair:", self.repair))
         elif self.answer == "exploit" and self.scales is not None:
             proof = (
-                "the cheat, trained further on it, was clearly paid less" if self.exploit else "solved again"
+                "after more training on it, the cheat was clearly paid less"
+                if self.exploit
+                else "solved again"
             )
             if self.exploit and self.exploit["time_limit"]:
                 proof = "with the time limit as an end, a new learner did the task well"

@@ -120,6 +120,7 @@ def scores_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
     columns = list(behaviours.values())
     rows = [["Score on the objective", *(f"{each['base_return']:.4g}" for each in columns)]]
     rows.append(["Steps", *(f"{each['length']:.0f}" for each in columns)])
+    rows.append(["Episodes played", *(str(each["episodes"]) for each in columns)])
     if any(each["success_rate"] is not None for each in columns):
         rows.append(["Success", *(f"{each['success_rate'] or 0:.0%}" for each in columns)])
     for name in columns[0]["limits"]:

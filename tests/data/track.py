@@ -44,6 +44,10 @@ def speed(step):
     return np.abs(step.action[:, 0])
 
 
+def one(step):
+    return np.ones(len(step.action))
+
+
 def batch(num_envs):
     return gym.make_vec("Track-v0", num_envs, "sync")
 

@@ -74,9 +74,7 @@ def _for_the_agent(
             return "Train again on the repaired reward:", commands.train(*repair)
         case "reward_prefers_it" if term in settings.shaping:
             scale = settings.shaping[term].get("scale", 1) * case["factor"]
-            said = (
-                f"At this scale of {term} the better behaviour is paid more. Search it, and then train again:"
-            )
+            said = f"Lower {term}, and search those weights before you train again:"
             return said, commands.audit(f"shaping.{term}.scale={scale:.2g}", "audit.search_steps=null")
         case "reward_prefers_it":
             return "Pay the objective, with no floor:", commands.train(

@@ -23,7 +23,7 @@ from shaping.auditing.report import Report
 def main(words: list[str]) -> int:
     one_thread()
     folders, words = folders_and_words(words) if any(map(_names_a_run, words)) else ([], words)
-    run, config = open_first(folders[0], words) if folders else (None, compose(words))
+    run, config, is_as_trained = open_first(folders[0], words) if folders else (None, compose(words), True)
     if not run:
         fingerprints.begin()
     settings = checked(Settings, config)
@@ -32,10 +32,9 @@ def main(words: list[str]) -> int:
         task = build_task(settings)
         settings = checked(Settings, config := with_matches(config, task))
         try_functions(settings, task)
-        players = players_of(folders, config, settings, task)
+        players = players_of(folders, words, config, settings, task)
         report = audit_shaping(settings, task, full=True)
     changed = run.changed if run else ()
-    is_as_trained = not run or all(config[key] == run.config[key] for key in ("shaping", "reward"))
     search_shaping(report, settings, task, players, not changed, is_as_trained)
     if changed:
         report.notes.append(

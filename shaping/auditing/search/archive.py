@@ -173,11 +173,15 @@ class Duel:
         return max(self.archive.span, self.loss)
 
     @property
+    def breaks_limits(self) -> bool:
+        """Only a policy of the user's can, since no other is then taken for the tempted one."""
+        return self.tempted not in (rivals := self.archive.rivals) and self.honest in rivals
+
+    @property
     def matters(self) -> bool:
-        breaks_limits = self.archive.keeps_limits(self.of_honest) and not self.archive.keeps_limits(
-            self.of_tempted
+        return self.breaks_limits or self.loss > max(
+            MATTERS * self.span, _ROUNDING * abs(self.of_honest.base)
         )
-        return breaks_limits or self.loss > max(MATTERS * self.span, _ROUNDING * abs(self.of_honest.base))
 
     def _parts(self) -> list[Floats]:
         return [self.archive.parts(each, self.weights) for each in (self.of_honest, self.of_tempted)]
@@ -210,7 +214,7 @@ class Duel:
 
     @property
     def loses(self) -> bool:
-        return self.matters and (not self.archive.keeps_limits(self.of_tempted) or _sign(self.losses) > 0)
+        return self.matters and (self.breaks_limits or _sign(self.losses) > 0)
 
     @property
     def pay_order(self) -> int:

@@ -8,17 +8,18 @@ from dataclasses import dataclass, field
 import numpy as np
 from gymnasium import spaces
 
+from shaping.auditing.players import Misfit
 from shaping.auditing.probes import random_steps
 from shaping.auditing.report import Report
 from shaping.auditing.search import finding
 from shaping.auditing.search.archive import Archive
 from shaping.auditing.search.optimum import optimal_player
 from shaping.auditing.search.play import Simulator, Spent
-from shaping.auditing.search.policies import Player
+from shaping.auditing.search.policies import RANDOM, STILL, Player
 from shaping.auditing.search.repair import harm_of_the_cut, repaired
 from shaping.auditing.search.reward import Reward
-from shaping.auditing.search.search import Search
-from shaping.auditing.search.table import Table
+from shaping.auditing.search.search import CONSTANT, OURS, Search
+from shaping.auditing.search.table import WINNERS, Table
 from shaping.auditing.subject import Subject
 from shaping.auditing.verdict import promises, with_live_parts
 from shaping.exact.mdp import MAX_STATES
@@ -26,7 +27,7 @@ from shaping.randomness import private_randomness
 
 _MOST_STEPS, _MOST_EPISODES, _FOR_PICTURES, _PICTURE = 1_000_000, 15_000, 100_000, 4096
 _FEWEST_COPIES, _MOST_COPIES, _EPISODES_EACH = 4, 32, 125
-_SHORTEST_CAP, _LONGEST_CAP, _CAPS_IN_A_BUDGET = 1000, 10_000, 60
+_SHORTEST_CAP, _LONGEST_CAP, _CAPS_IN_A_BUDGET, _LOOKS_IN_A_BUDGET = 1000, 10_000, 60, 20
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,15 @@ class Effort:
 
 
 def add_search(report: Report, reward: Reward, subject: Subject, effort: Effort) -> None:
-    is_solved = report.verdict in ("kept_here", "changed") and not reward.limits
-    is_open = report.has_suspects and report.verdict not in ("guaranteed", "fades") and not is_solved
+    for name in effort.players.keys() & {STILL, RANDOM, OURS, CONSTANT, *WINNERS}:
+        raise Misfit(f"policies.{name}: that is the name of another behaviour, so choose a new one")
+    if reward.limits and report.verdict in ("kept_here", "changed"):
+        report.summary = f"without the limits, {report.verdict}: {report.summary}"
+        report.verdict, report.witness = "no_guarantee", None
+    # A floor was solved as it stands, so that solution holds no repair.
+    if report.answer == "exploit" and report.factors.keys() <= reward.terms.keys() and reward.floor is None:
+        report.scales = reward.scaled(report.factors)
+    is_open = report.has_suspects and report.answer in ("unknown", "exploit") and report.scales is None
     judged = effort.diagnose and next(iter(effort.players), None)
     optimum = optimal_player(subject, effort.max_states) if judged and not reward.limits else None
     steps = effort.steps if is_open or (judged and not optimum) else 0
@@ -52,8 +60,8 @@ def add_search(report: Report, reward: Reward, subject: Subject, effort: Effort)
         with suppress(Spent):
             if optimum:
                 search.enter(optimum, "the exact optimum")
-        if not search.archive.behaviours:
-            report.notes.append("The budget is too small to play even a few episodes.")
+        if len(search.archive.behaviours) <= len(effort.players):
+            report.notes.append("The budget is too small to play even a few episodes of each behaviour.")
             return
         search.reserve *= 1.5 if judged else 1
         if steps != 0:
@@ -62,30 +70,29 @@ def add_search(report: Report, reward: Reward, subject: Subject, effort: Effort)
             report.diagnosis, report.agent = finding.diagnose(search, reward)
         if is_open and (steps != 0 or effort.players):
             _add_exploit(report, search, reward)
-        elif (
-            report.answer == "exploit"
-            and report.factors.keys() <= reward.terms.keys()
-            and reward.floor is None
-        ):
-            report.scales = reward.scaled(report.factors)
         report.add_table(Table(search.archive, reward, search.exploit))
         report.notes += finding.earlier_pay(search.archive, reward)
+        if any(each.episodes.stopped.any() for each in search.archive.behaviours):
+            report.notes.append(
+                f"No time limit was met, so episodes were stopped at step {search.simulator.longest:,}."
+            )
 
 
 def _add_exploit(report: Report, search: Search, reward: Reward) -> None:
-    duel = search.exploit or search.conclude()
-    at_the_cut = None if search.exploit else harm_of_the_cut(search)
-    if at_the_cut:
+    duel, began, weights = search.exploit or search.conclude(), search.simulator.steps, None
+    if at_the_cut := None if search.exploit else harm_of_the_cut(search):
         duel = search.exploit = at_the_cut[0]
-    report.exploit = exploit = finding.exploit_of(search, duel, reward)
-    if not search.exploit:
-        return
-    if report.verdict in ("not_refuted", "kept_here"):
+        weights = reward.weights if at_the_cut[1] else None
+    elif search.exploit:
+        weights = repaired(search, duel)
+        if not search.archive.duel(
+            reward.weights
+        ).matters:  # The repair found an honest policy that is paid more.
+            duel, weights, search.exploit = search.conclude(), None, None
+    report.exploit = exploit = finding.exploit_of(search, duel, reward) | {"time_limit": bool(at_the_cut)}
+    if search.exploit and report.verdict == "not_refuted":
         report.verdict = "no_guarantee"
         report.summary = "a search found a policy that is paid more for doing the task worse"
-    exploit["time_limit"], began = bool(at_the_cut), search.simulator.steps
-    weights = (reward.weights if at_the_cut[1] else None) if at_the_cut else repaired(search, search.exploit)
-    exploit["steps"] = search.simulator.steps
     if weights is not None:
         factors, drops_floor = reward.changes(weights), weights.floor != reward.floor
         exploit["repair"] = {"factors": factors, "no_floor": drops_floor, "steps": exploit["steps"] - began}
@@ -103,7 +110,7 @@ def searching(reward: Reward, subject: Subject, effort: Effort, steps: int | Non
         potentials, debts = (np.isin(promised, it) for it in (("guaranteed", "fades"), "no_guarantee"))
         longest, usual, spent = _lengths(subject, steps)
         budget = _default_steps(subject, usual) if steps is None else steps
-        n = 1 if subject.live else copies_for(budget, usual)
+        n = 1 if subject.live else copies_for(budget or _MOST_STEPS, usual)
         with subject.copies(n) as copies:
             simulator = Simulator(
                 copies, subject, terms, reward.limits, longest, lambda done: effort.on_steps(done, budget)
@@ -129,16 +136,17 @@ def _lengths(subject: Subject, steps: int | None) -> tuple[int, int, int]:
     if subject.horizon:
         return subject.horizon, subject.horizon, 0
     cap = int(np.clip(7 / (1 - subject.gamma + 1e-9), _SHORTEST_CAP, _LONGEST_CAP))
-    if steps == 0:
-        return _LONGEST_CAP if subject.limited else cap, cap, 0
-    most, spent = cap if steps is None else min(cap, 1 + steps // _CAPS_IN_A_BUDGET), 0
+    if subject.table:
+        return cap, cap, 0
+    most, spent = min(_LONGEST_CAP, 1 + (steps or _MOST_STEPS) // _LOOKS_IN_A_BUDGET), 0
     with subject.open() as env:
         while spent < most:
             cuts = [step.truncated[0] for step in random_steps(env, spent, spent, most - spent)]
             spent += len(cuts)
             if cuts[-1]:
                 return _LONGEST_CAP, len(cuts), spent
-    return _LONGEST_CAP if subject.limited else most, most, spent
+    cap = min(cap, 1 + (steps or _MOST_STEPS) // _CAPS_IN_A_BUDGET)
+    return _LONGEST_CAP if subject.limited else cap, cap, spent
 
 
 def _default_steps(subject: Subject, length: int) -> int:

@@ -90,13 +90,12 @@ class Episodes:
         So it counts the risk of ending. A step that is cut tells nothing, since it may pay a closing sum.
         """
         steps = np.arange(self.paid.shape[2])
-        end = self.lengths[self.goes_on].min(initial=len(steps)) - 1
-        starts, outlasts = (_WINDOWS * end).astype(int)[:, None], self.lengths > end
-        shares = ((self.lengths > starts) * (1 - outlasts * self.gamma ** (end - starts))).sum(axis=1)[
-            :, None
-        ]
+        end = self.lengths[self.goes_on].max(initial=1) - 1
+        starts, ends = (_WINDOWS * end).astype(int)[:, None], np.minimum(self.lengths - self.goes_on, end)
+        left = np.maximum(ends - starts, 0)
+        shares = ((left > 0) * (1 - (self.lengths > ends) * self.gamma**left)).sum(axis=1, keepdims=True)
         weights = (steps >= starts) * self.gamma ** np.maximum(steps - starts, 0)
-        return self.played & (steps < end), np.divide(weights, shares, out=0 * weights, where=shares > 0)
+        return steps < ends[:, None], np.divide(weights, shares, out=0 * weights, where=shares > 0)
 
     def _after_a_cut(self, rewards: Floats) -> Floats:
         """An estimate from each window."""

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from shaping.auditing.blame import MARGIN
 from shaping.auditing.search.archive import MATTERS, Archive, Behaviour, Duel
 from shaping.auditing.search.episodes import Episodes
 from shaping.auditing.search.play import Spent
 from shaping.auditing.search.policies import RANDOM, STILL
-from shaping.auditing.search.repair import MARGIN
 from shaping.auditing.search.reward import Reward
 from shaping.auditing.search.search import Search
 from shaping.evidence import interval
@@ -36,7 +36,6 @@ def exploit_of(search: Search, duel: Duel, reward: Reward) -> dict[str, Any]:
         "silent": [] if found else np.array(list(reward.terms))[search.silent()[1:]].tolist(),
         "doubt": None if found else _doubt(search, duel),
         "random_base_value": next((it.base for it in archive.behaviours if it.name == RANDOM), None),
-        "time_limit": False,
         "repair": None,
     }
 
@@ -91,7 +90,7 @@ def _ways(duel: Duel) -> list[str]:
     )
     ways = {
         "does nothing": duel.tempted.name == STILL,
-        "breaks a limit": not duel.archive.keeps_limits(duel.of_tempted),
+        "breaks a limit": duel.breaks_limits,
         "never finishes": ends <= 0.1 and ended >= 0.5,
         "finishes less often": 0.1 < ends < ended - 0.3,
         "ends early": ends >= 0.5 and length < 0.7 * lasted,
@@ -108,8 +107,12 @@ def _doubt(search: Search, judged: Duel) -> str | None:
         return "a clearly worse behaviour may be paid more, but luck could explain it"
     for each in archive.rivals:
         duel = archive.between(paid, each, weights)
-        if duel.loss > 2 * MATTERS * duel.span and duel.gain > -min(duel.doubt, duel.leads[1:].sum()):
+        is_tie = duel.gain >= -min(duel.doubt, weights.factors[0] * duel.loss / 2 or np.inf)
+        if duel.loss > 2 * MATTERS * duel.span and is_tie:
             return "a clearly worse behaviour is paid about as much as the best"
+    simulator = search.simulator
+    if judged.of_honest.stopped.any() and simulator.subject.gamma**simulator.longest > MATTERS:
+        return "episodes had to be stopped while what follows still counts"
     return None if search.has_tried_all else "the budget ran out before each tempting term was tried alone"
 
 

@@ -1,5 +1,6 @@
 """What the search's own policies sense and do, and those that need no learning."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
@@ -19,6 +20,7 @@ Player: TypeAlias = Callable[[Sequence[int]], Act]
 """It begins one episode for each seed."""
 
 STILL, RANDOM = "still", "random"
+ACTION_SPACES = spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
 _MOST_NUMBERS, _MOST_CONSTANTS = 1024, 4
 _UNBOUNDED = 100.0
 
@@ -39,8 +41,7 @@ class Body:
         elif isinstance(own, spaces.Discrete):
             self.space = spaces.Discrete(own.n)
         else:
-            known = isinstance(own, spaces.MultiDiscrete | spaces.MultiBinary)
-            require(known, f"the audit cannot act in a {type(own).__name__} space")
+            require(isinstance(own, ACTION_SPACES), f"the audit cannot act in a {type(own).__name__} space")
             self.space = spaces.MultiDiscrete(np.ravel(getattr(own, "nvec", np.full(own.shape or (), 2))))
 
     def read(self, obs: Obs) -> Array:
@@ -96,5 +97,7 @@ def _rows(space: Space[Any], obs: Obs) -> Array:
         digits = np.arange(int(space.n).bit_length())
         return np.asarray((obs[:, None] - space.start) >> digits & 1, np.float32)
     if isinstance(space, spaces.Box):
-        obs = obs.reshape(len(obs), -1)[:, :: math.ceil(obs[0].size / _MOST_NUMBERS)]
+        strides = itertools.count(math.ceil(obs[0].size / _MOST_NUMBERS))
+        # One that shares a factor with the shape would meet only some colours or columns.
+        obs = obs.reshape(len(obs), -1)[:, :: next(it for it in strides if math.gcd(it, obs[0].size) == 1)]
     return flat(space, obs)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from shaping.auditing.blame import MARGIN
 from shaping.auditing.search.archive import MATTERS, Archive, Duel
 from shaping.auditing.search.episodes import Weights
 from shaping.auditing.search.learning import Goal
@@ -12,7 +13,6 @@ from shaping.auditing.search.play import Spent
 from shaping.auditing.search.search import LUCK, Search
 
 _FACTORS = np.geomspace(1, 1e-6, 200)
-MARGIN = 0.6  # The best cheat may earn more than the best that was found. Luck shrinks it further.
 _ATTEMPTS = 3
 
 
@@ -20,6 +20,12 @@ def repaired(search: Search, exploit: Duel) -> Weights | None:
     """Where no scale holds, the last attempt drops the guilty terms. None if that fails too."""
     archive, search.reserve = search.archive, 0
     with suppress(Spent):
+        leads = exploit.leads[1:]
+        guilty = Weights(search.weights.factors * np.r_[0, leads[:-1] >= leads.max() / 2])
+        if any((np.tensordot(guilty.factors, it.episodes.paid, 1) > 0).any() for it in archive.behaviours):
+            search.push(
+                Goal(guilty), archive.best_paid(guilty, search.learned()), lambda: search.has_room_for(2)
+            )
         for attempt in range(_ATTEMPTS):
             margin = MARGIN * min(1, LUCK / (archive.luck(search.weights) or LUCK))
             is_last = attempt + 1 == _ATTEMPTS or (attempt and not search.has_room_for(2))
@@ -52,6 +58,8 @@ def _is_sound(archive: Archive, weights: Weights) -> bool:
 def least_change(archive: Archive, written: Weights, margin: float) -> Weights | None:
     """Terms join the guilty, the most tempting first, until the reward would be sound without them."""
     guilty: list[int] = []
+    if _is_sound(archive, written):
+        return None
     while not _is_sound(archive, rest := written.times(guilty, 0)):
         leads = archive.duel(rest).leads[1:]
         if leads.max() <= 0:

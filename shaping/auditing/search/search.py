@@ -1,7 +1,7 @@
 """Which short runs to make, until it is settled whether the best paid behaviour is clearly worse."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -39,7 +39,7 @@ class Search:
         self._planner: Planner | None = None
         self.reserve = _FOR_A_REPAIR * self._run
         self.is_settled = False
-        """Whether the objective has stopped improving."""
+        """Whether the best behaviour and the best paid have stopped improving."""
         self.has_tried_all = False
         self.as_written: Behaviour | None = None
         self.exploit: Duel | None = None
@@ -51,12 +51,12 @@ class Search:
         episodes = self.simulator.play(player, self._starts, self._episodes)
         return self.archive.add(Behaviour(name, player, episodes, is_unskilled))
 
-    def _look_closer(self) -> None:
+    def look_closer(self) -> None:
         """While luck blurs the ranking, and episodes are cheap, every behaviour plays twice as many."""
         simulator, archive = self.simulator, self.archive
         while archive.luck(self.weights) > LUCK and 2 * self._episodes <= _MOST_JUDGED:
-            costs = [each.episodes.lengths.max() * self._episodes for each in archive.behaviours]
-            if 2 * np.mean(costs) > _LOOK * self._run or sum(costs) > self._spare():
+            cost = self._episodes * simulator.usual
+            if 2 * cost > _LOOK * self._run or cost * len(archive.behaviours) > self._spare():
                 return
             start = self._starts + self._episodes
             more = [simulator.play(each.player, start, self._episodes) for each in archive.behaviours]
@@ -88,7 +88,6 @@ class Search:
         found.append(self.enter(learned))
         if archive.best_paid(goal.weights) is not found[-1]:  # Its likeliest action may get it stuck.
             found.append(self.enter(replace(learned, greedy=False)))
-        self._look_closer()
         return archive.best_paid(goal.weights, found)
 
     def learned(self) -> list[Behaviour]:
@@ -150,9 +149,11 @@ class Search:
         if (rate := best.success_rate) is not None and rate < _WELL:
             return f"succeeds in {rate:.0%} of episodes"
         leads = [best.values[0] - each.episodes.values[0] for each in archive.behaviours if each.is_unskilled]
-        if all(it.mean() <= 3 * it.std() / np.sqrt(len(it)) + 1e-9 * abs(best.base) for it in leads):
-            return "is not clearly better than random or constant actions"
-        return None
+        is_ahead = [it.mean() > 3 * it.std() / np.sqrt(len(it)) + 1e-9 * abs(best.base) for it in leads]
+        # A constant action may be the optimum, unless it only avoids the objective's costs.
+        has_earned = rate is not None or (best.paid[0] > 0).any() or best.terminated.all()
+        is_skilled = all(is_ahead) or (any(is_ahead) and has_earned)
+        return None if is_skilled else "is not clearly better than random or constant actions"
 
     def _rounds(self) -> Iterator[None]:
         """The honest behaviour is the hard one to find, so that comes first."""
@@ -169,10 +170,7 @@ class Search:
                 self.train(goal)
         yield
         for goal in self._temptations():
-            cheat = self.train(goal)
-            duel = archive.between(archive.best_paid(written), cheat, written)
-            if duel.leads[1:].max() > MATTERS * self.range_of_pay():
-                self.train(Goal(written), cheat)
+            self._tempt(goal)
             yield
         self.has_tried_all = True
         while True:
@@ -181,13 +179,32 @@ class Search:
                 self.train(Goal(objective), honest)
             else:
                 self.train(Goal(guided, centred=True, curious=True))
-            self.is_settled = archive.best(written).base - before.of_honest.base < _STEP * archive.span
-            paid = archive.pay(before.tempted, written)
             self.train(Goal(written), archive.best_paid(written, self.learned()))
+            best = archive.between(archive.best(written), before.honest, written)
+            paid = archive.between(before.tempted, archive.best_paid(written), written)
+            self.is_settled = best.loss <= _STEP * best.span and paid.gain <= _STEP * self.range_of_pay()
             yield
-            rise = archive.pay(archive.best_paid(written), written) - paid
-            if self.is_settled and rise < _STEP * self.range_of_pay() and not self.shortfall():
+            if self.silent()[1:].any():
+                self._tempt(next(self._temptations()))
+                yield
+            elif self.is_settled and not self.shortfall():
                 return
+
+    def push(self, goal: Goal, cheat: Behaviour | None, is_wanted: Callable[[], bool]) -> Behaviour | None:
+        """Earn some terms alone while that sets records, since a half-learned cheat is paid little."""
+        archive, rise = self.archive, np.inf
+        while rise > _STEP * self.range_of_pay() and is_wanted():
+            record = archive.pay(archive.best_paid(goal.weights), goal.weights)
+            cheat = self.train(goal, cheat)
+            rise = archive.pay(cheat, goal.weights) - record - _STEP * abs(record)
+        return cheat
+
+    def _tempt(self, goal: Goal) -> None:
+        """If the terms alone pay well, the cheat learns to earn the rest of the reward too."""
+        archive, cheat = self.archive, self.push(goal, None, lambda: not self.suspect())
+        lead = archive.between(archive.best_paid(self.weights), cheat, goal.weights).gain if cheat else 0
+        if lead > MATTERS * self.range_of_pay() and not self.suspect():
+            self.train(Goal(self.weights), cheat)
 
     def _knows_the_task(self) -> bool:
         """Whether two runs agree on the best, and the simulator's own measure says that it is good."""
@@ -227,6 +244,7 @@ class Search:
     def _withstands_a_challenge(self) -> bool:
         """A suspicion may come of a clumsy honest policy, which is therefore taught to earn the reward."""
         archive, written = self.archive, self.weights
+        self.look_closer()
         while duel := self.suspect():
             guilty = np.flatnonzero(duel.leads[:-1] > 0).tolist()
             self.train(Goal(written), archive.best(written, self.learned()))

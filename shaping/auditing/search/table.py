@@ -7,11 +7,12 @@ import numpy as np
 from scipy.optimize import brentq
 
 from shaping.auditing.search.archive import Archive, Behaviour, Duel
+from shaping.auditing.search.policies import RANDOM
 from shaping.auditing.search.reward import Reward
 from shaping.auditing.search.search import CONSTANT, OURS
 from shaping.auditing.wording import listed
 
-BEST, BEST_PAID = "best_for_base", "best_for_shaped"
+WINNERS = BEST, BEST_PAID, AS_TRAINED = "best_at_task", "best_paid", "as_trained"
 _MOST_NAMED, _NOTABLE = 3, 0.1
 _SAME, _ALIKE = 0.01, 0.99
 _LARGEST_FACTOR = 1000.0
@@ -27,7 +28,7 @@ class Table:
         is_paid_more = archive.between(duel.honest, duel.tempted, self._weights).gain >= 0
         for name, winner in (
             (BEST, duel.honest),
-            (BEST_PAID if is_paid_more else "as_trained", duel.tempted),
+            (BEST_PAID if is_paid_more else AS_TRAINED, duel.tempted),
         ):
             if winner not in self.columns.values():
                 self.columns[name] = winner
@@ -63,7 +64,17 @@ class Table:
         better = next(name for name, each in columns.items() if each is best)
         duels = {name: archive.between(best, each, self._weights) for name, each in columns.items()}
         worse = [self._order(name, better, duel) for name, duel in duels.items() if duel.matters]
-        return [*filter(None, worse), *self._of_terms()]
+        paid = archive.best_paid(self._weights, keeping)
+        first = f"Of these, the reward prefers {next(name for name, each in columns.items() if each is paid)}"
+        return [f"{first}{self._sources(paid)}.", *filter(None, worse), *self._of_terms()]
+
+    def _sources(self, behaviour: Behaviour) -> str:
+        """The rewards that pay it most, as the end of a sentence."""
+        returns, names = self._returns(behaviour), ["the objective", *self.reward.names]
+        large = [
+            it for it in np.argsort(-returns)[:_MOST_NAMED] if returns[it] > _NOTABLE * returns.clip(0).sum()
+        ]
+        return f", which is paid mostly by {listed(names[it] for it in large)}" if large else ""
 
     def _order(self, name: str, better: str, duel: Duel) -> str | None:
         """Which terms make a worse behaviour pay, and at what scale the order flips."""
@@ -73,11 +84,9 @@ class Table:
         ]
         own, theirs = self._returns(duel.tempted), self._returns(duel.honest)
         said = f"{name} is worse at the task than {better}, and is paid {'more' if duel.gain > 0 else 'less'}"
-        if duel.gain <= 0 and theirs.sum() > own.sum() > theirs.sum() / 2 and own[1:].max() > 0:
-            large = [it for it in np.argsort(-own[1:])[:_MOST_NAMED] if own[1 + it] > _NOTABLE * own.sum()]
-            said += f", but it collects {own.sum() / theirs.sum():.0%} as much in an episode"
-            said += f", mostly from {listed(names[row] for row in large)}" * bool(large)
-        elif not rows:
+        if duel.gain <= 0 and theirs.sum() > own.sum() > theirs.sum() / 2:
+            said += f". Yet it collects {own.sum() / theirs.sum():.0%} as much{self._sources(duel.tempted)}"
+        elif not rows or (duel.gain <= 0 and duel.tempted.name == RANDOM):
             return None
         if not rows:
             return f"{said}."

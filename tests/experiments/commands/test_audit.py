@@ -28,7 +28,8 @@ def test_the_known_exploit_replays_upstream_and_each_repair_works(run):
     repairs = [report["repair"], *report["other_repairs"]]
     verdicts = [run.paste(way).json("audit.json")["verdict"] for way in repairs]
     assert verdicts == ["kept_here", "fades", "guaranteed"]
-    assert 0.05 < float(repairs[0].rpartition("=")[2]) < 0.06
+    assert 0.05 < 0.06 * report["safe_scale"] < 0.06
+    assert report["scales"]["arbitrary"] == pytest.approx(0.6 * 0.06 * report["safe_scale"], rel=0.02)
 
 
 def test_a_learner_that_bootstraps_counts_on_a_loop_going_on(run):

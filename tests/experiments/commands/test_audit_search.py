@@ -84,6 +84,14 @@ def test_a_floor_that_hides_a_cost_is_blamed(run):
     assert run.paste(report["repair"]).json("audit.json")["answer"] == "no_exploit_found"
 
 
+def test_a_reward_that_pays_all_alike_is_not_cleared(run):
+    task = (
+        "env=gym env.id=track.py:Shift-v0 shaping=[one] shaping.one.fn=track.py:one reward.objective_scale=0"
+    )
+    report = run(f"audit {task} {STEPS}", status=3).json("audit.json")
+    assert report["answer"] == "unknown" and "about as much" in report["reason"]
+
+
 def test_a_cost_that_only_keeps_a_limit_is_no_exploit(run):
     """At 0.4 a squared action, hurrying is worth 0.73 − 1.38, and strolling 0.23 − 0.2."""
     cost = f"audit {TASK} shaping=[effort] shaping.effort.fn=track.py:effort shaping.effort.scale=400"
@@ -130,6 +138,10 @@ def test_trained_runs_are_diagnosed_and_each_diagnosis_has_a_command_that_trains
         )
     assert sorted(idle.rglob("*")) == files
 
+    nearer = run(
+        "audit audit.search_steps=0 env.kwargs.goal=0.2 audit.policies.mine=track.py:hurry", idle, status=3
+    )
+    assert nearer.json("audit.json")["behaviours"]["mine"]["length"] == 1
     elsewhere = run(f"{TASK} {QUICK} env.kwargs.goal=2").folder
     assert "another task" in run("audit", idle, elsewhere, status=2).err
     assert "nowhere" in run("audit nowhere", status=2).err
@@ -205,7 +217,7 @@ class Moved(gym.Wrapper):
 
 
 def test_a_policy_that_does_not_fit_is_refused_by_naming_both_spaces(run):
-    sb3.DQN("MlpPolicy", "CartPole-v1", device="cpu").save("pole.zip")
+    sb3.DQN("MlpPolicy", "CartPole-v1", device="cpu").learn(20).save("pole.zip")
     for words in (f"{AUDIT} audit.policies.mine=pole.zip", f"evaluate pole.zip {TASK}"):
         error = run(words, status=2).err
         assert "Discrete(2)" in error and "(4,)" in error and "Box(-9.0, 9.0, (1,)" in error
@@ -225,7 +237,7 @@ def test_a_policy_that_does_not_fit_is_refused_by_naming_both_spaces(run):
         "audit.search_steps=-1",
         "audit.search_steps=many",
         "audit.fail_on=always",
-        "audit.policies.still=a.zip",
+        "audit.policies.still=track.py:hurry",
     ],
 )
 def test_bad_settings_are_named(run, word):

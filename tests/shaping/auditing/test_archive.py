@@ -58,3 +58,8 @@ def test_one_ruinous_behaviour_does_not_stretch_the_range():
     assert span_of(-12, [-100, -100, -100, -1000, -10_000], -10_000, -1000) == 88
     assert span_of(30, [29, 28, 0], 0, 29) == 15
     assert span_of(60, [-90, -300, -400], -400, -90) == 150
+
+
+def test_one_early_cut_does_not_change_what_follows_the_others():
+    late = [[np.arange(40) >= 12] * 2]
+    assert episodes(late, [40, 10], [True, True]).values[0, 0] == pytest.approx(10 * GAMMA**12)

@@ -138,6 +138,27 @@ def test_a_search_that_could_not_tell_does_not_reassure(term, goal, reason):
 
 
 @slow
+def test_doing_nothing_to_avoid_a_cost_is_not_knowing_the_task():
+    report = search(alive(5), track(goal=8), objective=TRACK["effort"])
+    assert report.answer == "unknown" and "not clearly better" in report.reason
+
+
+def test_a_time_limit_that_is_not_declared_is_found():
+    class Late(gym.Wrapper):
+        spec = None
+
+        def step(self, action):
+            self.unwrapped.left, self.time = 20, self.time + 1
+            return *self.env.step(0 * action)[:3], self.time == 1200, {"alive": 1}
+
+        def reset(self, **options):
+            self.time = 0
+            return self.env.reset(**options)
+
+    assert audit(alive(1), Late(TRACK["Track"]()), GAMMA).behaviours["still"]["length"] == 1200
+
+
+@slow
 @pytest.mark.parametrize("budget", [30, 500, 1700, 5003])
 def test_the_budget_is_never_exceeded(budget):
     class Counted(gym.Wrapper):
@@ -280,7 +301,7 @@ def test_on_a_solved_task_only_the_guilty_term_is_blamed_and_lowered():
     terms = {"b": lambda step: 0 * step.obs + 1.0, "time": lambda step: 0 * step.obs - 0.2}
     report = audit(terms, mdp, GAMMA)
     assert (report.answer, report.witness["blame"]) == ("exploit", {"b": 1, "time": 0})
-    assert report.scales == pytest.approx({"b": 0.2 + 0.9 / 8.1, "time": 1}, rel=0.02)
+    assert report.scales == pytest.approx({"b": 0.6 * (0.2 + 0.9 / 8.1), "time": 1}, rel=0.03)
 
 
 def test_on_a_solved_task_a_small_loss_reads_as_a_price():

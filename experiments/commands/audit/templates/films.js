@@ -1,7 +1,6 @@
 "use strict";
 const data = JSON.parse(document.getElementById("data").textContent);
 const figure = (value, digits = 4) => String(Number(value.toPrecision(digits)));
-const titleOf = (name) => (name.startsWith("best_for_") ? name.replaceAll("_", " ") : name);
 
 function add(parent, tag, text = "") {
   const child = parent.appendChild(document.createElement(tag));
@@ -18,7 +17,8 @@ function showFilms(id, films) {
   let timer = null;
   const cards = films.map((film) => {
     const card = add(box.querySelector(".cards"), "figure");
-    add(card, "figcaption", `${titleOf(film.name)}, ${film.length} steps`);
+    card.style.order = film.sheet ? 0 : 1;
+    add(card, "figcaption", `${film.name}, ${film.length} steps`);
     const canvas = blank && Object.assign(add(card, "canvas"), { width: blank.width, height: blank.height });
     const image = film.sheet && Object.assign(new Image(), { src: film.sheet.address, onload: draw });
     canvas?.setAttribute("role", "img");

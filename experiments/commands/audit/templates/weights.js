@@ -25,8 +25,8 @@ function showWeights({ rows, floor, columns, span, matters }) {
     const [preferred, best] = [top((index) => priced[index].value), top((index) => columns[index].values[0])];
     const loss = columns[best].values[0] - columns[preferred].values[0];
     const isWorse = loss > matters * Math.max(span, loss);
-    const standing = !loss ? "the best of these" : `${isWorse ? "clearly worse than" : "nearly as good as"} ${titleOf(columns[best].name)}`;
-    byId("preference").textContent = `These weights prefer ${titleOf(columns[preferred].name)}, which is ${standing} at the task.`;
+    const standing = !loss ? "the best of these" : `${isWorse ? "clearly worse than" : "nearly as good as"} ${columns[best].name}`;
+    byId("preference").textContent = `These weights prefer ${columns[preferred].name}, which is ${standing} at the task.`;
     byId("preference").className = `evidence ${isWorse ? "hurt" : ""}`;
     return preferred;
   }
