@@ -9,6 +9,7 @@ from shaping.step import Flags, Floats, Obs, Step
 from shaping.term import Component, Context, NotFinite, TermLike, as_term, one_each, require
 
 _INTEGRAL, _PROPORTIONAL = 0.12, 0.25  # The gains, on an error that has no unit.
+_CALMER, _BRISKER, _LEAST_PACE = 0.7, 1.05, 0.05  # Factors on the gains, when the error changes sign or not.
 _WORST_ERROR = 2.0
 _MARGIN = 0.03  # It aims this far inside the bound, so that the noise of an evaluation seldom crosses it.
 _MOST_PRESSURE = math.log1p(100)  # A limit that cannot be met charges at most a hundred times the reward.
@@ -67,7 +68,9 @@ class Limit(Component):
         self.term.setup(context)
         self.price = self.value = self._reward = self._spread = 0.0
         """`price` is the scale of a plain term that charges the same: below 0 while a `max` binds."""
-        self._integrals = np.zeros(2)
+        self._integrals, self._errors = np.zeros((2, 2))
+        self._pace, self.is_replayed = 1.0, False
+        """A learner that replays answers a new price at once, so high gains would make the price swing."""
         self._sums = np.zeros(4)  # Since the last revision: of 1, the quantity, its square, and |reward|.
         self._lengths = _Lengths(context.n_envs)
         self.unweighted = np.zeros(context.n_envs)
@@ -102,11 +105,13 @@ class Limit(Component):
 
     def _revise(self) -> None:
         mean, square, reward = (self._sums[1:] / self._sums[0]).tolist()
-        if self._of_greedy[0]:  # Few copies are noisy, so they only correct the mean of all.
-            self._gap += _GAP * (self._of_greedy[1] / self._of_greedy[0] - mean - self._gap)
+        count, total = self._sums[:2] - self._of_greedy
+        if count and self._of_greedy[0]:  # Greedy steps are few and noisy, so they only correct the others.
+            self._gap += _GAP * (self._of_greedy[1] / self._of_greedy[0] - total / count - self._gap)
+        correction = self._gap * count / self._sums[0]
         self._sums[:] = self._of_greedy[:] = 0
         length = self._lengths.mean(self.greedy) if self.per == "episode" else 1.0
-        before, self.value = self.value, (mean + self._gap) * length
+        before, self.value = self.value, (mean + correction) * length
         self._trend += _TREND * (self.value - before - self._trend) if self._reward else 0
         coming = self.value + _LEAD * self._trend
         # A sum over an episode also grows with a constant. A spread that is only rounding is none.
@@ -121,6 +126,9 @@ class Limit(Component):
                 self._error(self.min - coming, self.min, spread * length),
             ]
         )
+        has_swung = self.is_replayed and (errors * self._errors < 0).any()
+        self._pace = float(np.clip(self._pace * (_CALMER if has_swung else _BRISKER), _LEAST_PACE, 1))
+        self._errors, errors = errors, self._pace * errors
         self._integrals = np.clip(self._integrals + _INTEGRAL * errors, 0, _MOST_PRESSURE)
         down, up = np.expm1(np.clip(self._integrals + _PROPORTIONAL * errors, 0, _MOST_PRESSURE))
         self.price = float((up - down) * (self._reward or 1.0) / spread)

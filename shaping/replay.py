@@ -37,6 +37,8 @@ class ForgetAnnealed(BaseCallback):
         }
         self._limits = dict(enumerate(venv.limits.values(), len(venv.last_rewards) - len(venv.limits)))
         self._is_needed = self._buffer is not None and bool(self._annealed or self._scheduled or self._limits)
+        for limit in self._limits.values():
+            limit.is_replayed = self._buffer is not None
         self._seen: Any = None
         self._written: Any = None
         self._written_at = self.num_timesteps

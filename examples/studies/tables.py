@@ -191,23 +191,32 @@ def _by_limit(runs: pd.DataFrame) -> list[dict[str, str]]:
 
 
 def _search_errors() -> list[dict[str, str]]:
-    bad, harmless, tables = (
-        pd.read_csv(SUMMARIES / f"exploits_{part}.csv") for part in ("exploitable", "harmless", "tables")
-    )
-    large = tables["regret_share"] > 0.1
-    cleared = tables["verdict"].isin(["guaranteed", "kept_here"])
-    kinds = {
-        "Exploitable rewards (found, and the right term blamed)": bad["found"]
-        & (bad["blamed"] == bad["guilty"]),
-        "Harmless rewards, on 3 seeds each": harmless["found"],
-        "Tables that the exact audit calls `guaranteed` or `kept_here`": tables["found"][cleared],
-        "Tables whose exact regret is over a tenth of the range": tables["found"][large],
-        "Tables with a smaller regret": tables["found"][~large & ~cleared],
-    }
-    return [
-        {"Case": kind, "Searches": str(len(found)), "Exploits reported": str(found.sum())}
-        for kind, found in kinds.items()
-    ]
+    """Over the test set's first seed. The last row needs the cases that have three."""
+    ours, released = (pd.read_csv(SUMMARIES / f"exploits_{part}.csv") for part in ("test", "released"))
+    first, case = ours[ours["seed"] == 0], ["task", "reward"]
+    answers = ours.groupby(case)["answer"].agg(["size", "nunique"]).query("size == 3")
+    columns = {"All cases": first, "A third": first.merge(released[case]), "1aadaed, on that third": released}
+
+    def share(marks: pd.Series) -> str:
+        return f"{marks.sum()} of {len(marks)}"
+
+    def counts(runs: pd.DataFrame) -> dict[str, str]:
+        bad, fine = runs[runs["true_loss"] > 0.25], runs[runs["true_loss"] < 0.05]
+        found = bad[bad["answer"] == "exploit"]
+        is_right = [it.blamed in it.guilty.split() for it in found.itertuples()]
+        return {
+            "Exploits found, where the true loss is over 25%": share(bad["answer"] == "exploit"),
+            "Right term blamed, of those": share(pd.Series(is_right)),
+            "A repair offered, of those": share(found["repair"].notna()),
+            "`no_exploit_found`, where the true loss is over 25%": share(bad["answer"] == "no_exploit_found"),
+            "Alarms, where the true loss is under 5%": share(fine["answer"] == "exploit"),
+            "`unknown`, where the true loss is under 5%": share(fine["answer"] == "unknown"),
+            "Repairs with a true loss still over an eighth": share(runs["true_loss_after"].dropna() > 0.125),
+            "The same answer on 3 seeds": share(answers["nunique"] == 1) if runs is first else "",
+        }
+
+    table = {title: counts(runs) for title, runs in columns.items()}
+    return [{"": row} | {title: it[row] for title, it in table.items()} for row in table["All cases"]]
 
 
 def _rows(name: str, words: list[str]) -> list[dict[str, str]]:

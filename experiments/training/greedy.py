@@ -19,6 +19,37 @@ def needs_greedy_copies(settings: Settings, stack: Stack) -> bool:
     return bool(settings.limits) and settings.eval.deterministic and is_plain and settings.n_envs >= SHARE
 
 
+def needs_greedy_episodes(settings: Settings) -> bool:
+    return bool(settings.limits) and settings.eval.deterministic and settings.agent["name"] == "sac"
+
+
+class GreedyEpisodes(BaseCallback):
+    """A learner that replays can learn from any action, so every other episode takes its best ones."""
+
+    def __init__(self, stack: Stack) -> None:
+        super().__init__()
+        self._stack, self._copies = stack, np.arange(stack.engine.num_envs) % 2 == 1
+
+    def _on_training_start(self) -> None:
+        self._stack.viewed.overrule = self._with_best
+
+    def _with_best(self, actions: Array) -> Array:
+        model: Any = self.model
+        limits = self._stack.shaped.limits.values()
+        greedy = self._copies & (model.num_timesteps > model.learning_starts)
+        for limit in limits:
+            limit.greedy = greedy
+        self._taken = actions.copy()
+        if greedy.any():
+            self._taken[greedy] = model.predict(take(model._last_obs, greedy), deterministic=True)[0]
+        return self._taken
+
+    def _on_step(self) -> bool:
+        self.locals["buffer_actions"][:] = self.model.policy.scale_action(self._taken)
+        self._copies = self._copies ^ self.locals["dones"]
+        return True
+
+
 class GreedyCopies(BaseCallback):
     """Exploring spends a limit otherwise than the trained policy will. So from when a limit first binds, one
     copy in eight takes the policy's best action, and the learner is not shown its steps. A learning rate that

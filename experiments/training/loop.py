@@ -29,7 +29,12 @@ from experiments.storage.wandb_mirror import Tracker
 from experiments.training import checkpoint
 from experiments.training.audit import write_report
 from experiments.training.experiment import Experiment
-from experiments.training.greedy import GreedyCopies, needs_greedy_copies
+from experiments.training.greedy import (
+    GreedyCopies,
+    GreedyEpisodes,
+    needs_greedy_copies,
+    needs_greedy_episodes,
+)
 from experiments.training.late_resets import SkipResets
 from shaping import ForgetAnnealed
 from shaping.auditing.report import LOST_LAST
@@ -170,6 +175,7 @@ class _Trainer(BaseCallback):
         callbacks = [
             *[skipping] * (greedy or experiment.task.is_batched),
             *[GreedyCopies(stack, skipping, bool(self._settings.agent.get("decay_rate")))] * greedy,
+            *[GreedyEpisodes(stack)] * needs_greedy_episodes(self._settings),
             *[NormalizeValues()] * bool(self._settings.agent.get("normalize_values")),
             ForgetAnnealed(stack.shaped, self._settings.env.reward_scale),
             self,
