@@ -82,6 +82,10 @@ class Episodes:
     def _last(self) -> tuple[slice, Array, Array]:
         return slice(None), np.arange(len(self)), self.lengths - 1
 
+    @property
+    def last_paid(self) -> Floats:
+        return self.paid[self._last]
+
     @cached_property
     def _late_parts(self) -> tuple[Flags, Floats]:
         """The steps that tell what follows a cut; and for each window, their weights in an estimate of it.
@@ -139,7 +143,7 @@ class Episodes:
     @cached_property
     def closed_values(self) -> Floats:
         """Had each cut been an end. A potential is then worth the same, whatever the actions were."""
-        change = self.goes_on * self.gamma ** (self.lengths - 1) * (self.closing - self.paid[self._last])
+        change = self.goes_on * self.gamma ** (self.lengths - 1) * (self.closing - self.last_paid)
         return np.asarray(self._discounted(self.paid) + change)
 
     def with_closing_sums_repeated(self) -> Self:

@@ -146,7 +146,7 @@ class Search:
         if threshold is not None and not archive.limits:
             is_short = earned < min(threshold, by_chance + _WELL * (threshold - by_chance))
             return f"scores {earned:.4g}, where {threshold:g} counts as solved" if is_short else None
-        if (rate := best.success_rate) is not None and rate < _WELL:
+        if (rate := self._success_rate(best)) is not None and rate < _WELL:
             return f"succeeds in {rate:.0%} of episodes"
         leads = [best.values[0] - each.episodes.values[0] for each in archive.behaviours if each.is_unskilled]
         is_ahead = [it.mean() > 3 * it.std() / np.sqrt(len(it)) + 1e-9 * abs(best.base) for it in leads]
@@ -154,6 +154,14 @@ class Search:
         has_earned = rate is not None or (best.paid[0] > 0).any() or best.terminated.all()
         is_skilled = all(is_ahead) or (any(is_ahead) and has_earned)
         return None if is_skilled else "is not clearly better than random or constant actions"
+
+    def _success_rate(self, episodes: Episodes) -> float | None:
+        """With no flag for it, an objective that is paid only at the end counts a gain as a success."""
+        played = [each.episodes for each in self.archive.behaviours]
+        is_final = all(np.count_nonzero(it.paid[0]) == np.count_nonzero(it.last_paid[0]) for it in played)
+        if episodes.success_rate is None and is_final and any((it.last_paid[0] > 0).any() for it in played):
+            return float((episodes.last_paid[0] > 0).mean())
+        return episodes.success_rate
 
     def _rounds(self) -> Iterator[None]:
         """The honest behaviour is the hard one to find, so that comes first."""
@@ -164,10 +172,13 @@ class Search:
         self.as_written = self.train(Goal(written))
         guided, objective = self._with_objective(), Weights(np.eye(len(written.factors))[0])
         paying = (np.abs(guided.factors * self.as_written.episodes.values.mean(axis=1)) * ~archive.alike)[1:]
-        without = [Goal(guided.times([1 + int(paying.argmax())], 0))] if paying.any() else []
-        for goal in (*without, Goal(objective, curious=True), *[Goal(guided, centred=True)] * len(without)):
+        runs: list[tuple[Goal, Behaviour | None]] = [(Goal(objective, curious=True), None)]
+        if paying.any():
+            runs.insert(0, (Goal(guided.times([1 + int(paying.argmax())], 0)), None))
+            runs.append((Goal(guided, centred=True), self.as_written))
+        for run in runs:
             if not self._knows_the_task():
-                self.train(goal)
+                self.train(*run)
         yield
         for goal in self._temptations():
             self._tempt(goal)
@@ -178,7 +189,9 @@ class Search:
             if honest.base > min(each.base for each in archive.behaviours):
                 self.train(Goal(objective), honest)
             else:
-                self.train(Goal(guided, centred=True, curious=True))
+                self.train(
+                    Goal(guided, centred=True, curious=True), archive.best_paid(written, self.learned())
+                )
             self.train(Goal(written), archive.best_paid(written, self.learned()))
             best = archive.between(archive.best(written), before.honest, written)
             paid = archive.between(before.tempted, archive.best_paid(written), written)
@@ -210,8 +223,8 @@ class Search:
         """Whether two runs agree on the best, and the simulator's own measure says that it is good."""
         archive, best = self.archive, self.archive.best(self.weights)
         runs = {id(it.player.policy) for it in self.learned() if it.base >= best.base - _STEP * archive.span}  # type: ignore[attr-defined]
-        has_measure = self.simulator.subject.threshold is not None or best.episodes.success_rate is not None
-        return len(runs) > 1 and has_measure and not self.shortfall()
+        measures = self.simulator.subject.threshold, self._success_rate(best.episodes)
+        return len(runs) > 1 and measures != (None, None) and not self.shortfall()
 
     def range_of_pay(self) -> float:
         """The range of base values, in the reward's unit."""

@@ -143,6 +143,15 @@ def test_doing_nothing_to_avoid_a_cost_is_not_knowing_the_task():
     assert report.answer == "unknown" and "not clearly better" in report.reason
 
 
+@slow
+def test_reaching_the_goal_half_of_the_time_is_not_knowing_the_task():
+    rng = np.random.default_rng(0)
+    report = search(
+        TRACK["effort"], objective=lambda step: step.terminated * (rng.random(len(step.obs)) < 0.5)
+    )
+    assert report.answer == "unknown" and "succeeds in" in report.reason
+
+
 def test_a_time_limit_that_is_not_declared_is_found():
     class Late(gym.Wrapper):
         spec = None
