@@ -16,7 +16,7 @@ from experiments.settings.tree import flatten
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-WITH_OUTPUT = [ROOT / "README.md", ROOT / "docs" / "tutorial.md"]
+WITH_OUTPUT = [ROOT / "README.md", ROOT / "docs" / "tutorial.md", ROOT / "docs" / "behaviours.md"]
 
 
 def words_of(line):
@@ -40,10 +40,11 @@ LONG_COMMANDS = [
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if blocks(page, "(?:sh|python)") and page not in WITH_OUTPUT],
+    [page for page in PAGES if blocks(page, "(?:sh|python)") and page not in WITH_OUTPUT[:2]],
     ids=lambda page: page.name,
 )
 def test_commands_and_code(run, page):
+    Path("examples").symlink_to(ROOT / "examples")
     for code in blocks(page, "python"):
         file = "walk.py" if "class Walk" in code else "cars.py" if "def make(" in code else None
         Path(file).write_text(code) if file else exec(code, {"__name__": "example"})
@@ -81,10 +82,12 @@ def test_long_commands_begin(run, line):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", WITH_OUTPUT, ids=lambda page: page.name)
 def test_the_page_shows_what_its_audit_prints(run, page):
-    (command,) = blocks(page, "sh")
-    printed = run(*words_of(command), status=3).out
-    (shown,) = [block for block in blocks(page, "text") if block.startswith("changed")]
-    assert set(shown.splitlines()) <= set(printed.splitlines())
+    Path("examples").symlink_to(ROOT / "examples")
+    pairs = re.findall(r"```sh\n(.*?)```[^`]*```text\n(.*?)```", page.read_text(), re.DOTALL)
+    for command, shown in pairs:
+        printed = run(*words_of(command), status=3).out.replace(" wandb.mode=disabled", "")
+        assert set(shown.splitlines()) <= set(printed.replace("shaping-lab", "python run.py").splitlines())
+    assert pairs
 
 
 @pytest.mark.slow

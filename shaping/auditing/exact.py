@@ -71,6 +71,7 @@ def _add_blame(report: Report, box: BlackBox, levels: Sequence[Solved], unfolded
     """A sum of terms with memory is solved only as a whole."""
     worst, found = max(range(len(levels)), key=lambda index: levels[index].regret), report.witness or {}
     report.safe_scale, report.regret_share = blame.safe_scale(levels), blame.regret_share(levels[worst])
+    report.solved = None if unfolded else levels[worst]
     found["factors"] = dict.fromkeys(box.terms, report.safe_scale or 0.0)
     gains = dict.fromkeys(box.terms, float(len(box.terms) == 1))
     if len(box.terms) > 1 and not unfolded:

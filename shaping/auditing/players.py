@@ -28,7 +28,8 @@ def player_of(
         require(callable(policy), f"{name} must be a model or a function, not {type(policy).__name__}")
         return lambda seeds: lambda obs, masks: _checked(policy(obs), batch_size(obs), masks, actions, name)
     normalizer = normalizer or getattr(model, "_vec_normalize_env", None)
-    if not (_fits(model.observation_space, observed) and _fits(model.action_space, actions)):
+    own = model.action_space
+    if not (_fits(model.observation_space, observed) and _fits(own, actions) and _same_bounds(own, actions)):
         raise Misfit(
             f"{name} observes {model.observation_space} and acts in {model.action_space}, but the simulator "
             f"shows {observed} and takes {actions}"
@@ -60,6 +61,13 @@ def _fits(trained: Space[Any], given: Space[Any]) -> bool:
         return trained.shape in (given.shape, turned.shape)
     sizes = (np.ravel(getattr(each, "nvec", getattr(each, "n", 0))).tolist() for each in (trained, given))
     return type(trained) is type(given) and next(sizes) == next(sizes)
+
+
+def _same_bounds(trained: Any, given: Any) -> bool:
+    """A learner needs bounds of its own where the simulator has none."""
+    if not (isinstance(given, spaces.Box) and given.is_bounded()):
+        return True
+    return np.allclose(trained.low, given.low) and np.allclose(trained.high, given.high)
 
 
 def _checked(chosen: Any, n: int, masks: Array | None, space: Any, name: str) -> Array:

@@ -10,6 +10,7 @@ from shaping.auditing import wording
 from shaping.term import Verdict
 
 if TYPE_CHECKING:
+    from shaping.auditing.optimum import Solved
     from shaping.auditing.search.table import Table
 
 Answer: TypeAlias = Literal["safe", "exploit", "no_exploit_found", "unknown"]
@@ -119,13 +120,15 @@ class Report:
         found = self.exploit["repair"] if self.exploit else self.witness
         return dict((found or {}).get("factors") or {})
 
-    table = None  # type: Table | None
+    def __post_init__(self) -> None:
+        """These are for the page and the table, and no part of audit.json."""
+        self.table: Table | None = None
+        self.solved: Solved | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"table": None}
+        return vars(self) | {"table": None, "solved": None}
 
     def add_table(self, table: "Table") -> None:
-        """The `table` itself is kept too, with its episodes, and is no part of audit.json."""
         self.table, self.behaviours, self.remarks = table, table.behaviours(), table.remarks()
 
     def check(self, form: bool | None, terminal: bool | None, discount: bool | None) -> None:

@@ -12,8 +12,8 @@ TITLES = {
 _DIAGNOSES = {
     "reward_prefers_it": "The reward pays this agent more than a behaviour that is better at the task{by}. "
     "Change the reward.",
-    "learner_stuck": "A behaviour that is better at the task is paid no less. The learner is stuck, and the "
-    "reward is not shown to be wrong.",
+    "learner_stuck": "Another behaviour is paid no less, and is no worse at the task. The learner is "
+    "stuck, and the reward is not shown to be wrong.",
     "paid_early": "The final reward prefers a better behaviour, but earlier in training {term} paid for what "
     "this agent does. It did its harm before it faded.",
     "other_weights": "These weights prefer a better behaviour, but the agent was trained on others.",
@@ -32,7 +32,7 @@ def difference(case: Mapping[str, Any], worse: Mapping[str, Any], better: Mappin
         case["behaviour"],
         f"{worse['base_return']:.4g} an episode, against {better['base_return']:.4g}",
     )
-    if worse["base_return"] > better["base_return"] and "breaks a limit" not in ways:
+    if worse["base_return"] > better["base_return"] and case["loss"] > 0 and "breaks a limit" not in ways:
         return f"{listed([*ways, 'is worse only because later rewards count less'])}: it scores {returns}"
     lengths = f", and its episodes last {worse['length']:.0f} steps, against {better['length']:.0f}"
     lasts_otherwise = abs(worse["length"] - better["length"]) > 0.1 * better["length"]
@@ -63,8 +63,12 @@ def of_search(exploit: Mapping[str, Any]) -> str:
         return (
             f"The reward pays more for a behaviour that is clearly worse at the task. That behaviour {way}."
             + culprits(exploit["blame"])
+            + " No search was made, and a more skilful policy may be paid more than either."
+            * (exploit["budget"] == 0 and not exploit["shortfall"])
             + f"{doubt}paid more than either." * bool(exploit["shortfall"])
         )
+    if exploit["budget"] == 0:
+        return "No search was made, and the best paid behaviour at hand is not clearly worse at the task."
     if exploit["shortfall"]:
         return f"In {steps} the search did not master the task: its best policy {exploit['shortfall']}."
     if exploit.get("silent"):
@@ -93,7 +97,11 @@ def of_agent(diagnosis: str, case: Mapping[str, Any]) -> str:
         return f"{said} The agent scores {case['agent']['base_return']:.4g} an episode."
     rival = case["rival"]["source"]
     beside = "what the search found" if rival == "the search" else rival
-    return f"{said} Beside {beside}, the agent {difference(case, case['agent'], case['rival'])}."
+    agent, other = case["agent"], case["rival"]
+    worth = f"{agent['shaped_value']:.4g} against {other['shaped_value']:.4g}"
+    return (
+        f"{said} Beside {beside}, the agent {difference(case, agent, other)}. Its discounted pay is {worth}."
+    )
 
 
 def rows_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:

@@ -5,16 +5,17 @@ import numpy as np
 import pytest
 import torch
 from simulators import Sim
-from stable_baselines3 import DQN, PPO, HerReplayBuffer
+from stable_baselines3 import A2C, DQN, PPO, HerReplayBuffer
 from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.envs import BitFlippingEnv
 from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
 from toys import Corridor, Noise, rewards_of, shaped
 
 import agents
-from shaping import LearnedPotential, PotentialShaping, ShapedVecEnv, ShapingError, with_form
+from shaping import LearnedPotential, LogTerms, PotentialShaping, ShapedVecEnv, ShapingError, with_form
 from shaping.info import Infos
 
 
@@ -218,3 +219,17 @@ def test_a_learned_potential_finds_its_learner():
     venv = shaped(LearnedPotential())
     PPO("MlpPolicy", venv, gamma=0.9, n_steps=4, batch_size=4, device="cpu").learn(4)
     assert venv.pop_metrics()["shaping/term/potential"] != 0
+
+
+@pytest.mark.parametrize("kind", [A2C, DQN])
+def test_one_callback_logs_each_terms_figures(kind):
+    venv = ShapedVecEnv(
+        make_vec_env("MountainCar-v0", 2), {"hundred": lambda step: 0 * step.action + 100}, 0.99
+    )
+    model = kind("MlpPolicy", venv, device="cpu")
+    model.set_logger(Logger(None, []))
+    model.learn(420, LogTerms(), log_interval=None)
+    logged = model.logger.name_to_value
+    assert [logged[name] for name in ("shaping/hundred/return", "train/base_return")] == [20_000, -200]
+    with pytest.raises(ShapingError, match="ShapedVecEnv"):
+        A2C("MlpPolicy", "MountainCar-v0", device="cpu").learn(5, LogTerms())

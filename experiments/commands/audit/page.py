@@ -54,7 +54,7 @@ def _of_witness(witness: Mapping[str, Any]) -> dict[str, Any]:
 def write_page_of(
     report: Report, settings: Settings, commands: Commands, camera: Camera, folder: Path
 ) -> None:
-    witness = report.witness if report.shows_witness else None
+    witness = (report.witness if report.shows_witness else None) or {}
     films = [
         {
             "name": title,
@@ -62,7 +62,6 @@ def write_page_of(
             "sheet": _sheet(camera.film(episode, witness["seed"])),
         }
         for title, episode in (_of_witness(witness) if witness else {}).items()
-        if witness
     ]
     table = report.table and _table(report, report.table, settings, camera)
     write_page(
@@ -102,7 +101,7 @@ def _table(report: Report, table: Table, settings: Settings, camera: Camera) -> 
     def column(name: str, behaviour: Behaviour) -> dict[str, Any]:
         played = behaviour.episodes
         index = int(np.isin(played.seeds, seeds).argmax())
-        is_filmed = name in sources or (name not in (STILL, RANDOM))
+        is_filmed = bool(seeds) and (name in sources or name not in (STILL, RANDOM))
         film = is_filmed and camera.film({"actions": played.actions_of(index)}, int(played.seeds[index]))
         steps = np.vstack([played.paid[:, played.played], played.step_weights[played.played]])
         return {

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from gymnasium import spaces
@@ -13,7 +13,7 @@ from shaping.auditing.probes import random_steps
 from shaping.auditing.report import Report
 from shaping.auditing.search import finding
 from shaping.auditing.search.archive import Archive
-from shaping.auditing.search.optimum import optimal_player
+from shaping.auditing.search.optimum import both_optima, optimal_player
 from shaping.auditing.search.play import Simulator, Spent
 from shaping.auditing.search.policies import RANDOM, STILL, Player
 from shaping.auditing.search.repair import harm_of_the_cut, repaired
@@ -41,6 +41,8 @@ class Effort:
     """The largest task whose exact optimum joins the players."""
     diagnose: bool = True
     """Whether the first of the `players` can be judged by this reward."""
+    level: int | None = None
+    """The seed of the one level that they can play, if they cannot play all."""
 
 
 def add_search(report: Report, reward: Reward, subject: Subject, effort: Effort) -> None:
@@ -56,6 +58,10 @@ def add_search(report: Report, reward: Reward, subject: Subject, effort: Effort)
     judged = effort.diagnose and next(iter(effort.players), None)
     optimum = optimal_player(subject, effort.max_states) if judged and not reward.limits else None
     steps = effort.steps if is_open or (judged and not optimum) else 0
+    if solved := None if effort.players or steps != 0 else report.solved:
+        players = dict(zip(WINNERS, both_optima(solved), strict=False))
+        effort = replace(effort, players=players, level=solved.mdp.seed)
+        is_open = False
     with searching(reward, subject, effort, steps) as search:
         with suppress(Spent):
             if optimum:
@@ -116,6 +122,7 @@ def searching(reward: Reward, subject: Subject, effort: Effort, steps: int | Non
                 copies, subject, terms, reward.limits, longest, lambda done: effort.on_steps(done, budget)
             )
             simulator.steps, simulator.budget = spent, budget or math.inf
+            simulator.level = effort.level
             archive = Archive(reward.limits.values(), potentials, debts)
             search = Search(simulator, archive, reward.weights, budget, effort.seed)
             with suppress(Spent):

@@ -126,6 +126,13 @@ def diagnose(search: Search, reward: Reward) -> tuple[str | None, dict[str, Any]
         ):
             if (duel := search.judge(archive.between(rival, agent, weights))).loses:
                 break
+        else:
+            # One that has not even earned what something no worse does has not finished learning.
+            paid = archive.between(archive.best_paid(weights), agent, weights)
+            is_behind = -paid.gain > MATTERS * search.range_of_pay() and -paid.loss <= MATTERS * paid.span
+            if is_behind and (paid := search.judge(paid)).pay_order < 0:
+                diagnosis = "learner_stuck" if reward.is_as_trained else "other_weights"
+                return diagnosis, _case(paid, reward, "rival", "agent") | {"term": None}
     except Spent:
         return None, None
     case = _case(duel, reward, "rival", "agent") | {"term": None}

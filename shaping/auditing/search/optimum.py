@@ -1,12 +1,12 @@
-"""The exact optimum of the objective, as a rival for a trained agent on a task that can be solved."""
+"""Exact optima as players, on a task that can be solved."""
 
 import itertools
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 
 import numpy as np
 
-from shaping.auditing.optimum import OPTIMUM, Solved, require_solvable, solve_both
+from shaping.auditing.optimum import EXPLOIT, OPTIMUM, Solved, require_solvable, solve_both
 from shaping.auditing.search.policies import Act, Player
 from shaping.auditing.subject import Subject
 from shaping.auditing.tabulate import Payments
@@ -34,13 +34,25 @@ def optimal_player(subject: Subject, max_states: int) -> Player | None:
         # Another level may be somewhat larger than the first.
         levels = (next(iter(subject.level(seed, 8 * max_states))) for seed in seeds)
         solved = [the_only()] * len(seeds) if table.seed is None else map(solve, levels)
-        copies = list(map(_following, solved))
-        return lambda obs, masks: np.array([act(take(obs, row)) for row, act in enumerate(copies)])
+        return _following_all(solved, OPTIMUM)
 
     return begin
 
 
-def _following(solved: Solved) -> Callable[[Obs], int]:
+def both_optima(solved: Solved) -> list[Player]:
+    """For the objective and for the shaped reward, on this one level."""
+    return [
+        partial(lambda column, seeds: _following_all([solved] * len(seeds), column), it)
+        for it in (OPTIMUM, EXPLOIT)
+    ]
+
+
+def _following_all(solved: Iterable[Solved], column: int) -> Act:
+    copies = [_following(each, column) for each in solved]
+    return lambda obs, masks: np.array([act(take(obs, row)) for row, act in enumerate(copies)])
+
+
+def _following(solved: Solved, column: int) -> Callable[[Obs], int]:
     mdp, steps = solved.mdp, itertools.count()
     possible = np.flatnonzero(mdp.start)
 
@@ -49,7 +61,7 @@ def _following(solved: Solved) -> Callable[[Obs], int]:
         if not len(possible):  # Its episode is over.
             return 0
         state = next((each for each in possible[1:] if _shows(mdp, each, obs)), possible[0])
-        action = int(solved.actions[min(next(steps), len(solved.actions) - 1), state, OPTIMUM])
+        action = int(solved.actions[min(next(steps), len(solved.actions) - 1), state, column])
         choice = state * mdp.n_actions + action
         possible = mdp.next_state[mdp.offsets[choice] : mdp.offsets[choice + 1]]
         return action

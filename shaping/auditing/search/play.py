@@ -45,11 +45,13 @@ class Simulator:
         self.body = Body(subject.view.space if subject.view else spaces[0], spaces[1], subject.view)
         self.masks, self.usual = copies.masks, 1
         """The longest episode so far."""
+        self.level: int | None = None
+        """The seed of every episode, where only one level is to be played."""
         self._before: Any = None
 
     def start(self, seed: int) -> Obs:
         seed_globals(seed)
-        self._copies.seeds = itertools.count(seed)
+        self._copies.seeds = itertools.count(seed) if self.level is None else itertools.repeat(self.level)
         self._clock, self._before = np.zeros(self.n, int), None
         self.obs = copy_obs(self._copies.reset())
         return self.obs
@@ -107,6 +109,7 @@ class Simulator:
             running, starting = running & ~moved.done, moved.starting
         self.usual = max(self.usual, len(paid))
         goes_on = (running | (cut & (rule == "bootstrap"))) & (self.subject.gamma < 1)
+        seeds[:] = seeds if self.level is None else self.level
         seeds[1:] = -1 if self.subject.is_batched else seeds[1:]
         steps = np.stack(paid, axis=2), closing, measured, np.stack(actions, axis=1)
         return Episodes(

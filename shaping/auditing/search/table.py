@@ -66,7 +66,11 @@ class Table:
         worse = [self._order(name, better, duel) for name, duel in duels.items() if duel.matters]
         paid = archive.best_paid(self._weights, keeping)
         first = f"Of these, the reward prefers {next(name for name, each in columns.items() if each is paid)}"
-        return [f"{first}{self._sources(paid)}.", *filter(None, worse), *self._of_terms()]
+        return [
+            *[f"{first}{self._sources(paid)}."] * (len(columns) > 1),
+            *filter(None, worse),
+            *self._of_terms(),
+        ]
 
     def _sources(self, behaviour: Behaviour) -> str:
         """The rewards that pay it most, as the end of a sentence."""

@@ -271,7 +271,7 @@ def test_the_page_prices_the_behaviours_as_an_audit_at_those_weights_does(run, o
     assert page.get_by_label("Scale of alive").input_value() == "0.0501"
     page.get_by_label("Scale of effort").fill("100")
     assert "prefer mine, which is the best" in page.inner_text("#preference")
-    moved = run.paste(page.inner_text("#audit"), status=3).json("audit.json")
+    moved = run.paste(page.inner_text("#audit"), "audit.search_steps=0", status=3).json("audit.json")
     agrees_with(moved)
     Path("moved.yaml").write_text(page.inner_text("#yaml"))
     from_file = run(

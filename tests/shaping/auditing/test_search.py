@@ -260,6 +260,11 @@ def test_an_agents_diagnosis(bonus, speed, diagnosis, rivals):
     assert report.agent["rival"]["base_return"] == 1
 
 
+def test_an_agent_that_earns_less_than_doing_nothing_is_stuck():
+    report = audit(lambda step: -(step.action[:, 0] ** 2), track(), GAMMA, policies={"mine": moving(-1)})
+    assert (report.diagnosis, report.agent["rival"]["source"]) == ("learner_stuck", "still")
+
+
 def test_a_schedule_is_judged_at_its_end_and_named_where_it_did_harm_earlier():
     terms = {"early": Scheduled(alive(0.5), {0: 1, 1000: 0.1}), "effort": TRACK["effort"]}
     report = search(terms, policies={"idle": moving(0), "quick": moving(1)}, search_steps=0)
@@ -310,6 +315,7 @@ def test_on_a_solved_task_only_the_guilty_term_is_blamed_and_lowered():
     terms = {"b": lambda step: 0 * step.obs + 1.0, "time": lambda step: 0 * step.obs - 0.2}
     report = audit(terms, mdp, GAMMA)
     assert (report.answer, report.witness["blame"]) == ("exploit", {"b": 1, "time": 0})
+    assert [report.behaviours[name]["length"] for name in ("best_at_task", "best_paid")] == [2, 50]
     assert report.scales == pytest.approx({"b": 0.6 * (0.2 + 0.9 / 8.1), "time": 1}, rel=0.03)
 
 

@@ -27,6 +27,7 @@ function showWeights({ rows, floor, columns, span, matters }) {
     const isWorse = loss > matters * Math.max(span, loss);
     const standing = !loss ? "the best of these" : `${isWorse ? "clearly worse than" : "nearly as good as"} ${columns[best].name}`;
     byId("preference").textContent = `These weights prefer ${columns[preferred].name}, which is ${standing} at the task.`;
+    byId("preference").hidden = columns.length < 2;
     byId("preference").className = `evidence ${isWorse ? "hurt" : ""}`;
     return preferred;
   }
@@ -37,8 +38,8 @@ function showWeights({ rows, floor, columns, span, matters }) {
     const terms = changed.filter((row) => row.name !== null).map((row) => `  ${JSON.stringify(row.name)}: {scale: ${row.now}}`);
     const whole = scales[0] === rows[0].scale ? [] : [`reward: {objective_scale: ${scales[0]}}`];
     byId("changed").hidden = !changed.length;
-    byId("audit").textContent = data.audit + words;
-    byId("train").textContent = data.train + words;
+    const isKept = (word) => word !== "audit.search_steps=0" && !changed.some((row) => word.startsWith(row.word));
+    for (const verb of ["audit", "train"]) byId(verb).textContent = data[verb].split(" ").filter(isKept).join(" ") + words;
     byId("yaml").textContent = [...whole, ...(terms.length ? ["shaping:", ...terms] : [])].join("\n");
   }
 
