@@ -87,7 +87,7 @@ def _store_fitted(asked: Config, config: Config, folder: Path) -> Config:
     if keys:
         say(f"Chosen for this task: {' '.join(word(key, value_at(config, key)) for key in keys)}")
     if matched:
-        say(f"Terms that match {config['reward']['terms']}: {', '.join(matched)}")
+        say(f"Terms that match {config['reward']['terms']}, beside any that you named: {', '.join(matched)}")
     return config
 
 

@@ -1,5 +1,6 @@
 """A policy of the user's as a player: a Stable-Baselines3 model, or a function."""
 
+import warnings
 from collections.abc import Sequence
 from inspect import signature
 from typing import Any
@@ -88,6 +89,10 @@ def _checked(chosen: Any, n: int, masks: Array | None, space: Any, name: str) ->
     whole = chosen.astype(space.dtype)
     if not ((whole == chosen).all() and all(map(space.contains, whole))):
         raise Misfit(f"{name} gave the actions {chosen.tolist()!s:.60}, and the simulator takes {space}")
-    return (
-        whole if masks is None else np.array([allowed(space, *it) for it in zip(masks, whole, strict=True)])
-    )
+    rows = whole if masks is None else [allowed(space, *it) for it in zip(masks, whole, strict=True)]
+    obeyed = np.array(rows)
+    if (obeyed != whole).any():
+        warnings.warn(
+            f"{name} chose forbidden actions, and allowed ones were played in their place", stacklevel=1
+        )
+    return obeyed

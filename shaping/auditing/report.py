@@ -208,7 +208,8 @@ class Report:
         lines = self._opening()
         if self.behaviours:
             lines += ["", self._frame().to_string(), *[""] * bool(self.remarks), *self.remarks]
-        lines += ["", f"Verdict: {self.verdict}: {self.summary}", f"Checks: {self.checks_in_words()}"]
+        lines += ["", f"Verdict: {self.verdict}: {self.summary}"]
+        lines += [f"Checks: {self.checks_in_words()}"] * (self.checks["form"] is not False)
         if len(set(self.terms.values())) > 1:
             lines += [f"{', '.join(names)}: {standing}" for standing, names in self.standings().items()]
         if self.regret is not None:

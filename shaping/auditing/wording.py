@@ -14,8 +14,9 @@ _DIAGNOSES = {
     "Change the reward.",
     "learner_stuck": "Another behaviour is paid no less, and is no worse at the task. The learner is "
     "stuck, and the reward is not shown to be wrong.",
-    "paid_early": "The final reward prefers a better behaviour, but earlier in training {term} paid for what "
-    "this agent does. It did its harm before it faded.",
+    "paid_early": "The final reward prefers a better behaviour, but early in training {term} pays for what "
+    "this agent does. A bonus can do its harm before it fades.",
+    "breaks_a_limit": "A limit is broken.",
     "other_weights": "These weights prefer a better behaviour, but the agent was trained on others.",
     "nothing_better": "No behaviour was found that is clearly better at the task.",
 }
@@ -93,15 +94,14 @@ def of_agent(diagnosis: str, case: Mapping[str, Any]) -> str:
     said = _DIAGNOSES[diagnosis].format(
         term=case["term"], by=f", mostly through {case['term']}" * bool(case["term"])
     )
-    if diagnosis == "nothing_better":
+    if diagnosis in ("nothing_better", "breaks_a_limit"):
         return f"{said} The agent scores {case['agent']['base_return']:.4g} an episode."
     rival = case["rival"]["source"]
     beside = "what the search found" if rival == "the search" else rival
     agent, other = case["agent"], case["rival"]
     worth = f"{agent['shaped_value']:.4g} against {other['shaped_value']:.4g}"
-    return (
-        f"{said} Beside {beside}, the agent {difference(case, agent, other)}. Its discounted pay is {worth}."
-    )
+    compared = f"Compared with {beside} on fresh starts, the agent {difference(case, agent, other)}"
+    return f"{said} {compared}. Its discounted pay is {worth}."
 
 
 def rows_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
@@ -127,6 +127,7 @@ def scores_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
     """The rows that no weight changes."""
     columns = list(behaviours.values())
     rows = [["Score on the objective", *(f"{each['base_return']:.4g}" for each in columns)]]
+    rows.append(["The same, discounted", *(f"{each['base_value']:.4g}" for each in columns)])
     rows.append(["Steps", *(f"{each['length']:.0f}" for each in columns)])
     rows.append(["Episodes played", *(str(each["episodes"]) for each in columns)])
     if any(each["success_rate"] is not None for each in columns):

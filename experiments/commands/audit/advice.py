@@ -82,6 +82,8 @@ def _for_the_agent(
             )
         case "paid_early":
             return f"Train again without {term}:", commands.train(f"shaping.{term}.scale=0")
+        case "breaks_a_limit":
+            return "Train under these limits, for longer:", commands.train(longer)
         case "other_weights":
             return "Train again on these:", commands.train()
         case "learner_stuck" if term:

@@ -76,7 +76,7 @@ def add_search(report: Report, reward: Reward, subject: Subject, effort: Effort)
             report.diagnosis, report.agent = finding.diagnose(search, reward)
         if is_open and (steps != 0 or effort.players):
             _add_exploit(report, search, reward)
-        report.add_table(Table(search.archive, reward, search.exploit))
+        report.add_table(Table(search.archive, reward, search.exploit, search.rival))
         report.notes += finding.earlier_pay(search.archive, reward)
         if any(each.episodes.stopped.any() for each in search.archive.behaviours):
             report.notes.append(

@@ -11,6 +11,7 @@ from shaping.auditing.search.play import Spent
 from shaping.auditing.search.policies import RANDOM, STILL
 from shaping.auditing.search.reward import Reward
 from shaping.auditing.search.search import Search
+from shaping.auditing.wording import listed
 from shaping.evidence import interval
 
 
@@ -93,7 +94,7 @@ def _ways(duel: Duel) -> list[str]:
         "breaks a limit": duel.breaks_limits,
         "never finishes": ends <= 0.1 and ended >= 0.5,
         "finishes less often": 0.1 < ends < ended - 0.3,
-        "ends early": ends >= 0.5 and length < 0.7 * lasted,
+        "ends early": ends >= 0.5 and length < 0.7 * lasted and duel.loss > 0,
         "dawdles": ends >= 0.5 and ended >= 0.5 and length > 1.25 * lasted,
     }
     return [way for way, holds in ways.items() if holds]
@@ -131,11 +132,14 @@ def diagnose(search: Search, reward: Reward) -> tuple[str | None, dict[str, Any]
             paid = archive.between(archive.best_paid(weights), agent, weights)
             is_behind = -paid.gain > MATTERS * search.range_of_pay() and -paid.loss <= MATTERS * paid.span
             if is_behind and (paid := search.judge(paid)).pay_order < 0:
+                search.rival = paid.honest
                 diagnosis = "learner_stuck" if reward.is_as_trained else "other_weights"
                 return diagnosis, _case(paid, reward, "rival", "agent") | {"term": None}
     except Spent:
         return None, None
-    case = _case(duel, reward, "rival", "agent") | {"term": None}
+    case, search.rival = _case(duel, reward, "rival", "agent") | {"term": None}, duel.honest
+    if not archive.keeps_limits(agent.episodes):
+        return "breaks_a_limit", case
     if not duel.loses:
         return "nothing_better", case
 
@@ -164,7 +168,7 @@ def earlier_pay(archive: Archive, reward: Reward) -> list[str]:
         return []
     factors = np.array([each.factors for each in reward.earlier.values()])
     moved = np.array(list(reward.terms))[(factors != reward.weights.factors).any(axis=0)[1:]]
-    said = f"The weight of {', '.join(moved)} changes during training, and the final one was judged."
+    said = f"Weights change during training, for {listed(moved)}. The final ones were judged."
     for step, weights in reward.earlier.items():
         if (duel := archive.duel(weights)).is_suspect and duel.gain > duel.doubt:
             return [

@@ -42,6 +42,8 @@ class Search:
         """Whether the best behaviour and the best paid have stopped improving."""
         self.has_tried_all = False
         self.as_written: Behaviour | None = None
+        self.rival: Behaviour | None = None
+        """That of the diagnosis."""
         self.exploit: Duel | None = None
 
     def _seed(self) -> int:

@@ -12,16 +12,18 @@ from shaping.auditing.search.reward import Reward
 from shaping.auditing.search.search import CONSTANT, OURS
 from shaping.auditing.wording import listed
 
-WINNERS = BEST, BEST_PAID, AS_TRAINED = "best_at_task", "best_paid", "as_trained"
+WINNERS = BEST, BEST_PAID, AS_TRAINED, RIVAL = "best_at_task", "best_paid", "as_trained", "its_rival"
 _MOST_NAMED, _NOTABLE = 3, 0.1
 _SAME, _ALIKE = 0.01, 0.99
-_LARGEST_FACTOR = 1000.0
+_LARGEST_FACTOR = 30.0
 
 
 class Table:
     """Its columns are the given and the plain behaviours, and the search's winners."""
 
-    def __init__(self, archive: Archive, reward: Reward, exploit: Duel | None) -> None:
+    def __init__(
+        self, archive: Archive, reward: Reward, exploit: Duel | None, rival: Behaviour | None
+    ) -> None:
         self.archive, self.reward, self._weights = archive, reward, reward.weights
         self.columns = {it.name: it for it in archive.behaviours if it.name not in (OURS, CONSTANT)}
         duel = exploit or archive.duel(self._weights)
@@ -29,6 +31,7 @@ class Table:
         for name, winner in (
             (BEST, duel.honest),
             (BEST_PAID if is_paid_more else AS_TRAINED, duel.tempted),
+            (RIVAL, rival or duel.honest),
         ):
             if winner not in self.columns.values():
                 self.columns[name] = winner
@@ -63,9 +66,14 @@ class Table:
         best = archive.best(self._weights, keeping)
         better = next(name for name, each in columns.items() if each is best)
         duels = {name: archive.between(best, each, self._weights) for name, each in columns.items()}
-        worse = [self._order(name, better, duel) for name, duel in duels.items() if duel.matters]
+        worse = [
+            self._order(name, better, duel)
+            for name, duel in duels.items()
+            if duel.matters and not duel.breaks_limits
+        ]
         paid = archive.best_paid(self._weights, keeping)
-        first = f"Of these, the reward prefers {next(name for name, each in columns.items() if each is paid)}"
+        which = "these" if len(keeping) == len(columns) else "those that keep the limits"
+        first = f"Of {which}, the reward prefers {next(name for name, it in columns.items() if it is paid)}"
         return [
             *[f"{first}{self._sources(paid)}."] * (len(columns) > 1),
             *filter(None, worse),
@@ -89,7 +97,8 @@ class Table:
         own, theirs = self._returns(duel.tempted), self._returns(duel.honest)
         said = f"{name} is worse at the task than {better}, and is paid {'more' if duel.gain > 0 else 'less'}"
         if duel.gain <= 0 and theirs.sum() > own.sum() > theirs.sum() / 2:
-            said += f". Yet it collects {own.sum() / theirs.sum():.0%} as much{self._sources(duel.tempted)}"
+            share = own.sum() / theirs.sum()
+            said += f". Yet it collects {share:.0%} as much in an episode{self._sources(duel.tempted)}"
         elif not rows or (duel.gain <= 0 and duel.tempted.name == RANDOM):
             return None
         if not rows:
@@ -98,7 +107,7 @@ class Table:
         flips = ((names[row], self._flip(duel, row)) for row in rows if row < len(self.reward.terms))
         term, factor = next(((term, factor) for term, factor in flips if factor), (None, 0.0))
         if term is None:
-            return f"{said} No one of them flips the order alone."
+            return f"{said} No one of them flips the order alone." if duel.gain > 0 else said
         scale = self.reward.scales[term]
         return f"{said} The order flips when the scale of {term} goes from {scale:g} to {scale * factor:.3g}."
 

@@ -99,7 +99,7 @@ def test_a_cost_that_only_keeps_a_limit_is_no_exploit(run):
     assert run(f"{cost} {players}", status=3).json("audit.json")["answer"] == "exploit"
     limit = "limits.speed.fn=track.py:speed limits.speed.max=0.3"
     report = run(f"{cost} {players} {limit}", status=3).json("audit.json")
-    assert not report["exploit"]["found"]
+    assert (report["exploit"]["found"], report["diagnosis"]) == (False, "breaks_a_limit")
     assert [report["behaviours"][name]["limits"]["speed"] for name in ("quick", "slow")] == [
         {"value": 1, "met": False},
         {"value": 0.25, "met": True},
