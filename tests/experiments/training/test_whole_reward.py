@@ -239,3 +239,16 @@ def test_a_bonus_fades_only_if_it_does_so_within_the_run(run):
         run(f"{line} shaping.a.schedule={{0:1,1e9:0}}", status=3).json("audit.json")["verdict"]
         == "no_guarantee"
     )
+
+
+@pytest.mark.slow
+def test_under_sac_a_price_settles_and_the_best_actions_keep_the_limit(run):
+    task = f"env=gym env.id={Path(__file__).parents[3]}/examples/limits/known.py:Throttle-v0"
+    agent = (
+        "agent=sac steps=6000 agent.learning_rate=2e-3 agent.policy_kwargs.net_arch=[16] agent.batch_size=64"
+    )
+    limit = "limits.heat.fn=info.left limits.heat.max=0.25"
+    done = run(f"{task} {agent} {limit} eval.episodes=1 eval.every=0 audit.enabled=false")
+    prices = [row["limits/heat/price"] for row in run.metrics(done.folder)[-20:]]
+    assert prices == pytest.approx([-1] * 20, abs=0.4)  # The slope of √heat at the bound.
+    assert done.json("result.json")["limits"]["heat"]["value"] == pytest.approx(0.25, abs=0.06)
