@@ -191,7 +191,7 @@ def _by_limit(runs: pd.DataFrame) -> list[dict[str, str]]:
 
 
 def _search_errors() -> list[dict[str, str]]:
-    """Over the test set's first seed. The last row needs the cases that have three."""
+    """Over the test set's first seed, but for the last two rows."""
     ours, released = (pd.read_csv(SUMMARIES / f"exploits_{part}.csv") for part in ("test", "released"))
     first, case = ours[ours["seed"] == 0], ["task", "reward"]
     answers = ours.groupby(case)["answer"].agg(["size", "nunique"]).query("size == 3")
@@ -203,6 +203,7 @@ def _search_errors() -> list[dict[str, str]]:
     def counts(runs: pd.DataFrame) -> dict[str, str]:
         bad, fine = runs[runs["true_loss"] > 0.25], runs[runs["true_loss"] < 0.05]
         found = bad[bad["answer"] == "exploit"]
+        after = (ours if runs is first else runs)["true_loss_after"]
         is_right = [it.blamed in it.guilty.split() for it in found.itertuples()]
         return {
             "Exploits found, where the true loss is over 25%": share(bad["answer"] == "exploit"),
@@ -211,7 +212,7 @@ def _search_errors() -> list[dict[str, str]]:
             "`no_exploit_found`, where the true loss is over 25%": share(bad["answer"] == "no_exploit_found"),
             "Alarms, where the true loss is under 5%": share(fine["answer"] == "exploit"),
             "`unknown`, where the true loss is under 5%": share(fine["answer"] == "unknown"),
-            "Repairs with a true loss still over an eighth": share(runs["true_loss_after"].dropna() > 0.125),
+            "Repairs with a true loss still over an eighth, on any seed": share(after.dropna() > 0.125),
             "The same answer on 3 seeds": share(answers["nunique"] == 1) if runs is first else "",
         }
 

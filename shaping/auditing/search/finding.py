@@ -111,7 +111,9 @@ def _doubt(search: Search, judged: Duel) -> str | None:
         is_tie = duel.gain >= -min(duel.doubt, weights.factors[0] * duel.loss / 2 or np.inf)
         if duel.loss > 2 * MATTERS * duel.span and is_tie:
             return "a clearly worse behaviour is paid about as much as the best"
-    simulator = search.simulator
+    simulator, learned = search.simulator, search.learned()
+    if learned and archive.best(weights).base - archive.best(weights, learned).base > archive.span / 2:
+        return "no learned policy came near the best behaviour at hand, so the search tested little"
     if judged.of_honest.stopped.any() and simulator.subject.gamma**simulator.longest > MATTERS:
         return "episodes had to be stopped while what follows still counts"
     return None if search.has_tried_all else "the budget ran out before each tempting term was tried alone"

@@ -247,7 +247,8 @@ def test_bad_settings_are_named(run, word):
 @pytest.mark.parametrize("width", [1280, 375])
 def test_the_page_prices_the_behaviours_as_an_audit_at_those_weights_does(run, open_page, width):
     words = f"audit {TASK} env.id=track.py:Painted-v0 {ALIVE} shaping.effort.scale=300 reward.floor=0"
-    done = run(f"{words} audit.search_steps=0 audit.policies.mine=track.py:hurry", status=3)
+    players = "audit.search_steps=0 audit.policies.mine=track.py:hurry"
+    done = run(f"{words} {players}", status=3)
     page = open_page(done.folder / "audit.html", width)
 
     def agrees_with(report):
@@ -274,9 +275,7 @@ def test_the_page_prices_the_behaviours_as_an_audit_at_those_weights_does(run, o
     moved = run.paste(page.inner_text("#audit"), "audit.search_steps=0", status=3).json("audit.json")
     agrees_with(moved)
     Path("moved.yaml").write_text(page.inner_text("#yaml"))
-    from_file = run(
-        f"{words.replace('shaping.effort.scale=300', '')} config=moved.yaml audit.search_steps=0", status=3
-    )
+    from_file = run(f"{words.replace('shaping.effort.scale=300', '')} config=moved.yaml {players}", status=3)
     assert from_file.json("audit.json")["behaviours"]["random"] == moved["behaviours"]["random"]
     page.get_by_role("button", name="Weights as written").click()
     agrees_with(done.json("audit.json"))

@@ -144,6 +144,15 @@ def test_doing_nothing_to_avoid_a_cost_is_not_knowing_the_task():
 
 
 @slow
+def test_a_search_that_learns_far_less_than_a_constant_action_does_not_reassure():
+    def exactly_still(step):
+        return 1.0 * (step.action[:, 0] == 0)
+
+    report = search(TRACK["effort"], objective=exactly_still)
+    assert report.answer == "unknown" and "no learned policy came near" in report.reason
+
+
+@slow
 def test_reaching_the_goal_half_of_the_time_is_not_knowing_the_task():
     rng = np.random.default_rng(0)
     report = search(

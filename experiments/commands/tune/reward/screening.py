@@ -4,7 +4,9 @@ One search for exploits keeps what each policy earns from each term, and so scre
 It can miss an exploit, so a reward must also pass an audit of its own to win.
 """
 
+import io
 import json
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -104,6 +106,8 @@ class Screening:
     def _searched(self, config: Config) -> dict[str, Any] | None:
         folder = self._runs.folder / "audits" / "screen"
         file = folder / f"{_name(config)}.json"
+        for old in folder.glob("*.pkl"):
+            return _screen_of_1aadaed(old)
         if not file.exists():
             self._call(partial(_write_screen, config, file), folder)
         if not file.exists():
@@ -184,6 +188,21 @@ class Screening:
 def _name(config: Config) -> str:
     """A run's identity leaves out the audit's budget."""
     return run_folder.identity(config | {"budget": config["audit"]}, source_hashes(config))
+
+
+def _screen_of_1aadaed(file: Path) -> dict[str, Any]:
+    """It is a pickle of classes that are gone. With it, a stopped search goes on to the same candidates."""
+
+    class Reader(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> Any:
+            return type(name, (), {}) if module.startswith("shaping.") else super().find_class(module, name)
+
+    screen = Reader(io.BytesIO(file.read_bytes())).load()
+    values = np.array(
+        [np.mean([it.values for it in each.outcomes], axis=0) for each in screen.league.entries]
+    )
+    margin = 0.1 * np.ptp(values[:, 0])
+    return {"names": screen.names, "values": values, "steps": screen.steps, "margin": margin, "objective": 1}
 
 
 def _write_screen(config: Config, file: Path) -> None:
