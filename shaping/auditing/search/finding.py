@@ -17,7 +17,7 @@ from shaping.evidence import interval
 
 def exploit_of(search: Search, duel: Duel, reward: Reward) -> dict[str, Any]:
     """The `exploit` of audit.json, but for the repair."""
-    archive, shortfall = search.archive, search.shortfall()
+    archive, shortfall = search.archive, search.shortfall(duel.of_honest)
     if not (found := duel is search.exploit) and not search.is_settled:
         shortfall = shortfall or "was not shown to have stopped improving"
     case = _case(duel, reward, "best_for_base", "best_for_shaped")
@@ -120,13 +120,12 @@ def _doubt(search: Search, judged: Duel) -> str | None:
 
 
 def diagnose(search: Search, reward: Reward) -> tuple[str | None, dict[str, Any] | None]:
-    """The first behaviour, beside the best paid of those that serve the objective clearly better."""
+    """The first behaviour, beside a clearly better one that, if possible, is paid no less."""
     archive, weights, agent = search.archive, search.weights, search.archive.behaviours[0]
     better = [each for each in archive.rivals if archive.between(each, agent, weights).matters]
+    no_less = [each for each in better if archive.pay(each, weights) >= archive.pay(agent, weights)]
     try:
-        for rival in dict.fromkeys(
-            [archive.best_paid(weights, better or None), archive.best(weights)][not better :]
-        ):
+        for rival in dict.fromkeys([archive.best(weights, no_less), archive.best(weights)]):
             if (duel := search.judge(archive.between(rival, agent, weights))).loses:
                 break
         else:

@@ -137,8 +137,11 @@ class Search:
             self.exploit = duel if duel.is_exploit else None
         return duel
 
-    def shortfall(self) -> str | None:
-        """What shows that the best behaviour does not do the task well, if anything does."""
+    def shortfall(self, fresh: Episodes | None = None) -> str | None:
+        """What shows that the best behaviour does not do the task well, if anything does.
+
+        Luck helped to choose it, so its successes are counted on `fresh` episodes where there are any.
+        """
         archive, threshold = self.archive, self.simulator.subject.threshold
         best = archive.best(self.weights).episodes
         random = next((each.episodes for each in archive.behaviours if each.name == RANDOM), best)
@@ -148,7 +151,7 @@ class Search:
         if threshold is not None and not archive.limits:
             is_short = earned < min(threshold, by_chance + _WELL * (threshold - by_chance))
             return f"scores {earned:.4g}, where {threshold:g} counts as solved" if is_short else None
-        if (rate := self._success_rate(best)) is not None and rate < _WELL:
+        if (rate := self._success_rate(fresh or best)) is not None and rate < _WELL:
             return f"succeeds in {rate:.0%} of episodes"
         leads = [best.values[0] - each.episodes.values[0] for each in archive.behaviours if each.is_unskilled]
         is_ahead = [it.mean() > 3 * it.std() / np.sqrt(len(it)) + 1e-9 * abs(best.base) for it in leads]

@@ -270,7 +270,9 @@ def test_an_agents_diagnosis(bonus, speed, diagnosis, rivals):
 
 
 def test_an_agent_that_earns_less_than_doing_nothing_is_stuck():
-    report = audit(lambda step: -(step.action[:, 0] ** 2), track(), GAMMA, policies={"mine": moving(-1)})
+    report = audit(
+        lambda step: -(step.action[:, 0] ** 2), track(goal=8), GAMMA, policies={"mine": moving(-1)}
+    )
     assert (report.diagnosis, report.agent["rival"]["source"]) == ("learner_stuck", "still")
 
 
