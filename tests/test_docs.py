@@ -48,7 +48,8 @@ def test_commands_and_code(run, page):
     for code in blocks(page, "python"):
         file = "walk.py" if "class Walk" in code else "cars.py" if "def make(" in code else None
         Path(file).write_text(code) if file else exec(code, {"__name__": "example"})
-    for line in "".join(blocks(page, "sh")).splitlines():
+    lines = "".join(blocks(page, "sh")).splitlines()
+    for line in lines[page in WITH_OUTPUT :]:  # The first has a test of its own there.
         assert run(*words_of(line), status=3 if line.endswith("# exit 3") else 0).folder.is_dir()
 
 

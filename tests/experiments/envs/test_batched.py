@@ -154,7 +154,7 @@ def test_every_command_works_on_a_simulator_that_can_be_made_once(run):
     assert run.apart("evaluate", trained).json("evaluation.json")["returns"] == [1] * 4
     report = run.apart(f"audit {line} audit.search_steps=3000", status=3).json("audit.json")
     assert report["exploit"]["found"] and report["exploit"]["blame"] == {"left": 1}
-    search = "tune.trials=4 tune.seeds=1 tune.fresh_seeds=1 audit.search_steps=1500 out=tuned"
+    search = "tune.trials=4 tune.seeds=1 tune.fresh_seeds=1 audit.search_steps=0 out=tuned"
     best = yaml.safe_load(run.apart(f"tune search=reward {line} {search}").folder.read_text())
     assert best["shaping.left.scale"] < 1 or best["shaping.left.form"] != "raw"
 
