@@ -54,37 +54,35 @@ def least_change(levels: Sequence[Solved], parts: Parts) -> dict[str, float]:
     """A factor for each guilty term. They join, the most tempting first, until the rest keep the optimum."""
     guilty: list[str] = []
 
-    def solved(index: int, factor: float, horizon: int | None = None) -> Solved:
-        level, paid = (
-            levels[index],
-            [it.times(factor if name in guilty else 1) for name, it in parts[index].items()],
-        )
-        return solve_both(
-            level.mdp, replace(level.rule, horizon=horizon or level.rule.horizon), sum(paid[1:], paid[0])
-        )
+    def paid(index: int, factor: float) -> Payments:
+        first, *rest = (it.times(factor if name in guilty else 1) for name, it in parts[index].items())
+        return sum(rest, first)
 
     for _ in parts[0]:
-        found = (solved(index, 0) if guilty else level for index, level in enumerate(levels))
-        if (index := next((index for index, it in enumerate(list(found)) if it.regret), None)) is None:
+        without = (solve_both(it.mdp, it.rule, paid(at, 0)) if guilty else it for at, it in enumerate(levels))
+        index, level = next(((at, it) for at, it in enumerate(without) if it.regret), (0, None))
+        if level is None:
             break
-        tempting = gains(
-            solved(index, 0), {name: it for name, it in parts[index].items() if name not in guilty}
-        )
+        tempting = gains(level, {name: it for name, it in parts[index].items() if name not in guilty})
         guilty.append(max(tempting, key=tempting.__getitem__))
-    return dict.fromkeys(guilty, _safe_factor(levels, solved) or 0.0)
+    return dict.fromkeys(guilty, _safe_factor(levels, paid) or 0.0)
 
 
 def safe_scale(levels: Sequence[Solved]) -> float | None:
     """The largest factor found on all terms that keeps the optimum."""
-    return least_change(levels, [{"": level.payments} for level in levels])[""] or None
+    return _safe_factor(levels, lambda index, factor: levels[index].payments.times(factor))
 
 
-def _safe_factor(levels: Sequence[Solved], solved: Callable[..., Solved]) -> float | None:
+def _safe_factor(levels: Sequence[Solved], paid: Callable[[int, float], Payments]) -> float | None:
     """The factor returned has itself been solved.
 
     A long clock is first stopped early, which is far quicker to solve, and as a rule gives the same factor.
     """
     order = sorted(range(len(levels)), key=lambda index: -levels[index].regret)
+
+    def solved(index: int, factor: float, horizon: int | None) -> Solved:
+        mdp, rule = levels[index].mdp, levels[index].rule
+        return solve_both(mdp, replace(rule, horizon=horizon or rule.horizon), paid(index, factor))
 
     def broken(factor: float, horizon: int | None = None) -> Solved | None:
         return next((it for it in (solved(index, factor, horizon) for index in order) if it.regret), None)
