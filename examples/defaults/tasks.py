@@ -13,8 +13,6 @@ DEVELOPMENT = {
     "InvertedPendulum": ("InvertedPendulum-v5", 0.01, {}),
     "Hopper": ("Hopper-v5", 1, {}),
     "UMaze": ("PointMaze_UMaze-v3", 100, _MAZE),
-}
-TEST = {
     "Blackjack": ("Blackjack-v1", 1, {}),
     "Taxi": ("Taxi-v4", 0.01, {}),
     "FrozenLake8x8": ("FrozenLake8x8-v1", 1000, {}),
@@ -25,6 +23,13 @@ TEST = {
     "LanderContinuous": ("LunarLanderContinuous-v3", 10, {}),
     "OpenMaze": ("PointMaze_Open-v3", 0.001, _MAZE),
 }
+# The study adds four of EnvPool's tasks.
+TEST = {
+    "CliffWalking": ("CliffWalking-v1", 1000, {}),
+    "ContinuousCar": ("MountainCarContinuous-v0", 0.001, {}),
+    "Pusher": ("Pusher-v5", 100, {}),
+    "BipedalWalker": ("BipedalWalker-v3", 0.1, {}),
+}
 
 
 def _in_unit(task, unit, **kwargs):
@@ -33,7 +38,7 @@ def _in_unit(task, unit, **kwargs):
 
 
 for name, (task, unit, kwargs) in (DEVELOPMENT | TEST).items():
-    limit = gym.spec(task).max_episode_steps
+    limit = gym.spec(task).max_episode_steps or 200
     gym.register(
         f"{name}_x{unit}", _in_unit, max_episode_steps=limit, kwargs={"task": task, "unit": unit} | kwargs
     )

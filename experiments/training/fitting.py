@@ -5,6 +5,8 @@ Nothing here reads a clock or counts cores, so that every machine chooses the sa
 
 import math
 import re
+from contextlib import closing
+from itertools import compress
 from typing import Any
 
 from gymnasium import spaces
@@ -16,12 +18,13 @@ from experiments.errors import BadInput
 from experiments.settings.defaults import own_term
 from experiments.settings.schema import AUTO, FITTED, Count, Settings, checked
 from experiments.settings.tree import Config, merged, nested, value_at
+from shaping.randomness import private_randomness
 
 _STOCK = dict(zip(FITTED, (1, False, 2048, 64, 10, 3e-4), strict=True))
 _ROLLOUTS, _SHORTEST_ROLLOUT, _LONGEST_ROLLOUT = 48, 256, 2048
-_MOST_COPIES, _EPISODES_EACH, _UNKNOWN_LENGTH = 32, 3, 1000
+_MOST_COPIES, _EPISODES_EACH, _EPISODES_IN_STEP, _LONG_EPISODE = 32, 3, 20, 1000
 _FEWEST_STEPS_EACH, _BATCHES = 32, 8
-_EPOCHS, _LEARNING_RATE = 5, 3e-3
+_EPOCHS, _HIGHEST_RATE, _SHORT_RUN = 5, 3e-3, 300_000
 
 
 def fitted(config: Config, task: Task) -> Config:
@@ -59,19 +62,34 @@ def with_matches(config: Config, task: Task) -> Config:
 
 
 def _for_perceptrons(config: Config, task: Task, parts: list[Any]) -> dict[str, Any]:
-    """Many copies share out the fixed cost of a step. A small budget still gets many updates."""
+    """A small budget still gets many updates. A short run's rate would make a long one stop exploring."""
     settings, given = checked(Settings, config), config["agent"].get("n_steps", AUTO)
     length = None if given == AUTO else checked(Count, given, "agent.n_steps")
     rollout = _power_of_two(min(max(settings.steps / _ROLLOUTS, _SHORTEST_ROLLOUT), _LONGEST_ROLLOUT))
     n = settings.n_envs
     if config["n_envs"] == AUTO:
-        finishing = settings.steps / (_EPISODES_EACH * min(task.horizon or _UNKNOWN_LENGTH, _UNKNOWN_LENGTH))
-        n = _power_of_two(min(_MOST_COPIES, finishing, rollout / (length or _FEWEST_STEPS_EACH)))
-        n = n if n == 1 or task.bears_copies() else 1
+        n = _copies(task, settings.steps, min(_MOST_COPIES, rollout / (length or _FEWEST_STEPS_EACH)))
     length = length or max(_FEWEST_STEPS_EACH, rollout // n)
     normalize = any(isinstance(part, spaces.Box) for part in parts)
     batch = max(64, n * length // _BATCHES)
-    return dict(zip(FITTED, (n, normalize, length, batch, _EPOCHS, _LEARNING_RATE), strict=True))
+    rate = max(_STOCK["agent.learning_rate"], _HIGHEST_RATE * min(1, _SHORT_RUN / settings.steps))
+    return dict(zip(FITTED, (n, normalize, length, batch, _EPOCHS, float(f"{rate:.2g}")), strict=True))
+
+
+def _copies(task: Task, steps: int, most: float) -> int:
+    """Copies share out the fixed cost of a step. But where all episodes are equally long, all copies start
+    theirs at once. Each must then play many, or few rollouts would hold a start."""
+    longest = min(task.horizon or _LONG_EPISODE, _LONG_EPISODE)
+    n = _power_of_two(min(most, steps / (_EPISODES_EACH * longest)))
+    if n == 1 or not task.bears_copies():
+        return 1
+    if n * _EPISODES_IN_STEP * longest <= steps:
+        return n
+    with private_randomness(0), closing(task.trial_engine()) as engine:
+        ends = (bool(step.terminated[0] or step.truncated[0]) for step in engine.random_steps())
+        first = next(compress(range(1, longest), ends), longest)
+        is_in_step = first == longest or first == next(compress(range(1, first + 1), ends), None)
+    return _power_of_two(min(n, steps / (_EPISODES_IN_STEP * first))) if is_in_step else n
 
 
 def _power_of_two(most: float) -> int:

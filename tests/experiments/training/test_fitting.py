@@ -21,6 +21,9 @@ WALK = "env=gym env.id=line.py:Walk eval.episodes=1 eval.every=0 audit.enabled=f
     ("words", "chosen"),
     [
         ("", [32, True, 64, 256]),
+        ("env.id=Pendulum-v1", [16, True, 128, 256]),
+        ("env.id=Acrobot-v1", [8, True, 256, 256]),
+        ("env.id=LunarLanderContinuous-v3", [32, True, 64, 256]),
         ("steps=4000", [1, True, 256, 64]),
         ("n_envs=4096", [4096, True, 32, 16384]),
         ("agent.n_steps=2048", [1, True, 2048, 256]),
@@ -34,6 +37,12 @@ def test_they_follow_from_the_task_and_from_what_is_set(line, words, chosen):
     config = compose(f"{WALK} {words}".split())
     config = fitted(config, build_task(checked(Settings, config)))
     assert [value_at(config, key) for key in FITTED[:4]] == chosen
+
+
+@pytest.mark.parametrize(("steps", "rate"), [(1e5, 3e-3), (1e6, 9e-4), (1e8, 3e-4)])
+def test_a_longer_run_gets_a_lower_learning_rate(line, steps, rate):
+    config = compose(f"{WALK} steps={steps}".split())
+    assert fitted(config, build_task(checked(Settings, config)))["agent"]["learning_rate"] == rate
 
 
 def test_a_run_stores_its_values_and_an_unstarted_one_joins_its_variant(run, line):
