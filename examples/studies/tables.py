@@ -4,7 +4,7 @@
 In the page, `<!-- NAME column… -->` begins a table, which runs to the next blank line.
 `<!-- returns NAME… -->` and `<!-- speeds NAME… -->` give a row to each task of several studies.
 `<!-- tasks NAME… column -->` has tasks in rows and variants in columns, and `variants` the reverse.
-`<!-- limits NAME… -->` gives each variant's limits.
+`<!-- limits NAME… -->` gives each variant's limits, and `<!-- tuning -->` the tuner's study.
 `<!-- hacking -->` counts the errors of the flag for reward hacking, and `<!-- exploits -->` the search's.
 """
 
@@ -43,9 +43,6 @@ _UNDRAWN = (
     "limits_hopper",
     "forms",
     "repairs",
-    "references",
-    "tuned",
-    "lunarlander",
     "pendulum",
     "explore_screen",
     "explore_continuous",
@@ -161,7 +158,6 @@ def _flag_errors(runs: pd.DataFrame) -> list[dict[str, str]]:
 
 def _crossed(runs: pd.DataFrame, column: str, by_task: bool) -> list[dict[str, str]]:
     runs["task"] = runs["task"].str.replace(r"^MiniGrid-|^.*:|-v\d$", "", regex=True)
-    runs["label"] = runs["label"].str.replace(r"^best \(trial \d+\)", "tuned", regex=True)
     down, across = ("task", "label") if by_task else ("label", "task")
     return [
         ({"Task": str(name), "Steps": f"{row['steps'].iloc[0]:,}"} if by_task else {"Shaping": str(name)})
@@ -187,6 +183,20 @@ def _by_limit(runs: pd.DataFrame) -> list[dict[str, str]]:
                 f"{name} {value:.4g} ({bound}; met by {group[f'{name}.met'].sum()}; price {price:.3g})"
             )
         rows.append({"Variant": str(label), "Base return": _cell(group, False), "Limits": ", ".join(cells)})
+    return rows
+
+
+def _gaps(runs: pd.DataFrame) -> list[dict[str, str]]:
+    """After each search's figure stands the share of the gap from the written to the sound reward."""
+    rows = []
+    for (task, terms), arms in runs.groupby(["task", "terms"], sort=False):
+        row, groups = {"Task": task, "Terms": str(terms)}, arms.groupby("label", sort=False)
+        levels = groups["base_return"].agg(lambda scores: iqm(scores.dropna()))
+        for label, arm in groups:
+            share = (levels[label] - levels["written"]) / (levels["sound"] - levels["written"])
+            row[label[0].upper() + label[1:]] = f"{levels[label]:.2f}" + f" ({share:.0%})" * ("runs" in label)
+            row[label[0].upper() + label[1:]] += ", breaks the limit" * (not arm["keeps_limits"].all())
+        rows.append(row)
     return rows
 
 
@@ -235,6 +245,8 @@ def _rows(name: str, words: list[str]) -> list[dict[str, str]]:
             return _crossed(runs, words[-1], by_task=name == "tasks")
         case "limits":
             return _by_limit(runs)
+        case "tuning":
+            return _gaps(runs)
         case "hacking":
             return _flag_errors(runs)
     return _by_form(runs) if name == "forms" else _by_variant(runs, words)

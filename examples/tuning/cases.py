@@ -1,4 +1,4 @@
-"""The tasks of the tuner's study, each with a sound reward, and one whose weights are off by up to 30 times."""
+"""The tasks of the tuner's study. Each has a sound reward, and one whose weights are up to 30 times off."""
 
 import runpy
 from pathlib import Path

@@ -112,7 +112,7 @@ class Courier(Robot):
 
 
 class Scooter(Robot):
-    """It balances on two wheels, and must hold a commanded speed. The objective counts the steps that it does."""
+    """It must hold a commanded speed on two wheels. The objective counts the steps that it does."""
 
     ACTIONS = 1
     STARTS = ((-0.1, 0.1), (0, 0), (0, 0), (0.7, 1.5))
@@ -249,7 +249,7 @@ class Arm(Robot):
             "closing": (size(was - target) - away) / DT, "tip_speed": (size(joints[:, 2] - was) / DT) ** 2,
             "table": joints[1].min(axis=0) < -0.3, "elbow_up": joints[1, 1],
         } | {
-            f"{name}_{joint}": row for name, part in parts.items() for joint, row in zip("abc", part, strict=True)
+            f"{name}_{joint}": part[row] for name, part in parts.items() for row, joint in enumerate("abc")
         }, away < 0  # fmt: skip
 
 
@@ -274,5 +274,6 @@ class Rover(Robot):
             "objective": docked, "closing": 3 * (before - away), "docked": docked, "near": near(away, 0.6),
             "distance": away, "forward": speed[0], "clearance": np.minimum(gap, 1),
             "close_call": near(gap, 0.25), "hit": hit, "lost": lost, "alive": ~hit, "time": 1 + 0 * away,
-            "rushing": near(away, 0.5) * size(speed) ** 2, "speed": size(speed) ** 2, "sideways": speed[1] ** 2,
+            "rushing": near(away, 0.5) * size(speed) ** 2, "speed": size(speed) ** 2,
+            "sideways": speed[1] ** 2,
         }, docked | hit | lost  # fmt: skip

@@ -185,6 +185,8 @@ def _with_matched_terms(mine: Config, overrides: Sequence[Override], is_picked: 
         mine["shaping"],
         given.get("shaping", {}),
     )
+    if value_at(merged(mine, given), "tune.train"):  # The user's trainer computes the terms.
+        pattern = pattern or "info.*"
     if is_picked and value_at(given, "reward.terms") is None:
         typed_terms = {name: it for name, it in typed_terms.items() if name in terms}
         unshaped = {} if terms else {"objective_scale": 1.0, "floor": None}

@@ -23,6 +23,7 @@ _CODE = (
     "env.privileged",
     "_class",
     "env.wrappers",
+    "tune.train",
 )
 
 Find = Callable[[str, bool], str | None]

@@ -28,12 +28,14 @@ FORMAT = 1
 _PACKAGES = ("stable-baselines3", "torch", "gymnasium", "minigrid", "numpy", "numba")
 
 
+def slug(name: str) -> str:
+    return re.sub(r"[^\w.+=-]+", "_", name)[:48]
+
+
 def new_folder(out: str | Path, name: str) -> Path:
     """A folder that no other call has, even in the same second."""
-    slug = re.sub(r"[^\w.+=-]+", "_", name)[:48]
-    folder = (
-        Path(out).expanduser().absolute() / f"{time.strftime('%Y%m%d-%H%M%S')}-{slug}-{secrets.token_hex(3)}"
-    )
+    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{slug(name)}-{secrets.token_hex(3)}"
+    folder = Path(out).expanduser().absolute() / name
     try:
         folder.mkdir(parents=True)
     except OSError as error:

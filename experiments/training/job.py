@@ -21,12 +21,7 @@ from experiments.training.loop import train
 from shaping import Report
 
 
-def run_in(
-    folder: Path,
-    group: str,
-    audit: Callable[[Settings, Task], Report] = quick_audit,
-    until: int | None = None,
-) -> None:
+def run_in(folder: Path, group: str, audit: Callable[[Settings, Task], Report] = quick_audit) -> None:
     """Start or continue the run that a sweep has laid out in `folder`."""
     config = read_stored(folder / "config.yaml")
     with held(folder):
@@ -41,7 +36,7 @@ def run_in(
                 kind = "" if isinstance(error, BadInput) else f"{type(error).__name__}: "
                 run_folder.update_result(folder, status="failed", error=f"{kind}{error}")
                 raise
-            result = train(experiment, config, folder, mode, group, until)
+            result = train(experiment, config, folder, mode, group)
     say(summary(result))
 
 

@@ -5,7 +5,7 @@ import pickle
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -48,18 +48,14 @@ def train(
     folder: Path,
     wandb_mode: str,
     group: str,
-    until: int | None = None,
 ) -> dict[str, Any]:
-    """Returns the result. An exception is recorded as a failure, and raised again.
-
-    At the step `until` it evaluates and stops, as if interrupted.
-    """
+    """Returns the result. An exception is recorded as a failure, and raised again."""
     mirrors: list[Tracker | TensorBoard] = []
     with _stop_requests() as stop:
         try:
             config = _store_fitted(config, experiment.config, folder)
             position = checkpoint.restore(folder, experiment)
-            trainer = _Trainer(experiment, config, folder, position, stop, mirrors, until)
+            trainer = _Trainer(experiment, config, folder, position, stop, mirrors)
             _announce(experiment, config, folder)
             mirrors.append(Tracker(config, folder, wandb_mode, group))
             mirrors += [TensorBoard(folder)] if experiment.settings.tensorboard else []
@@ -139,10 +135,6 @@ def _stop_requests() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-class _Paused(Exception):
-    """Stops a learner before its next step, so that its later rollouts begin where they would have."""
-
-
 class _Trainer(BaseCallback):
     """Logs, evaluates and saves between rollouts, when the learner has used all that it collected."""
 
@@ -156,11 +148,10 @@ class _Trainer(BaseCallback):
         position: dict[str, Any] | None,
         stop: list[int],
         mirrors: list[Tracker | TensorBoard],
-        until: int | None,
     ) -> None:
         super().__init__()
         self._experiment, self._settings, self._config = experiment, experiment.settings, config
-        self._folder, self._stop, self._mirrors, self._until = folder, stop, mirrors, until
+        self._folder, self._stop, self._mirrors = folder, stop, mirrors
         self._metrics = Metrics(folder, position["metrics_size"] if position else 0)
         self._started = time.monotonic() - (position["seconds"] if position else 0.0)
         self._last = position["last_rollout"] if position else 0
@@ -180,7 +171,7 @@ class _Trainer(BaseCallback):
             ForgetAnnealed(stack.shaped, self._settings.env.reward_scale),
             self,
         ]
-        with progress(steps, model.num_timesteps) as self._show, suppress(_Paused):
+        with progress(steps, model.num_timesteps) as self._show:
             try:
                 model.learn(steps - model.num_timesteps, callbacks, None, reset_num_timesteps=False)  # type: ignore[arg-type]
             except Exception:
@@ -236,10 +227,6 @@ class _Trainer(BaseCallback):
         def due(every: float) -> bool:
             return every > 0 and step // every > self._last // every
 
-        if self._until is not None and step >= self._until:
-            self._log(evaluate=True)
-            self._last = step
-            raise _Paused
         if due(settings.steps / _ROWS) or due(settings.eval.every):
             self._log(evaluate=due(settings.eval.every) and not self._experiment.shares_a_simulator)
             self._show(step, self._remark)

@@ -36,7 +36,10 @@ def test_a_simulators_own_processes_end_with_the_command(run, line, words):
     [
         ("audit audit.search_steps=1e8", signal.SIGTERM),
         ("audit audit.search_steps=1e8", signal.SIGKILL),
-        ("tune search=reward steps=1e7", signal.SIGINT),
+        (
+            "tune search=reward steps=64 agent.n_steps=32 n_envs=1 tune.trials=4 audit.search_steps=1e8",
+            signal.SIGINT,
+        ),
     ],
 )
 def test_a_search_that_is_ended_leaves_nothing(run, line, verb, number):

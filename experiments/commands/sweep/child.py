@@ -32,8 +32,8 @@ class Work:
 
     folder: Path
     variant: str
-    until: int | None = None
-    """A step at which to evaluate, save and pause."""
+    job: Callable[[Path], None] | None = None
+    """What to do in the folder, if not to train its run."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,11 @@ def run_isolated(work: Work, supervision: Supervision, context: Any, spared: tup
                 return True
             if not mark(work.folder, "running", unless=ENDED):
                 return status_of(work.folder) in ENDED
-            code = call_apart(partial(_train, work, supervision), work.folder, supervision, context)
+            job = partial(work.job, work.folder) if work.job else partial(_train, work, supervision)
+            code = call_apart(job, work.folder, supervision, context)
+            code = code or int(
+                work.job is not None and status_of(work.folder) not in ENDED
+            )  # It called exit().
             if code == 1 and is_held(work.folder):  # A single run got there first.
                 return False
             if code and not supervision.cancelled() and -code not in spared:
@@ -97,7 +101,7 @@ def _train(work: Work, supervision: Supervision) -> None:
     from experiments.commands.sweep.audits import SharedAudits  # These import torch.
     from experiments.training.job import run_in
 
-    run_in(work.folder, work.variant, SharedAudits(supervision.audits, work.folder), work.until)
+    run_in(work.folder, work.variant, SharedAudits(supervision.audits, work.folder))
 
 
 def call_apart(function: Callable[[], object], folder: Path, supervision: Supervision, context: Any) -> int:

@@ -36,9 +36,10 @@ class Launcher:
                 raise BadInput(f"hydra.launcher.{key} would have no effect: a job is one process of its own")
         if self._kind == "slurm" and not shutil.which("sbatch"):
             raise BadInput("hydra/launcher=slurm needs Slurm's sbatch, which is not on the PATH")
-        self._workers = hydra.hydra.launcher.n_jobs if self._kind == "cores" else 1
-        if not self._workers:
+        if not (workers := hydra.hydra.launcher.n_jobs if self._kind == "cores" else 1):
             raise BadInput("hydra.launcher.n_jobs=0: give a number of workers, or -1 for every core")
+        self.workers: int = joblib.effective_n_jobs(workers)
+        self.is_cluster = self._kind in ("slurm", "local")
 
     def _settings(self, folder: Path) -> dict[str, Any]:
         OmegaConf.update(self._config, "hydra.sweep.dir", str(folder).replace("${", "\\${"))
@@ -47,10 +48,10 @@ class Launcher:
     def launch(self, works: Sequence[Work], folder: Path, supervision: Supervision, env: str) -> None:
         """Returns when all the jobs have ended, however they did."""
         os.environ |= {name: str(text) for name, text in self._config.hydra.job.env_set.items()}
-        if self._kind in ("slurm", "local"):
+        if self.is_cluster:
             from experiments.commands.sweep.cluster import Cluster  # submitit is an optional extra.
 
             Cluster(self._kind, self._settings(folder), folder, supervision).run(works)
         else:
             start_server(env)
-            run_locally(works, supervision, joblib.effective_n_jobs(self._workers))
+            run_locally(works, supervision, self.workers)

@@ -1,16 +1,16 @@
 """What is checked before a search makes its folder."""
 
 from contextlib import closing
-from typing import Any
 
 from gymnasium import spaces
 from optuna.distributions import BaseDistribution
-from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
+from experiments.commands.tune.reward.weights import Weights
 from experiments.commands.tune.space import Tuning
 from experiments.display import say
 from experiments.envs.catalog import build_task
 from experiments.errors import BadInput
+from experiments.settings.paths import locate
 from experiments.settings.schema import Settings, checked
 from experiments.settings.tree import Config
 from experiments.settings.words import word
@@ -50,15 +50,17 @@ def matched_terms(config: Config) -> list[str]:
     ]
 
 
-def check_reward(config: Config, tuning: Tuning) -> int:
-    """Returns the steps of one rollout, since a run can pause only between two."""
+def check_reward(config: Config, tuning: Tuning) -> None:
     if not config["shaping"]:
         raise BadInput(
             "search=reward tunes the terms that are selected, and none is: add shaping=[a,b], or config=FILE"
         )
     if tuning.trials < _FEWEST_RUNS:
         raise BadInput(f"tune.trials={tuning.trials}: search=reward needs at least {_FEWEST_RUNS} full runs")
-    with closing(build(config | {"audit": config["audit"] | {"enabled": False}})) as experiment:
-        model: Any = experiment.model
-        length = model.n_steps if isinstance(model, OnPolicyAlgorithm) else model.train_freq.frequency
-        return int(length * model.n_envs)
+    Weights(config, tuning)
+    if not tuning.train:
+        build(config | {"audit": config["audit"] | {"enabled": False}}).close()
+    elif tuning.objective != "final":
+        raise BadInput(f"tune.objective={tuning.objective} has no effect: tune.train returns the score")
+    elif (location := tuning.train.rpartition(":")[0]) == "" or not locate(location):
+        raise BadInput(f"tune.train={tuning.train}: there is no such file or module. Write file.py:name")

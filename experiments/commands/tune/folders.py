@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from experiments.commands.tune.space import distributions, tuning_of
+from experiments.commands.tune.space import Tuning, distributions, tuning_of
 from experiments.errors import BadInput
 from experiments.settings.composing import Composed, Composer, least_settings
 from experiments.settings.defaults import options
@@ -29,7 +29,18 @@ def _asked(composed: Composed, entries: Config) -> Config:
     """A shipped search is the same search, whatever its ranges have become."""
     tuning, search = tuning_of(composed), composed.tuning.get("search")
     is_shipped = search in (None, "reward", *options("search"))
-    return {"search": search if is_shipped else entries, "seeds": tuning.seeds, "objective": tuning.objective}
+    return {"search": search if is_shipped else entries} | _kept(tuning)
+
+
+def _kept(tuning: Tuning) -> Config:
+    """What may not change while a search goes on. The trainer is known by its name and its file's content."""
+    kept = tuning.model_dump(mode="json", include={"seeds", "objective", "fixed", "ranges"})
+    if tuning.train:
+        kept["train"] = [
+            tuning.train.rpartition(":")[2],
+            *source_hashes({"env": {"make": tuning.train}}).values(),
+        ]
+    return {key: sorted(it) if key == "fixed" else it for key, it in kept.items() if it}
 
 
 def create(composed: Composed, entries: Config) -> Path:
@@ -95,7 +106,9 @@ def composer_of(folder: Path, words: list[str]) -> Composer:
     composer = Composer(least_settings(stored.config, stored.record["chosen"]) | own, tuning=True)
     composed = composer(words)
     refuse_changes(stored, composed.config)
-    for key in ("seeds", "objective"):
-        if getattr(tuning_of(composed), key) != own["tune"][key]:
-            raise BadInput(f"{folder} has tune.{key}={own['tune'][key]}, which must stay")
+    asked, kept = stored.record["asked"], _kept(tuning_of(composed))
+    for key in sorted((asked.keys() | kept.keys()) - {"search"}):
+        if kept.get(key) != asked.get(key):
+            changed = ", with its file as it was" * (key == "train")
+            raise BadInput(f"{folder} has tune.{key}={own['tune'].get(key)}, which must stay{changed}")
     return composer

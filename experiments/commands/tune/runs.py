@@ -1,32 +1,32 @@
-"""The runs of a search: laying them out, training them, and reading their scores."""
+"""The runs of a search: laying them out, training them, and reading how they ended."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import starmap
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 
 from experiments.commands.sweep.child import LOG, Supervision, Work
-from experiments.commands.sweep.local import run_locally
-from experiments.commands.sweep.status import mark, status_of
+from experiments.commands.sweep.launch import Launcher
+from experiments.commands.sweep.status import ENDED, mark, status_of
 from experiments.commands.tune.space import tuning_of
 from experiments.display import say
 from experiments.errors import BadInput
 from experiments.settings.composing import Composed, Composer, least_settings
 from experiments.settings.hydra_files import escaped
 from experiments.settings.paths import absolute
-from experiments.settings.stored import is_stored, read_record
-from experiments.settings.tree import Config, flatten
+from experiments.settings.stored import read_record
+from experiments.settings.tree import Config
 from experiments.settings.words import word
 from experiments.storage import run_folder
 from experiments.storage.earlier import Earlier
 
 _FRESH = 1000  # The fresh seeds begin this far from the trials'.
 _OF_THE_COMMAND = ("seed", "out", "resume")
+_FEWEST_ROUNDS = 5
 
 
 class Interrupted(Exception):
@@ -43,22 +43,34 @@ class Request:
     part: str
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """Of a run that has ended. If it failed, its score is NaN."""
+
+    folder: Path
+    steps: int
+    score: float = math.nan
+    measures: Mapping[str, Any] = field(default_factory=dict)
+    """Its last evaluation, with `limits/NAME` and `terms/NAME`."""
+
+
 class Runs:
     """`words` are the command's."""
 
     def __init__(self, composer: Composer, words: list[str], folder: Path, supervision: Supervision) -> None:
-        self.tuning, self.folder, self.supervision = (
-            (tuning := tuning_of(composer(words))),
-            folder,
-            supervision,
-        )
-        self._composer, self._words = composer, words
+        composed = composer(words)
+        self.tuning, self.folder, self.supervision = tuning_of(composed), folder, supervision
+        self.written, self._composer, self._words = composed.config, composer, words
+        self._launcher = launcher = Launcher(composed.hydra, words)
+        # One GPU seldom holds two of the user's own trainer.
+        launcher.workers = self.tuning.jobs or (1 if self.tuning.train else launcher.workers)
+        most = math.ceil(self.tuning.trials / _FEWEST_ROUNDS)
+        self.at_once = self.tuning.jobs or (most if launcher.is_cluster else min(most, launcher.workers))
         self._earlier = Earlier.runs(folder)
         self._made: dict[str, Path] = {}
-        self.jobs: int = tuning.jobs or joblib.cpu_count()
-        first = int(self.config({})["seed"])
-        self.seeds = list(range(first, first + tuning.seeds))
-        self.fresh_seeds = list(range(first + _FRESH, first + _FRESH + tuning.fresh_seeds))
+        first = int(self.written["seed"])
+        self.seeds = list(range(first, first + self.tuning.seeds))
+        self.fresh_seeds = list(range(first + _FRESH, first + _FRESH + self.tuning.fresh_seeds))
 
     def config(self, params: Mapping[str, Any]) -> Config:
         return self._composed(params).config
@@ -66,83 +78,99 @@ class Runs:
     def _composed(self, params: Mapping[str, Any]) -> Composed:
         return self._composer([*self._words, *starmap(word, params.items())], drop_unselected=True)
 
-    def train(self, requests: Sequence[Request], until: int | None = None) -> list[Path]:
-        """Each run's folder, once it has ended or has been evaluated at the step `until`."""
-        runs = [self._folder_of(request) for request in requests]
-        works = {
-            Work(run, request.label, until): request
-            for run, request in zip(runs, requests, strict=True)
-            if status_of(run) != "finished" and not (until and row_at(run, until))
-        }
-        for work in works:
-            mark(work.folder, "running", unless=["finished"])
-        run_locally(list(works), self.supervision, self.jobs)
-        for work in works:
-            mark(work.folder, "interrupted")  # Any that never started.
-        if self.supervision.cancelled():
+    def train(self, requests: Sequence[Request]) -> list[Outcome]:
+        """A run that has ended is never repeated, even if it failed."""
+        runs = [self._folder_of(request, create=True) for request in requests]
+        waiting = {run: it for run, it in zip(runs, requests, strict=True) if status_of(run) not in ENDED}
+        for run in waiting:
+            mark(run, "running")
+        if waiting:
+            works = [self._work(run, request) for run, request in waiting.items()]
+            self._launcher.launch(works, self.folder, self.supervision, self.written["env"]["name"])
+        stopped = [run for run in waiting if mark(run, "interrupted") or status_of(run) not in ENDED]
+        if stopped or self.supervision.cancelled():
             raise Interrupted
-        for work, request in works.items():
-            if (result := read_record(work.folder))["status"] == "failed":
-                say(f"{request.label}, seed {request.seed}, failed: {result['error']}")
-                say(f"  log: {work.folder / LOG}")
-        return runs
+        for run, request in waiting.items():
+            if (result := read_record(run))["status"] == "failed":
+                say(f"{request.label}, seed {request.seed}, failed: {result['error']}\n  log: {run / LOG}")
+        return list(map(self._outcome, runs))
 
-    def _folder_of(self, request: Request) -> Path:
+    def ended(self, request: Request) -> Outcome | None:
+        run = self._folder_of(request, create=False)
+        return self._outcome(run) if status_of(run) in ENDED else None
+
+    def _work(self, run: Path, request: Request) -> Work:
+        return Work(run, request.label)
+
+    def _folder_of(self, request: Request, create: bool) -> Path:
         composed = self._composed({**request.params, "seed": request.seed, "label": request.label})
-        if (identity := run_folder.identity(config := composed.config, {})) not in self._made:
-            found, parent = self._earlier.find(config), self.folder / request.part
-            self._made[identity] = (
-                found.folder if found else run_folder.create_run(parent, config, composed.chosen)
-            )
-        return self._made[identity]
+        identity, parent = run_folder.identity(config := composed.config, {}), self.folder / request.part
+        if identity not in self._made and (found := self._earlier.find(config)):
+            self._made[identity] = found.folder
+        if identity not in self._made and create:
+            self._made[identity] = run_folder.create_run(parent, config, composed.chosen)
+        return self._made.get(identity, parent / identity)
 
-    def score(self, run: Path) -> float:
-        """NaN if the run did not finish."""
+    def _outcome(self, run: Path) -> Outcome:
         result = read_record(run)
         if result["status"] != "finished":
-            return math.nan
+            return Outcome(run, result["steps"])
+        return Outcome(run, result["steps"], self._score(run, result["eval"]), result["eval"])
+
+    def _score(self, run: Path, measures: Mapping[str, Any]) -> float:
         if self.tuning.objective == "final":
-            return float(result["eval"]["base_return"])
+            return float(measures["base_return"])
         if self.tuning.objective == "success_rate":
-            if result["eval"]["success_rate"] is None:
+            if measures["success_rate"] is None:
                 raise BadInput(
                     "tune.objective=success_rate, but this task reports no success: name its flag with "
                     "env.success=info.KEY, or choose final or auc"
                 )
-            return float(result["eval"]["success_rate"])
+            return float(measures["success_rate"])
         rows = [row for row in run_folder.read_metrics(run) if "eval/base_return" in row]
         steps, returns = np.array([(row["env_step"], row["eval/base_return"]) for row in rows]).T
         return float(np.average(returns, weights=np.diff(steps, prepend=0)))
 
+    def broken_limits(self, outcomes: Sequence[Outcome]) -> dict[str, float]:
+        """Each limit that the mean over these runs breaks, and by what share of its bound."""
+        shares = {}
+        for name, limit in self.written["limits"].items():
+            value = mean_of(outcomes, f"limits/{name}")
+            for side, sign in (("max", 1), ("min", -1)):
+                if (bound := limit.get(side)) is not None and (value is None or sign * (value - bound) > 0):
+                    shares[name] = math.inf if value is None else abs(value - bound) / (abs(bound) or 1)
+        return shares
+
     def write_best(self, params: Mapping[str, Any]) -> Path:
         """It works from any folder."""
         composed, file = self._composed(params), self.folder / "best.yaml"
-        least = least_settings(composed.config, composed.chosen)
-        content = {key: it for key, it in escaped(absolute(least)).items() if key not in _OF_THE_COMMAND}
-        run_folder.write_yaml(file, content if is_stored(content) else dict(flatten(content)))
+        least = escaped(absolute(least_settings(composed.config, composed.chosen)))
+        run_folder.write_yaml(file, {key: it for key, it in least.items() if key not in _OF_THE_COMMAND})
         return file
 
     def write_outcome(self, trial: int, params: Mapping[str, Any], picked_on: float, **more: Any) -> None:
-        outcome = {
-            "objective": self.tuning.objective,
-            "trial": trial,
-            "params": params,
-            "picked_on": picked_on,
+        outcome: Config = {"format": run_folder.FORMAT, "objective": self.tuning.objective, "trial": trial}
+        outcome |= {"params": params, "picked_on": picked_on}
+        run_folder.write_json(self.folder / "tune.json", outcome | more)
+
+    def tally(self, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+        """As tune.json holds them."""
+        scores, broken = finished(outcomes), self.broken_limits(outcomes)
+        return {
+            "scores": [None if math.isnan(each.score) else each.score for each in outcomes],
+            "failed": len(outcomes) - len(scores),
+            "mean": float(np.mean(scores)) if scores else None,
+            "limits": {
+                name: {"value": mean_of(outcomes, f"limits/{name}"), "met": name not in broken}
+                for name in self.written["limits"]
+            },
         }
-        run_folder.write_json(self.folder / "tune.json", {"format": run_folder.FORMAT, **outcome, **more})
 
 
-def row_at(run: Path, step: int) -> dict[str, float] | None:
-    """The run's first evaluation from `step` on."""
-    rows = run_folder.read_metrics(run)
-    return next((row for row in rows if row["env_step"] >= step and "eval/base_return" in row), None)
+def finished(outcomes: Sequence[Outcome]) -> list[float]:
+    return [each.score for each in outcomes if not math.isnan(each.score)]
 
 
-def tally(scores: Sequence[float]) -> dict[str, Any]:
-    """Scores as tune.json holds them."""
-    finished = [score for score in scores if not math.isnan(score)]
-    return {
-        "scores": [None if math.isnan(score) else score for score in scores],
-        "failed": len(scores) - len(finished),
-        "mean": float(np.mean(finished)) if finished else None,
-    }
+def mean_of(outcomes: Sequence[Outcome], measure: str) -> float | None:
+    values = [float(it) for each in outcomes if (it := each.measures.get(measure)) is not None]
+    return float(np.mean(values)) if values and np.isfinite(values).all() else None

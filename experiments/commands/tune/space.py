@@ -3,16 +3,26 @@
 from typing import Annotated, Any, Literal
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from experiments.errors import BadInput, unknown
 from experiments.settings.composing import Composed, Composer
 from experiments.settings.defaults import FOLDER, shipped
 from experiments.settings.files import read_mapping
+from experiments.settings.paths import absolute
 from experiments.settings.roles import role_of
 from experiments.settings.schema import Count, Section, checked
 from experiments.settings.tree import Config, flatten
 from experiments.settings.words import key_of, word
+
+_Factor = Annotated[float, Field(ge=0, le=1e6)]
+OF_A_REWARD = ("fixed", "ranges", "train", "drop_each")
+
+
+def _ordered(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] > ends[1]:
+        raise ValueError("write [least, most], as factors on the written scale")
+    return ends
 
 
 class Tuning(Section):
@@ -22,6 +32,10 @@ class Tuning(Section):
     objective: Literal["final", "auc", "success_rate"]
     prune: bool
     jobs: Count | None
+    fixed: Annotated[list[str], BeforeValidator(lambda it: [it] if isinstance(it, str) else it or [])]
+    ranges: dict[str, Annotated[tuple[_Factor, _Factor], AfterValidator(_ordered)]]
+    train: str | None
+    drop_each: bool
 
 
 class _Range(Section):
@@ -41,7 +55,7 @@ def tuning_of(composed: Composed) -> Tuning:
             f"tune.objective={values['objective']}: tuning ranks on the base reward only, since a shaped "
             "metric would pick the largest bonus. Choices: final, auc, success_rate"
         )
-    return checked(Tuning, values, "tune")
+    return checked(Tuning, absolute({"tune": values})["tune"], "tune")
 
 
 def search_entries(composer: Composer, words: list[str]) -> Config:

@@ -1,140 +1,126 @@
-"""Search the settings of a search file, with Optuna."""
+"""The trials of a search, in an Optuna study. Any search asks for them, trains them and ranks them here."""
 
 import math
 import sqlite3
-import threading
 import warnings
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution
-from optuna.trial import FrozenTrial, TrialState
+from optuna.samplers import BaseSampler
+from optuna.trial import TrialState
 
-from experiments.commands.tune.runs import Interrupted, Request, Runs, tally
-from experiments.display import say
-from experiments.storage import run_folder
+from experiments.commands.tune.runs import Outcome, Request, Runs
 
-_DONE = (TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL)
-# Optuna's own start-ups, 10 and 5, would use half of the default 20 trials.
-_RANDOM_TRIALS, _UNPRUNED_TRIALS = 5, 2
-_MODEL_DRAWS, _DRAWS = 5, 300
+Space = dict[str, BaseDistribution]
+Point = dict[str, Any]
 
 
-def search_settings(runs: Runs, file: Path, space: dict[str, BaseDistribution]) -> int:
-    """`file` holds the study, which goes on if it exists. Returns the exit status."""
-    study = _open(file, runs.tuning.prune)
-    trials = _Trials(runs, study, space)
-    with ThreadPoolExecutor(runs.jobs) as pool:
-        made = list(pool.map(trials.run_one, range(len(study.get_trials(states=_DONE)), runs.tuning.trials)))
-    if not all(made):
-        say(f"The search ends after {len(study.trials)} trials, since it finds no settings that are untried.")
-    if not study.get_trials(states=[TrialState.COMPLETE]):
-        say("No trial finished.")
-        return 1
-    best = study.best_trial
-    file = runs.write_best(best.params)
-    requests = [
-        Request(best.params, seed, f"best (trial {best.number})", "fresh") for seed in runs.fresh_seeds
-    ]
-    fresh = {"seeds": runs.fresh_seeds, **tally(list(map(runs.score, runs.train(requests))))}
-    runs.write_outcome(best.number, best.params, study.best_value, fresh=fresh)
-    score = "nothing" if fresh["mean"] is None else f"{fresh['mean']:.4g}"
-    say(
-        f"Trial {best.number} was picked on {best.value:.4g}. On {len(requests)} fresh seeds "
-        f"({fresh['failed']} failed) it scores {score}: report that.\n{file}"
-    )
-    return int(fresh["failed"] != 0)
+@dataclass(eq=False)
+class Trial:
+    number: int
+    point: Point
+    """Where it lies in the sampler's space."""
+    params: Mapping[str, Any]
+    """The settings that it stands for."""
+    state: TrialState = TrialState.RUNNING
+    outcomes: list[Outcome] = field(default_factory=list)
+    """One for each seed so far."""
+
+    @property
+    def score(self) -> float:
+        """NaN if a run failed."""
+        return float(np.mean([each.score for each in self.outcomes] or [math.nan]))
+
+    @property
+    def has_score(self) -> bool:
+        return not math.isnan(self.score)
 
 
-def _open(file: Path, prune: bool) -> optuna.Study:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    # A connection of our own, since a URL cannot hold every path.
-    storage = optuna.storages.RDBStorage(
-        "sqlite:///study", {"creator": partial(sqlite3.connect, file, 60, check_same_thread=False)}
-    )
-    pruner = optuna.pruners.MedianPruner(_UNPRUNED_TRIALS) if prune else optuna.pruners.NopPruner()
-    study = optuna.create_study(
-        storage=storage, pruner=pruner, study_name="tune", direction="maximize", load_if_exists=True
-    )
-    study_id = storage.get_study_id_from_name("tune")
-    for trial in study.get_trials(states=[TrialState.RUNNING]):  # Left by a process that was stopped.
-        trial_id = storage.get_trial_id_from_study_id_trial_number(study_id, trial.number)
-        storage.set_trial_state_values(trial_id, TrialState.WAITING)
-    return study
+class Study:
+    """It goes on from what the folder holds. `common` settings are laid over every trial's."""
 
-
-class _Trials:
-    def __init__(self, runs: Runs, study: optuna.Study, space: dict[str, BaseDistribution]) -> None:
-        self._runs, self._study, self._space = runs, study, space
-        self._asking = threading.Lock()
-        self._exhausted = False
-
-    def run_one(self, _: int) -> bool:
-        """False if there was nothing new to try."""
-        if self._runs.supervision.cancelled():
-            raise Interrupted
-        if self._exhausted or (trial := self._ask()) is None:
-            self._exhausted = True
-            return False
-        runs, state = self._runs, TrialState.COMPLETE
-        scores: list[float] = []
-        for seed in runs.seeds:
-            scores += map(
-                runs.score, runs.train([Request(trial.params, seed, f"trial {trial.number}", "trials")])
-            )
-            if math.isnan(scores[-1]):
-                state = TrialState.FAIL
-                break
-            with warnings.catch_warnings(action="ignore"):  # A resumed trial reports its first seeds again.
-                trial.report(float(np.mean(scores)), len(scores))
-            if seed != runs.seeds[-1] and trial.should_prune():
-                state = TrialState.PRUNED
-                break
-        self._study.tell(trial, float(np.mean(scores)) if state == TrialState.COMPLETE else None, state)
-        values = " ".join(
-            f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}"
-            for key, value in trial.params.items()
+    def __init__(self, runs: Runs, space: Space, common: Mapping[str, Any]) -> None:
+        self.runs, self.space, self._common = runs, space, common
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        # A connection of our own, since a URL cannot hold every path.
+        file = next(each for each in runs.folder.glob("study-*") if each.suffix in (".db", ".reward"))
+        connect = partial(sqlite3.connect, file, 60, check_same_thread=False)
+        storage = optuna.storages.RDBStorage("sqlite:///study", {"creator": connect})
+        self._study = optuna.create_study(
+            storage=storage, study_name="tune", direction="maximize", load_if_exists=True
         )
-        say(f"Trial {trial.number} {state.name.lower()}: {np.mean(scores):.4g} (n={len(scores)}) {values}")
-        return True
+        while self._study.get_trials(states=[TrialState.WAITING]):
+            self._study.ask(space)
+        self.trials: list[Trial] = []
+        for each in self._study.trials:
+            point = each.system_attrs.get("fixed_params", each.params)
+            trial = Trial(each.number, point, each.user_attrs.get("params", point), each.state)
+            ended = (runs.ended(self._request(trial, seed)) for seed in runs.seeds)
+            trial.outcomes = list(filter(None, takewhile(bool, ended)))
+            self.trials.append(trial)
 
-    def _ask(self) -> optuna.Trial | None:
-        with self._asking:
-            if not self._study.get_trials(states=[TrialState.WAITING]):
-                earlier = self._study.trials
-                tried = {self._identity(trial.params) for trial in earlier}
-                draws = (propose(self._space, earlier, self._runs.seeds[0], draw) for draw in range(_DRAWS))
-                if (
-                    params := next((each for each in draws if self._identity(each) not in tried), None)
-                ) is None:
-                    return None
-                self._study.enqueue_trial(params)
-            return self._study.ask(self._space)
+    @property
+    def open_trials(self) -> list[Trial]:
+        return [each for each in self.trials if not each.state.is_finished()]
 
-    def _identity(self, params: dict[str, Any]) -> str:
-        return run_folder.identity(self._runs.config(params), {})
+    def add(self, point: Point, params: Mapping[str, Any]) -> Trial:
+        self._study.enqueue_trial(point, {"params": params})
+        self.trials.append(Trial(self._study.ask(self.space).number, point, params))
+        return self.trials[-1]
+
+    def train(self, trials: Iterable[Trial], seeds: int) -> None:
+        """Each on one more seed, if it has fewer than `seeds`."""
+        trials = [each for each in trials if len(each.outcomes) < seeds]
+        requests = [self._request(each, self.runs.seeds[len(each.outcomes)]) for each in trials]
+        for trial, outcome in zip(trials, self.runs.train(requests), strict=True):
+            trial.outcomes.append(outcome)
+
+    def close(self, trial: Trial, state: TrialState = TrialState.COMPLETE) -> None:
+        trial.state = state if trial.has_score else TrialState.FAIL
+        value = trial.score if trial.state == TrialState.COMPLETE else None
+        self._study.tell(trial.number, value, trial.state)
+
+    def _request(self, trial: Trial, seed: int) -> Request:
+        return Request({**trial.params, **self._common}, seed, f"trial {trial.number}", "trials")
+
+    def excess(self, trial: Trial) -> float:
+        """0 if it keeps every limit."""
+        return sum(self.runs.broken_limits(trial.outcomes).values())
+
+    def ranked(self, tie: Callable[[Trial], float] = lambda _: 0) -> list[Trial]:
+        """The best first: those that keep the limits, then those that nearly do, and last those that failed.
+
+        One that was trained on more seeds was chosen over those with fewer, and so stays ahead of them.
+        """
+
+        def merit(trial: Trial) -> tuple[float, ...]:
+            if not trial.has_score:
+                return (-math.inf,)
+            return -self.excess(trial), len(trial.outcomes), trial.score, tie(trial)
+
+        return sorted((each for each in self.trials if each.state.is_finished()), key=merit, reverse=True)
+
+    def stream(self, draw: int) -> int:
+        """Each proposal has a random stream of its own, so resuming repeats none."""
+        return int(np.random.SeedSequence([self.runs.seeds[0], len(self.trials), draw]).generate_state(1)[0])
 
 
-def propose(
-    space: dict[str, BaseDistribution], earlier: list[FrozenTrial], seed: int, draw: int = 0
-) -> dict[str, Any]:
-    """The next trial's settings. Each has a random stream of its own, so resuming repeats none."""
-    stream = int(np.random.SeedSequence([seed, len(earlier), draw]).generate_state(1)[0])
-    if draw >= _MODEL_DRAWS or len(earlier) < _RANDOM_TRIALS:
-        return optuna.create_study(sampler=optuna.samplers.RandomSampler(stream)).ask(space).params
+def suggested(
+    sampler: Callable[..., BaseSampler],
+    space: Space,
+    ranked: Sequence[Point],
+    running: Sequence[Point],
+    seed: int,
+) -> Point:
+    """The sampler's next point. It is told only the order, so it also avoids failures and broken limits."""
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-        sampler = optuna.samplers.TPESampler(
-            seed=stream, n_startup_trials=1, multivariate=True, constant_liar=True
-        )
-    scratch = optuna.create_study(sampler=sampler, direction="maximize")
-    for trial in earlier:
-        if trial.state == TrialState.FAIL:  # The sampler would ignore it, and so go back to where runs fail.
-            trial = optuna.create_trial(
-                params=trial.params, distributions=trial.distributions, value=-math.inf
-            )
-        scratch.add_trial(trial)
-    return scratch.ask(space).params
+        scratch = optuna.create_study(sampler=sampler(seed=seed, n_startup_trials=1))
+        for place, point in enumerate([*ranked, *running] if ranked else []):
+            scratch.add_trial(optuna.create_trial(params=point, distributions=space, value=place))
+        return scratch.ask(space).params

@@ -5,11 +5,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from experiments.commands.sweep.child import supervised
+from experiments.commands.sweep.launch import Launcher
 from experiments.commands.sweep.local import start_server
 from experiments.commands.tune import folders
+from experiments.commands.tune.hyperparameters import search_settings
 from experiments.commands.tune.runs import Interrupted, Runs
-from experiments.commands.tune.space import distributions, search_entries, tuning_of
-from experiments.commands.tune.study import search_settings
+from experiments.commands.tune.space import OF_A_REWARD, distributions, search_entries, tuning_of
+from experiments.commands.tune.trainer import TrainerRuns
 from experiments.display import say
 from experiments.errors import BadInput
 from experiments.settings.composing import Composer
@@ -29,34 +31,35 @@ def resume(folder: Path, words: list[str]) -> int:
 
 def _tune(composer: Composer, words: list[str], folder: Path | None) -> int:
     composed = composer(words)
-    tuning, settings = tuning_of(composed), checked(Settings, composed.config)
+    config, tuning = composed.config, tuning_of(composed)
+    if tuning.train:  # It measures the limits itself.
+        config = config | {"limits": {name: {"fn": name} | it for name, it in config["limits"].items()}}
+    settings = checked(Settings, config)
     if tuning.objective == "auc" and not 0 < settings.eval.every < settings.steps:
         raise BadInput("tune.objective=auc needs evaluations during training: set eval.every below steps")
     entries = search_entries(composer, words)
+    for key in (key for key in OF_A_REWARD if entries and getattr(tuning, key)):
+        raise BadInput(f"tune.{key} is a setting of search=reward")
+    Launcher(composed.hydra, words)
     start_server(settings.env.name)  # It imports torch while this process does, below.
     from experiments.commands.tune import checks, reward
 
-    space = distributions(entries)
-    if not entries and settings.reward.terms:
-        words = [*words, *checks.matched_terms(composed.config)]
-        settings = checked(Settings, (composed := composer(words)).config)
+    if not entries and settings.reward.terms and not tuning.train:
+        composed = composer(words := [*words, *checks.matched_terms(composed.config)])
     if not entries:
-        rollout = checks.check_reward(composed.config, tuning)
-    workable = space and checks.workable(space, settings, composed.tuning.get("search"))
+        checks.check_reward(composed.config, tuning)
+    space = entries and checks.workable(distributions(entries), settings, composed.tuning.get("search"))
     if folder is None:
         with run_folder.laying_out(settings.out):
             earlier = folders.find(composed, entries) if settings.resume else None
             folder = earlier or folders.create(composed, entries)
         if earlier and (earlier / folders.SETTINGS).exists():
             return resume(earlier, words)
-    searched = ", ".join(workable) or f"the scales and forms of {', '.join(settings.shaping)}"
-    say(f"Searching {searched}: {folder}")
+    say(f"Searching {', '.join(space) or 'the weights of the reward'}: {folder}")
     try:
         with FileLock(folder / ".lock", timeout=0), supervised(folder) as supervision:
-            runs = Runs(composer, words, folder, supervision)
-            if workable:
-                return search_settings(runs, next(folder.glob("study-*.db")), workable)
-            return reward.search_reward(runs, rollout)
+            runs = (TrainerRuns if tuning.train else Runs)(composer, words, folder, supervision)
+            return search_settings(runs, space) if space else reward.search_reward(runs)
     except Timeout:
         raise BadInput(f"another process is still tuning in {folder}") from None
     except Interrupted:

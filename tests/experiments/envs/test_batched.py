@@ -156,7 +156,7 @@ def test_every_command_works_on_a_simulator_that_can_be_made_once(run):
     assert report["exploit"]["found"] and report["exploit"]["blame"] == {"left": 1}
     search = "tune.trials=4 tune.seeds=1 tune.fresh_seeds=1 audit.search_steps=0 out=tuned"
     best = yaml.safe_load(run.apart(f"tune search=reward {line} {search}").folder.read_text())
-    assert best["shaping.left.scale"] < 1 or best["shaping.left.form"] != "raw"
+    assert best["shaping"]["left"].get("scale", 1) < 1
 
 
 def test_it_resumes_and_evaluating_changes_no_weight(run, stop_at):

@@ -1,97 +1,127 @@
 """Run the winner, the written reward and `none` on fresh seeds, and write down what they show."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from experiments.commands.tune.reward import page
-from experiments.commands.tune.reward.candidates import UNSHAPED, Reward, Weight
-from experiments.commands.tune.reward.halving import Trial
+from experiments.commands.tune.reward import page, worth
+from experiments.commands.tune.reward.gate import MOST_AUDITS
 from experiments.commands.tune.reward.search import Search
-from experiments.commands.tune.reward.worth import Arm, Worth, worth_of_terms
-from experiments.commands.tune.runs import Request, Runs, tally
+from experiments.commands.tune.reward.weights import UNSHAPED, Params
+from experiments.commands.tune.runs import Outcome, Request, finished, mean_of
+from experiments.commands.tune.study import Trial
 from experiments.display import say
+from experiments.storage.run_folder import write_json
+from shaping import evidence
+
+Arm = Sequence[Outcome]
+"""A reward's runs on the fresh seeds."""
 
 
-def conclude(runs: Runs, search: Search, winner: Trial) -> int:
+def announce(search: Search) -> None:
+    tuning, paying = search.runs.tuning, sum(map(bool, search.weights.scales.values()))
+    rewards, steps = 2 if tuning.train else 3, search.runs.written["audit"]["search_steps"]
+    adds = f"{rewards * tuning.fresh_seeds} runs on fresh seeds"
+    if tuning.drop_each:
+        adds += f", up to {(paying + 1) * tuning.fresh_seeds} more for tune.drop_each"
+    if not tuning.train:
+        size = "the default size" if steps is None else f"{steps:,} steps"
+        adds += f", and 1 to {MOST_AUDITS} audits of {size} (audit.search_steps)"
+    say(f"The search takes at most {tuning.trials} full runs. Confirming its winner adds {adds}.")
+
+
+def conclude(search: Search, winner: Trial) -> int:
     """The exit status."""
-    best, written = runs.write_best(winner.reward.params()), search.written
-    say(
-        f"Trial {winner.number} won, with {winner.reward}. Confirming on {len(runs.fresh_seeds)} fresh seeds."
-    )
-    fresh = _FreshRuns(runs, written, winner)
-    rewards = {"tuned": winner.reward, "written": written, "none": written.without(*written.paying)}
-    arms = dict(zip(rewards, fresh.measure(list(rewards.values())), strict=True))
-    culprits = search.screening.culprits(written)
-    worths = worth_of_terms(written, culprits or _suspects(search), culprits, fresh.measure)
-    levels = [arm.iqm for arm in fresh.arms.values() if arm.iqm is not None] or [0.0]
-    finding = search.screening.audit(winner.reward)
+    runs, weights, gate = search.runs, search.weights, search.gate
+    changed = {key: it for key, it in winner.params.items() if it != weights.written.get(key)}
+    best = runs.write_best(changed)
+    write_json(runs.folder / "weights.json", weights.scales_of(winner.params))
+    say(f"Trial {winner.number} won. Confirming on {len(runs.fresh_seeds)} fresh seeds.")
+    fresh = _Fresh(search, winner)
+    rewards = {"tuned": winner.params, "written": weights.written}
+    rewards |= {} if runs.tuning.train else {"none": fresh.without(*weights.names)}
+    arms: dict[str, Arm] = {"none": []} | dict(zip(rewards, fresh.measure(*rewards.values()), strict=True))
+    audits = [each for each in gate.audits if each.trial.params == weights.written]
+    blamed = {name for each in audits for name in each.blamed}
+    terms = _terms(search, fresh, blamed)
+    for name, term in terms.items():
+        term["sum"] = {arm: mean_of(arms[arm], f"terms/{name}") for arm in ("written", "tuned")}
+    screened, audit = gate.screen.exploit.get("steps", 0) if gate.screen else 0, gate.of_leaders.get(winner)
     outcome = {
-        "fresh": {
-            "seeds": runs.fresh_seeds,
-            **tally(arms["tuned"].scores),
-            **{name: arm.summary() for name, arm in arms.items()},
-        },
-        "against": {name: arms["tuned"].against(arms[name]) for name in ("written", "none")},
-        "steps": search.steps,
-        "audit_steps": search.screening.audit_steps,
-        "verdict": finding.report.get("verdict"),
-        "without": {name: worth.change for name, worth in worths.items()},
-        "terms": {
-            name: _described(worth, levels, name in culprits, name in written.paying)
-            for name, worth in worths.items()
-        },
+        "fresh": {"seeds": runs.fresh_seeds, **runs.tally(arms["tuned"])}
+        | {name: fresh.summary(arm) for name, arm in arms.items()},
+        "against": {name: worth.against(arms["tuned"], arms[name]) for name in ("written", "none")},
+        "steps": screened + sum(each.steps for trial in search.trials for each in trial.outcomes),
+        "audit_steps": sum(each.exploit.get("steps", 0) for each in gate.of_leaders.values()),
+        "verdict": audit and audit.report.get("verdict"),
+        "answer": audit and audit.report.get("answer"),
+        "without": {name: term.pop("change") for name, term in terms.items()},
+        "without_is_estimated": not runs.tuning.drop_each,
+        "terms": terms,
     }
-    runs.write_outcome(winner.number, winner.reward.params(), winner.score, **outcome)
-    page.write(runs, search, winner, outcome)
-    say(
-        "\n".join(
-            [*page.sentences(outcome, written, winner.reward), str(runs.folder / "report.html"), str(best)]
-        )
-    )
-    return int(any(len(arm.finished) < len(arm.scores) for arm in fresh.arms.values()))
+    runs.write_outcome(winner.number, winner.params, winner.score, **outcome)
+    lines = page.write(search, winner, outcome)
+    say("\n".join([*lines, str(runs.folder / "report.html"), str(best)]))
+    return int(any(len(finished(arm)) < len(arm) for arm in fresh.arms.values()))
 
 
-def _described(worth: Worth, levels: list[float], blamed: bool, paid: bool) -> dict[str, Any]:
-    return {
-        "finding": worth.finding(min(levels), max(levels)) if paid else "off",
-        "exploitable": blamed,
-        "interval": worth.interval(),
-        "removed": worth.removed,
-        "with": worth.present.summary(),
-        "without": worth.absent.summary(),
+def _terms(search: Search, fresh: "_Fresh", blamed: set[str]) -> dict[str, dict[str, Any]]:
+    worths, scales = worth.estimated(search), search.weights.scales
+    more: dict[str, dict[str, Any]] = {
+        name: {"removed": [], "with": None, "without": None} for name in scales
     }
+    if search.runs.tuning.drop_each:
+        # A harmful term hides the others' worth, so each is measured without those that are suspect.
+        suspects = [name for name in scales if name in blamed or worths[name].finding == "harmful"]
+        others = {name: [each for each in suspects if each != name] for name in scales if scales[name]}
+        pairs = [fresh.without(*removed, *own) for name, removed in others.items() for own in ((), [name])]
+        arms = iter(fresh.measure(*pairs))
+        levels = [evidence.iqm(scores) for scores in map(finished, fresh.arms.values()) if scores] or [0]
+        for name, present, absent in zip(others, arms, arms, strict=True):
+            worths[name] = worth.measured(present, absent, min(levels), max(levels))
+            more[name] = {
+                "removed": others[name],
+                "with": fresh.summary(present),
+                "without": fresh.summary(absent),
+            }
+    for name in scales:
+        if not scales[name]:
+            worths[name] = worth.Worth("off", 0.0)
+        elif name in blamed and worths[name].finding in ("useless", "hidden"):
+            worths[name] = replace(worths[name], finding="unclear")
+    return {name: vars(it) | {"exploitable": name in blamed} | more[name] for name, it in worths.items()}
 
 
-def _suspects(search: Search) -> tuple[str, ...]:
-    """The term whose loss helped the written reward most in the search, if any did."""
-    drops = {search.written.without(name).key(): name for name in search.written.paying}
-    for trial in sorted(search.trials, key=Trial.rank, reverse=True):
-        if (key := trial.reward.key()) in drops or key == search.written.key():
-            return (drops[key],) if key in drops else ()
-    return ()
-
-
-class _FreshRuns:
+class _Fresh:
     """A reward is run once, under however many names it is asked for."""
 
-    def __init__(self, runs: Runs, written: Reward, winner: Trial) -> None:
-        self._runs, self._written, self._winner = runs, written, winner
-        self.arms: dict[tuple[Weight, ...], Arm] = {}
+    def __init__(self, search: Search, winner: Trial) -> None:
+        self._runs, self._weights, self._winner = search.runs, search.weights, winner
+        self.arms: dict[str, Arm] = {}
 
-    def measure(self, rewards: Sequence[Reward]) -> list[Arm]:
-        new = {reward.key(): reward for reward in rewards if reward.key() not in self.arms}
-        seeds = self._runs.fresh_seeds
-        requests = [self._request(reward, seed) for reward in new.values() for seed in seeds]
-        scores = map(self._runs.score, self._runs.train(requests))
-        self.arms |= {key: Arm(tuple(next(scores) for _ in seeds)) for key in new}
-        return [self.arms[reward.key()] for reward in rewards]
+    def without(self, *names: str) -> Params:
+        return self._weights.params(self._weights.scales | dict.fromkeys(names, 0.0))
 
-    def _request(self, reward: Reward, seed: int) -> Request:
-        if not reward.paying:
+    def measure(self, *rewards: Params) -> list[Arm]:
+        keys, seeds = [json.dumps(each, sort_keys=True) for each in rewards], self._runs.fresh_seeds
+        new = {key: reward for key, reward in zip(keys, rewards, strict=True) if key not in self.arms}
+        outcomes = iter(self._runs.train([self._request(it, seed) for it in new.values() for seed in seeds]))
+        self.arms |= {key: [next(outcomes) for _ in seeds] for key in new}
+        return [self.arms[key] for key in keys]
+
+    def summary(self, arm: Arm) -> Mapping[str, Any]:
+        scores = finished(arm)
+        iqm = float(evidence.iqm(scores)) if scores else None
+        return {"iqm": iqm, "interval": evidence.interval(scores), **self._runs.tally(arm)}
+
+    def _request(self, reward: Params, seed: int) -> Request:
+        scales, written = self._weights.scales_of(reward), self._weights.scales
+        if not any(scales.values()) and not self._runs.tuning.train:
             return Request({"shaping": "none", "reward.terms": None} | UNSHAPED, seed, "none", "fresh")
-        if reward.key() == self._winner.reward.key():
-            return Request(self._winner.reward.params(), seed, f"best (trial {self._winner.number})", "fresh")
-        if reward.key() == self._written.key():
+        if reward == self._winner.params:
+            return Request(reward, seed, f"best (trial {self._winner.number})", "fresh")
+        if reward == self._weights.written:
             return Request({}, seed, "written", "fresh")
-        dropped = ", ".join(name for name in self._written.paying if name not in reward.paying)
-        return Request(reward.params() | {"audit.enabled": False}, seed, f"without {dropped}", "without")
+        dropped = ", ".join(name for name in scales if written[name] and not scales[name])
+        return Request({**reward, "audit.enabled": False}, seed, f"without {dropped}", "without")

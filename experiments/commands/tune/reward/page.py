@@ -1,83 +1,104 @@
 """What a search of the reward found, in sentences and as report.html."""
 
+import math
 import shlex
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any
-from urllib.parse import quote
 
 from experiments.commands.pages import write_page
-from experiments.commands.tune.reward.candidates import Reward
-from experiments.commands.tune.reward.halving import Trial
+from experiments.commands.tune.reward import charts
 from experiments.commands.tune.reward.search import Search
-from experiments.commands.tune.runs import Runs
+from experiments.commands.tune.reward.weights import Params, Weights
+from experiments.commands.tune.study import Trial
 from shaping.evidence import MIN_SEEDS
 
 _MEASURES = {"final": "base return", "auc": "mean base return over training", "success_rate": "success rate"}
 _RIVALS = {"written": "the reward as written", "none": "no shaping"}
 _COMPARISONS = {"better": "beats", "level": "is no better than", "worse": "is worse than"}
+_MOST_NAMED, _GROWN = 6, 1.25
 
 
-def sentences(outcome: dict[str, Any], written: Reward, tuned: Reward) -> list[str]:
-    """The answer, the figures behind it, and the terms to look at. `outcome` is as in tune.json."""
-    fresh, against = outcome["fresh"], outcome["against"]
-    if "untested" in against.values():
+def sentences(outcome: dict[str, Any], weights: Weights, tuned: Params) -> list[str]:
+    """The answer, the figures behind it, what changed, and what to drop. `outcome` is as in tune.json."""
+    fresh, is_written = outcome["fresh"], tuned == weights.written
+    rivals = [name for name in _RIVALS if fresh[name]["scores"]]
+    tests = {name: outcome["against"][name] for name in rivals if not (is_written and name == "written")}
+    clauses = ", and ".join(f"{_COMPARISONS.get(test)} {_RIVALS[name]}" for name, test in tests.items())
+    if "untested" in tests.values():
         answer = f"With fewer than {MIN_SEEDS} finished seeds, no reward can be called better than another."
-    elif tuned.key() == written.key():
-        answer = (
-            f"Nothing that was tried is better than the reward as written. It {_clause(against, 'none')}."
+    elif is_written:
+        answer = "Nothing that was tried is better than the reward as written." + f" It {clauses}." * bool(
+            tests
         )
     else:
-        answer = f"The tuned reward {_clause(against, 'written')}, and {_clause(against, 'none')}."
-    figures = ", ".join(f"{name} {number(fresh[name]['iqm'])}" for name in ("tuned", "written", "none"))
+        answer = f"The tuned reward {clauses}."
+    for name in (name for name, limit in fresh["limits"].items() if not limit["met"]):
+        answer += (
+            f" But on fresh seeds it breaks the limit {name}, at {number(fresh['limits'][name]['value'])}."
+        )
+    figures = ", ".join(f"{name} {number(fresh[name]['iqm'])}" for name in ("tuned", *rivals))
     lines = [answer, f"Interquartile means on {len(fresh['seeds'])} fresh seeds: {figures}."]
-    terms = outcome["terms"].items()
-    lists = {
-        "Harmful": [name for name, term in terms if term["finding"] == "harmful"],
-        "Exploitable as written": [name for name, term in terms if term["exploitable"]],
-        "Useless as written": [name for name, term in terms if term["finding"] == "useless"],
-        "Unclear on these seeds": [name for name, term in terms if term["finding"] == "unclear"],
+    terms, scales = outcome["terms"], weights.scales_of(tuned)
+    factors = {name: scales[name] / written for name, written in weights.scales.items() if written}
+    idle = [name for name in factors if terms[name]["finding"] == "useless"]
+    moved = [name for name, factor in factors.items() if factor and name not in idle]
+    moved.sort(key=lambda name: -max(factors[name], 1 / factors[name]))
+    changes = ((name, weights.shown(weights.written, name), weights.shown(tuned, name)) for name in moved)
+    lists: dict[str, Iterable[str]] = {
+        "Changed, the most first": (f"{name} {old} → {new}" for name, old, new in changes if old != new),
+        "Drop": (name for name, factor in factors.items() if not factor or name in idle),
+        "The price, as unscaled sums over an episode": _prices(terms, weights.scales, factors),
+        "Harmful as written" + ", by an estimate from the trials" * outcome["without_is_estimated"]: (
+            name for name, term in terms.items() if term["finding"] == "harmful"
+        ),
+        "Exploitable as written": (name for name, term in terms.items() if term["exploitable"]),
     }
-    return lines + [f"{title}: {', '.join(names)}." for title, names in lists.items() if names]
+    for title, items in ((title, list(items)) for title, items in lists.items()):
+        most = _MOST_NAMED if title.startswith("Changed") else len(items)
+        rest = f", and {len(items) - most} more" * (len(items) > most)
+        lines += [f"{title}: {', '.join(items[:most])}{rest}."] * bool(items)
+    return lines
 
 
-def _clause(against: dict[str, str], rival: str) -> str:
-    return f"{_COMPARISONS[against[rival]]} {_RIVALS[rival]}"
+def _prices(terms: dict[str, Any], scales: dict[str, float], factors: dict[str, float]) -> Iterator[str]:
+    """What became of each cost that was dropped, or that was lowered and then grew."""
+    for name, factor in factors.items():
+        old, new = terms[name]["sum"]["written"], terms[name]["sum"]["tuned"]
+        is_cost = None not in (old, new) and (old + new) * scales[name] < 0
+        if is_cost and (not factor or (factor < 1 and abs(new) > _GROWN * abs(old))):
+            yield f"{name} went from {number(old, 3)} to {number(new, 3)}"
 
 
-def number(value: float | None, sign: str = "") -> str:
-    return "–" if value is None else f"{value:{sign if value else ''}.4g}".replace("-", "−")
+def number(value: float | None, digits: int = 4, sign: str = "") -> str:
+    if value is None:
+        return "–"
+    return f"{float(f'{value:.{digits}g}'):{sign if value else ''},.10g}".replace("-", "−")
 
 
-def write(runs: Runs, search: Search, winner: Trial, outcome: dict[str, Any]) -> None:
-    def link(folder: Path) -> str:
-        """To an audit's page, or else to the folder that holds its log."""
-        target = folder / "audit.html" if (folder / "audit.html").exists() else folder
-        return quote(target.relative_to(runs.folder).as_posix())
-
-    scores = [score for name in ("tuned", *_RIVALS) for score in outcome["fresh"][name]["scores"]]
-    ends = [end for term in outcome["terms"].values() for end in term["interval"] or ()]
+def write(search: Search, winner: Trial, outcome: dict[str, Any]) -> list[str]:
+    """Returns its first lines."""
+    runs, lines = search.runs, sentences(outcome, search.weights, winner.params)
+    measure = "score" if runs.tuning.train else _MEASURES[runs.tuning.objective]
+    largest = max(abs(each.score) for each in search.trials if each.has_score)
+    places = 2 - math.floor(math.log10(largest or 1))  # A change is as fine as the scores.
     write_page(
         runs.folder / "report.html",
-        "experiments.commands.tune.reward",
+        __package__,
         "report.html",
+        charts=True,
         outcome=outcome,
-        sentences=sentences(outcome, search.written, winner.reward),
+        sentences=lines,
         best=shlex.quote(f"config={runs.folder / 'best.yaml'}"),
-        task=runs.config({})["env"]["id"],
-        measure=_MEASURES[runs.tuning.objective],
+        task=runs.tuning.train.rpartition("/")[2] if runs.tuning.train else runs.written["env"]["id"],
+        measure=measure,
         search=search,
         winner=winner,
-        trials=sorted(search.trials, key=Trial.rank, reverse=True),
-        finding=search.screening.audit(winner.reward),
-        score_axis=_axis([score for score in scores if score is not None]),
-        change_axis=_axis([0.0, *ends, *filter(None, outcome["without"].values())]),
+        plots={
+            "fresh": charts.fresh(outcome["fresh"], measure),
+            "factors": charts.factors(search.weights, winner.params),
+            "trials": charts.trials(search, winner, measure),
+        },
         number=number,
-        link=link,
+        change=lambda value: number(None if value is None else round(value, places), 3, "+"),
     )
-
-
-def _axis(values: list[float]) -> Callable[[float], str]:
-    """From a value to its place in a strip, in percent."""
-    low, high = min(values, default=0.0), max(values, default=0.0)
-    return lambda value: f"{3 + 94 * (value - low) / (high - low) if high > low else 50:.1f}%"
+    return lines

@@ -1,153 +1,177 @@
-"""The search: three rounds of halving, each around the best reward so far, and a final on more seeds."""
+"""The search of a reward: candidates on one seed each, the audit of the leader, and a final on more seeds."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+import math
+from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
+from optuna.samplers import GPSampler
 
-from experiments.commands.tune.reward.candidates import STRIDE, Reward, combined, mutants
-from experiments.commands.tune.reward.halving import Halving, Trial, only_value
-from experiments.commands.tune.reward.screening import Screening
+from experiments.commands.tune.reward.behaviours import Behaviours
+from experiments.commands.tune.reward.gate import MOST_AUDITS, Gate
+from experiments.commands.tune.reward.proposals import propose
+from experiments.commands.tune.reward.weights import Params, Weights
 from experiments.commands.tune.runs import Runs
+from experiments.commands.tune.study import Study, Trial, suggested
 from experiments.display import say
 from experiments.errors import BadInput
-from experiments.settings.schema import Settings, checked
+from experiments.settings.stored import read_stored
 
-_SCREEN_SHARE, _FINAL_SHARE = 0.1, 0.2  # Of the budget.
-_MOST_SCREEN_STEPS = 600_000
-_ROUNDS = (0.3, 0.55, 1.0)  # The share of what is left for the rounds that each plans to use.
-_LEADERS = 3  # How many of the best are combined and mutated.
-_MOST_AUDITS = 4  # After so many, only a reward that is safe by its form can win.
+_SCREEN_SHARE, _BEFORE_SCREEN, _FINAL_SHARE = 0.1, 0.25, 0.25  # Of the budget.
+_REMEDIES, _FIRST_STEPS, _DRAWS = 2, 3, 20
 
 
 class Search:
-    """Every choice follows from the runs and the seed, so a resumed search retraces its way for free."""
+    """What it does next follows from what its folder holds, so a resumed one goes on where it was."""
 
-    def __init__(self, runs: Runs, rollout: int) -> None:
-        self._runs, settings = runs, checked(Settings, runs.config({}))
-        self.written, self.halving = Reward.written(settings.shaping), Halving(runs, settings, rollout)
-        self.run_steps, self._budget = self.halving.run_steps, runs.tuning.trials * settings.steps
-        most = _MOST_SCREEN_STEPS if settings.audit.search_steps is None else settings.audit.search_steps
-        self.screening = Screening(runs, self.written, min(most, int(_SCREEN_SHARE * self._budget)))
-        self.trials: list[Trial] = []
-        self._rng = np.random.default_rng(settings.seed)
+    def __init__(self, runs: Runs) -> None:
+        self.runs, self.weights = runs, Weights(runs.written, runs.tuning)
+        self.study = Study(runs, self.weights.space, {"audit.enabled": False})
+        self.trials, self._pace = self.study.trials, cache(self._mean_in_training)
+        self._add_trials_of_1aadaed()
+        if not self.trials:
+            self._add(self.weights.params(self.weights.scales_at({})))
+        self.gate = Gate(runs, self.weights, self.trials)
+        self._written = next((each for each in self.trials if each.params == self.weights.written), None)
+        asked, steps = runs.written["audit"]["search_steps"], runs.written["steps"]
+        most = max(1, int(_SCREEN_SHARE * runs.tuning.trials)) * steps
+        is_open = self._written and self.weights.lasting(self.weights.written).any() and not runs.tuning.train
+        self._screen_steps = min(most, most if asked is None else asked) if is_open else 0
+        self._screen_runs: int = math.ceil(self._screen_steps / steps)
 
     @property
-    def steps(self) -> int:
-        return self.halving.steps + self.screening.steps
+    def left(self) -> int:
+        """The full runs that the budget still allows."""
+        return self.runs.tuning.trials - self._screen_runs - sum(len(it.outcomes) or 1 for it in self.trials)
 
-    def run(self) -> Trial | None:
-        # A short screen can overrun its share, since it plays whole episodes. Half is kept for training.
-        limit = max(self._budget - self.screening.steps, self._budget // 2)
-        each = (len(self._runs.seeds) - 1) * self.run_steps
-        finalists = int(_FINAL_SHARE * self._budget / each + 0.01) if each else 0
-        self._rounds(limit - (finalists * each if finalists > 1 else 0))
-        if finalists > 1:
-            finished = [trial for trial in self.ranking() if trial.scores]
-            if len(finished := finished[: (limit - self.halving.steps) // each]) > 1:
-                self.halving.repeat(finished)
-                self._announce("Final", finished)
-        return self.best_audited()
-
-    def best_audited(self) -> Trial | None:
-        return next(filter(self._passes_audit, self.ranking()), None)
-
-    def _passes_audit(self, trial: Trial) -> bool:
-        screening, reward = self.screening, trial.reward
-        if screening.rules_out(reward) or (reward.unsafe and len(screening.findings) >= _MOST_AUDITS):
-            return False
-        return not screening.audit(reward, trial.run if trial.scores else None).is_exploitable
+    def behaviours(self, *trials: Trial) -> Behaviours:
+        metric = "success_rate" if self.runs.tuning.objective == "success_rate" else "base_return"
+        scale = self.runs.written["reward"]["objective_scale"]
+        return Behaviours.of(trials or self.trials, self.weights, metric, scale)
 
     def ranking(self) -> list[Trial]:
-        """The best first, without those that failed or are ruled out."""
-        eligible = [
-            each for each in self.trials if not each.failed and not self.screening.rules_out(each.reward)
-        ]
-        return sorted(eligible, key=Trial.rank, reverse=True)
+        """Those that may win, the best first. Of equals, that which learned sooner."""
+        return [each for each in self.study.ranked(self._pace) if not self.fate(each)]
 
-    def _rounds(self, limit: int) -> None:
-        if culprits := self.screening.culprits(self.written):
-            names = ", ".join(culprits)
-            say(f"The reward as written can be exploited, so the search starts without {names}.")
-        start = centre = self.written.without(*culprits)
-        # Room to drop each term, since one that does harm hides every other change.
-        size = max(self._size(0, limit), 3 + len(start.paying))
-        self._round("Round 1", chain(self._openings(start), self._mutants([start])), size, limit)
-        if self._constant_objective() is not None and len(start.paying) > 1:  # Two may do harm.
-            alone = [start.without(*set(start.paying) - {name}).times(STRIDE, name) for name in start.paying]
-            self._round("Round 1, with each term alone", alone, len(alone), limit)
-        self._refuse_unearned_objective()
-        for number in range(1, len(_ROUNDS)):
-            ranked = [trial.reward for trial in self.ranking()] or [centre]
-            above = ranked[: ranked.index(centre)] if centre in ranked else ranked
-            proposals, centre = combined(centre, above[:_LEADERS]), ranked[0]
-            missed = self._most_missed(start, centre)[:_LEADERS]
-            if number == 1:
-                proposals += [centre.times(STRIDE, name) for name in missed]
+    def fate(self, trial: Trial) -> str:
+        """Why it cannot win, or nothing if it can."""
+        if not trial.has_score:
+            return "failed"
+        return (
+            "broke a limit"
+            if self.study.excess(trial)
+            else "ruled out by the audit" * self.gate.rules_out(trial)
+        )
+
+    def run(self) -> Trial | None:
+        budget, seeds = self.runs.tuning.trials, len(self.runs.seeds)
+        reserve = min(int(_FINAL_SHARE * budget), budget if seeds > 1 else _REMEDIES)
+        self._train()
+        while self.left > reserve:
+            if len(self.trials) >= _BEFORE_SCREEN * budget and self._has_signal():
+                self._screen()
+            if not self._round(min(self.runs.at_once, self.left - reserve)):
+                break
+        self._refuse_constant_score()
+        self._screen()
+        while not self._has_clear_leader() and len(self.gate.of_leaders) < MOST_AUDITS:
+            if not self._round(min(_REMEDIES, self.left)):
+                break
+        for count in range(2, seeds + 1):
+            reserve -= (size := max(2, math.ceil(reserve / (1 + seeds - count))))
+            self._final(count, size)
+        return next(filter(self.gate.passes, self.ranking()), None)
+
+    def _round(self, size: int) -> bool:
+        """False if there was nothing new to try."""
+        seen = self.behaviours()
+        for _ in range(size):
+            tried = [each.params for each in self.trials]
+            if params := next((each for each in self._candidates(seen) if each not in tried), None):
+                self._add(params)
+        return self._train()
+
+    def _add(self, params: Params) -> None:
+        self.study.add(self.weights.point_of(self.weights.scales_of(params)), params)
+
+    def _candidates(self, seen: Behaviours) -> Iterator[Params]:
+        weights, study = self.weights, self.study
+        for audit in (each for each in self.gate.audits[::-1] if each.is_exploitable):
+            scales = weights.scales_of(audit.trial.params)
+            if repair := audit.report["scales"]:
+                yield weights.params(weights.scales_at(weights.point_of(scales | repair)))
+            # An exploitable term may be the only guide there is.
+            fading = [name for name in audit.blamed if name in weights.bounds and not weights.ranges[name][0]]
+            if fading and self.runs.written["reward"]["objective_scale"]:
+                yield weights.params(scales, fading)
+        ranked, running = (
+            [each.point for each in it] for it in (study.ranked(self._pace), study.open_trials)
+        )
+        is_blind = not (
+            len(seen.scores) and weights.lasting(weights.written).any()
+        )  # Only the scores can guide.
+        for draw, stream in enumerate(map(study.stream, range(_DRAWS))):
+            if is_blind and len(ranked) > _FIRST_STEPS and not draw:
+                point = suggested(GPSampler, weights.space, ranked, running, stream)
             else:
-                proposals += [centre.times(1 / STRIDE, name) for name in missed[:2]]
-                proposals += [centre.in_form(form, centre.unsafe) for form in ("anneal", "grm")]
-            everything = chain(proposals, self._mutants(ranked[:_LEADERS]))
-            self._round(f"Round {number + 1}", everything, self._size(number, limit), limit)
+                rng = np.random.default_rng(stream) if draw or len(self.trials) > 1 else None
+                point = propose(weights, seen, ranked, self.gate.temptation, rng)
+            yield weights.params(weights.scales_at(point))
 
-    def _size(self, number: int, limit: int) -> int:
-        return max(2, round(_ROUNDS[number] * (limit - self.halving.steps) / self.halving.usual_cost))
+    def _train(self) -> bool:
+        """The open trials, on the first seed. False if there are none."""
+        self.study.train(trials := self.study.open_trials, 1)
+        for trial in trials:
+            self.study.close(trial)
+            self._announce(trial)
+        return bool(trials)
 
-    def _openings(self, start: Reward) -> Iterator[Reward]:
-        yield start
-        yield start.times(STRIDE, *start.paying)
-        # An exploitable term may be the only guide there is. This one is also sure to pass its audit.
-        yield self.written.in_form("anneal", self.written.unsafe)
-        yield from (start.without(name) for name in start.paying)
-        yield self.written
+    def _screen(self) -> None:
+        if self._screen_steps and self._written and self._written.has_score and not self.gate.screen:
+            self.gate.audit_written(self._written, self.study.ranked(self._pace)[0], self._screen_steps)
 
-    def _most_missed(self, start: Reward, centre: Reward) -> list[str]:
-        """The terms of `centre`, beginning with the one without which `start` did worst."""
-        places = {trial.reward.key(): place for place, trial in enumerate(self.ranking())}
-        return sorted(centre.paying, key=lambda name: -places.get(start.without(name).key(), 0))
+    def _has_clear_leader(self) -> bool:
+        ranking = self.ranking()
+        return any(each in self.gate.of_leaders for each in ranking) or any(
+            map(self.gate.passes, ranking[:1])
+        )
 
-    def _mutants(self, parents: list[Reward]) -> Iterable[Reward]:
-        return mutants(parents, self.written, self._rng)
+    def _final(self, count: int, size: int) -> None:
+        """The best on one seed is partly lucky, so `size` leaders get their seed number `count`."""
+        leaders = [each for each in self.ranking() if len(each.outcomes) >= count - 1]
+        leaders.sort(key=lambda trial: -sum(each.score for each in trial.outcomes[: count - 1]))
+        costs = np.cumsum([len(each.outcomes) < count for each in leaders[:size]])
+        if len(leaders := leaders[: (costs <= self.left).sum()]) > 1:
+            self.study.train(leaders := [each for each in leaders if len(each.outcomes) < count], count)
+            for trial in leaders:
+                self._announce(trial)
 
-    @property
-    def _metric(self) -> str:
-        return "success_rate" if self._runs.tuning.objective == "success_rate" else "base_return"
+    def _mean_in_training(self, trial: Trial) -> float:
+        return float(np.mean(scores)) if len(scores := self.behaviours(trial).scores) else 0.0
 
-    def _constant_objective(self) -> float | None:
-        finished = any(trial.scores for trial in self.trials)
-        return only_value(self.trials, f"train/{self._metric}", f"eval/{self._metric}") if finished else None
+    def _has_signal(self) -> bool:
+        return len({each.score for each in self.trials if each.has_score}) > 1 or self.behaviours().vary
 
-    def _refuse_unearned_objective(self) -> None:
-        if (value := self._constant_objective()) is not None:
+    def _refuse_constant_score(self) -> None:
+        scores = [each.score for each in self.trials if each.has_score]
+        if len(scores) > 1 and not self._has_signal():
+            advice = "Check env.objective, raise steps, or add a term that leads towards the objective"
             raise BadInput(
-                f"no candidate ever earned the objective: throughout {len(self.trials)} runs, the "
-                f"{self._metric.replace('_', ' ')} was {value:g}. So there is no winner. Check "
-                "env.objective, raise steps, or add a term that leads towards the objective"
+                f"no candidate ever earned the objective: throughout {len(scores)} runs, the score was "
+                f"{scores[0]:g}. So there is no winner. "
+                + ("Check that tune.train uses its weights" if self.runs.tuning.train else advice)
             )
 
-    def _round(self, title: str, proposals: Iterable[Reward], size: int, limit: int) -> None:
-        tried, trials = {trial.reward.key() for trial in self.trials}, list[Trial]()
-        idle = [weight for weight in self.written.weights if self._never_paid(weight.name)]
-        for proposal in proposals:
-            # A change to an idle term would only repeat a run.
-            reward = self.screening.weakened(proposal.with_weights(idle))
-            if reward.key() not in tried:
-                tried.add(reward.key())
-                trials.append(Trial(len(self.trials) + len(trials), reward))
-            if len(trials) == size:
-                break
-        self.halving.race(trials, limit)
-        if trials := [trial for trial in trials if trial.run]:
-            self.trials += trials
-            self._announce(title, trials)
+    def _announce(self, trial: Trial) -> None:
+        broken = "".join(f", breaks {name}" for name in self.runs.broken_limits(trial.outcomes))
+        outcome = f"{trial.score:.4g} (n={len(trial.outcomes)}{broken})" if trial.has_score else "failed"
+        scales = ", ".join(f"{name} {self.weights.shown(trial.params, name)}" for name in self.weights.names)
+        say(f"Trial {trial.number}: {outcome}" + f" with {scales}" * (len(trial.outcomes) == 1))
 
-    def _never_paid(self, name: str) -> bool:
-        metrics = f"shaping/{name}/return", f"shaping/{name}/unscaled_return", f"eval/terms/{name}"
-        return only_value(self.trials, *metrics) == 0
-
-    def _announce(self, stage: str, trials: list[Trial]) -> None:
-        say(f"{stage}, after {self.steps / self.run_steps:.1f} full runs:")
-        for trial in sorted(trials, key=Trial.rank, reverse=True):
-            where = f"n={len(trial.scores)}" if trial.scores else f"stopped at step {trial.reached:,}"
-            outcome = "failed" if trial.failed else f"{trial.score:.4g} ({where})"
-            say(f"  Trial {trial.number}: {outcome} with {trial.reward}")
+    def _add_trials_of_1aadaed(self) -> None:
+        """That release kept its candidates only as runs."""
+        configs = map(read_stored, self.runs.folder.glob("trials/*/config.yaml"))
+        terms = {config["label"]: config["shaping"] for config in configs}
+        while known := terms.get(f"trial {len(self.trials)}"):
+            forms = {f"shaping.{name}.form": it["form"] for name, it in known.items() if it.get("form")}
+            self._add(self.weights.params({name: it["scale"] for name, it in known.items()}) | forms)

@@ -1,117 +1,103 @@
-"""Scores on fresh seeds: what a reward reaches, and what each of its terms is worth."""
+"""What each term is worth: estimated from the trials, or measured by dropping it on fresh seeds."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from experiments.commands.tune.reward.candidates import Reward
-from experiments.commands.tune.runs import tally
+from experiments.commands.tune.reward.search import Search
+from experiments.commands.tune.runs import Outcome, finished
 from shaping import evidence
 from shaping.step import Floats
 
-_NEGLIGIBLE = 0.1  # Of the distance between the best and the worst reward measured.
-
-
-@dataclass(frozen=True)
-class Arm:
-    """A reward's score on each fresh seed, NaN where the run failed."""
-
-    scores: tuple[float, ...]
-
-    @property
-    def finished(self) -> list[float]:
-        return [score for score in self.scores if not math.isnan(score)]
-
-    @property
-    def iqm(self) -> float | None:
-        return float(evidence.iqm(self.finished)) if self.finished else None
-
-    def summary(self) -> dict[str, Any]:
-        return {"iqm": self.iqm, "interval": evidence.interval(self.finished), **tally(self.scores)}
-
-    def against(self, other: "Arm") -> str:
-        """`better`, `worse`, `level`, or `untested` where the seeds are too few to tell."""
-        if min(len(self.finished), len(other.finished)) < evidence.MIN_SEEDS:
-            return "untested"
-        return {1: "better", 0: "level", -1: "worse"}[evidence.lead(self.finished, other.finished).sign()]
+_NEGLIGIBLE = 0.1  # Of the distance between the best and the worst score.
+_RESAMPLES, _FEWEST_TRIALS = 200, 4
 
 
 @dataclass(frozen=True)
 class Worth:
-    """One term's, in the written reward less the terms in `removed`."""
-
-    present: Arm
-    absent: Arm
-    removed: tuple[str, ...]
-
-    @property
-    def change(self) -> float | None:
-        """The IQM without the term, minus that with it."""
-        absent, present = self.absent.iqm, self.present.iqm
-        return None if absent is None or present is None else absent - present
-
-    @property
-    def hides_others(self) -> bool:
-        """Where the seeds are too few for a test, every run without the term must beat every run with it."""
-        if (test := self.absent.against(self.present)) != "untested":
-            return test == "better"
-        return self.change is not None and min(self.absent.finished) > max(self.present.finished)
-
-    def interval(self) -> tuple[float, float] | None:
-        """A 95% bootstrap interval. Seeds are drawn as pairs, so a term that changes no run has [0, 0]."""
-        pairs = np.array([self.absent.scores, self.present.scores])
-        pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
-        if pairs.shape[1] < 2:
-            return None
-
-        def change(absent: Floats, present: Floats, axis: int) -> Any:
-            return evidence.iqm(absent) - evidence.iqm(present)
-
-        low, high = evidence.bootstrap(list(pairs), change, paired=True).confidence_interval
-        return float(low), float(high)
-
-    def finding(self, worst: float, best: float) -> str:
-        """`harmful`, `helpful`, `useless`, `hidden` or `unclear`, given the range of all the IQMs."""
-        test, interval = self.absent.against(self.present), self.interval()
-        margin = _NEGLIGIBLE * (best - worst)
-        if interval is None or (test == "untested" and any(interval)):
-            return "unclear"
-        if max(map(abs, interval)) <= margin:
-            learns = best == worst or max(self.absent.iqm or 0, self.present.iqm or 0) > worst + margin
-            return "useless" if learns else "hidden"
-        return {"better": "harmful", "worse": "helpful", "level": "unclear"}[test]
+    finding: str
+    change: float | None = None
+    """The score of the written reward without the term, minus that with it."""
+    interval: tuple[float, float] | None = None
 
 
-def worth_of_terms(
-    written: Reward,
-    suspects: Sequence[str],
-    exploitable: Sequence[str],
-    measure: Callable[[Sequence[Reward]], list[Arm]],
-) -> dict[str, Worth]:
-    """A harmful term hides the others' worth, so it is taken out, and they are measured without it.
+def against(ours: Sequence[Outcome], theirs: Sequence[Outcome]) -> str:
+    """`better`, `worse`, `level`, or `untested` where the seeds are too few to tell."""
+    if min(len(finished(ours)), len(finished(theirs))) < evidence.MIN_SEEDS:
+        return "untested"
+    return {1: "better", 0: "level", -1: "worse"}[evidence.lead(finished(ours), finished(theirs)).sign()]
 
-    The `suspects` go first, which spares most of the runs. One that is `exploitable` is taken out unless
-    dropping it does harm, since a second harmful term may be hiding it in turn.
+
+def measured(present: Sequence[Outcome], absent: Sequence[Outcome], worst: float, best: float) -> Worth:
+    """`worst` and `best` are the extremes of all the rewards' interquartile means."""
+    having, lacking = finished(present), finished(absent)
+    if not (having and lacking):
+        return Worth("unclear")
+
+    def change(first: Any, second: Any, axis: int = -1) -> Any:
+        return evidence.iqm(first) - evidence.iqm(second)
+
+    ends = (0.0, 0.0) if having == lacking else None  # The term changed no run.
+    if not ends and min(len(having), len(lacking)) > 1:
+        low, high = evidence.bootstrap([lacking, having], change).confidence_interval
+        ends = float(low), float(high)
+    test, margin = against(absent, present), _NEGLIGIBLE * (best - worst)
+    finding = {"better": "harmful", "worse": "helpful"}.get(test, "unclear")
+    if ends and max(map(abs, ends)) <= margin and (test == "level" or having == lacking):
+        learns = best == worst or max(map(evidence.iqm, (having, lacking))) > worst + margin
+        finding = "useless" if learns else "hidden"
+    return Worth(finding, float(change(lacking, having)), ends)
+
+
+def estimated(search: Search) -> dict[str, Worth]:
+    """With an interval from resampling the trials.
+
+    A bonus is judged by the behaviours that the written reward would choose without it. A potential leaves
+    that choice alone, and the user's trainer shows no behaviours, so those are judged by a regression.
     """
-    worths: dict[str, Worth] = {}
-    removed: tuple[str, ...] = ()
+    weights, seen = search.weights, search.behaviours()
+    trials = [each for each in search.trials if each.has_score]
+    written, scores = weights.lasting(weights.written), np.array([each.score for each in trials])
+    factors = np.array([[*weights.scales_of(each.params).values()] for each in trials]) / [
+        each or 1 for each in weights.scales.values()
+    ]
+    is_priced, is_varied = (written != 0) & seen.vary, np.ptp(factors, axis=0) > 0
 
-    def measured(names: list[str]) -> dict[str, Worth]:
-        rest = written.without(*removed)
-        present, *absent = measure([rest, *(rest.without(name) for name in names)])
-        return {name: Worth(present, arm, removed) for name, arm in zip(names, absent, strict=True)}
+    def changes(drawn: Any) -> Floats:
+        found = -_slopes(2 * factors[drawn] / (1 + factors[drawn]), scores[drawn])
+        if len((again := seen.of_trials([trials[each].number for each in drawn])).scores):
+            for index in np.flatnonzero(is_priced):
+                found[index] = again.expected(np.where(np.arange(len(written)) == index, 0, written))
+            found[is_priced] -= again.expected(written)
+        return found
 
-    for suspect in suspects:
-        worth = measured([suspect])[suspect]
-        if worth.hides_others or (suspect in exploitable and worth.absent.against(worth.present) != "worse"):
-            worths[suspect], removed = worth, (*removed, suspect)
-    while names := [weight.name for weight in written.weights if weight.name not in removed]:
-        worths |= measured(names)
-        harmful = [name for name in names if worths[name].hides_others]
-        if not harmful:
-            break
-        removed += (max(harmful, key=lambda name: worths[name].change or 0),)
-    return {weight.name: worths[weight.name] for weight in written.weights}
+    centres, ends = _resampled(changes, len(trials))
+    margin, worths = _NEGLIGIBLE * np.ptp(scores), {}
+    for index, name in enumerate(weights.names):
+        change, (low, high) = float(centres[index]), ends[:, index].tolist()
+        if seen.is_silent[index]:
+            worths[name] = Worth("useless", 0.0, (0.0, 0.0))
+        elif len(trials) < _FEWEST_TRIALS or not (is_priced[index] or is_varied[index]):
+            worths[name] = Worth("unclear")
+        else:
+            is_clear = abs(change) > margin and low * high > 0
+            finding = "unclear" if not is_clear else "harmful" if change > 0 else "helpful"
+            worths[name] = Worth(finding, change, (low, high))
+    return worths
+
+
+def _slopes(amounts: Floats, scores: Floats) -> Floats:
+    """By ridge, since there may be more terms than trials. An amount is 0 if off, and 1 as written."""
+    centred = amounts - amounts.mean(axis=0)
+    return np.asarray(
+        np.linalg.solve(centred.T @ centred + np.eye(amounts.shape[1]), centred.T @ scores), float
+    )
+
+
+def _resampled(figures: Callable[[Any], Floats], count: int) -> tuple[Floats, Floats]:
+    """The first trial is the written reward, to which every figure refers, so each draw holds it."""
+    draws = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
+    draws[:, 0] = 0
+    return figures(np.arange(count)), np.quantile(list(map(figures, draws)), [0.025, 0.975], axis=0)

@@ -1,20 +1,28 @@
+import json
 import math
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
-from experiments.commands.tune.reward.candidates import Reward, combined
-from experiments.commands.tune.reward.halving import Trial
-from experiments.commands.tune.reward.page import sentences
+from experiments.commands.sweep.launch import Launcher
+from experiments.commands.tune.reward import worth
+from experiments.commands.tune.reward.behaviours import Behaviours
+from experiments.commands.tune.reward.gate import Gate
+from experiments.commands.tune.reward.proposals import propose
 from experiments.commands.tune.reward.search import Search
-from experiments.commands.tune.reward.worth import Arm, worth_of_terms
-from experiments.commands.tune.runs import Runs
+from experiments.commands.tune.reward.weights import Weights
+from experiments.commands.tune.runs import Outcome
+from experiments.commands.tune.space import tuning_of
 from experiments.errors import BadInput
+from experiments.settings.composing import Composer
 
 # Three steps to the right end an episode with 1. `lingering` pays more than that for never arriving.
 CORRIDOR = """
 import gymnasium as gym, numpy as np
+from pathlib import Path
 class Corridor(gym.Env):
     observation_space, action_space = gym.spaces.Box(0, 3, (1,)), gym.spaces.Discrete(2)
     def __init__(self, prize=1.0): self.prize = prize
@@ -27,7 +35,7 @@ class Corridor(gym.Env):
 gym.register("Corridor-v0", Corridor, max_episode_steps=8)
 def place(obs): return obs[:, 0]
 def lingering(step): return 1.0 - step.action
-def undefined_later(step): return np.where(step.obs[:, 0] == 2, np.nan, 0)
+def undefined_later(step): return np.where((step.obs[:, 0] == 2) & Path("trained").exists(), np.nan, 0)
 def never(step): return 0.0 * step.action
 """
 SETTINGS = """
@@ -43,7 +51,7 @@ shaping:
   lingering: {fn: corridor.py:lingering, scale: 2}
   never: {fn: corridor.py:never}
 """
-LINE = "tune search=reward config=mine.yaml tune.trials=8 tune.seeds=1 resume=true"
+LINE = "tune search=reward config=mine.yaml tune.trials=8 tune.seeds=1 tune.jobs=2 resume=true"
 
 
 @pytest.fixture
@@ -52,130 +60,188 @@ def corridor(run):
     Path("mine.yaml").write_text(SETTINGS)
 
 
+def stop_at_launch(patch, number):
+    launch, launches = Launcher.launch, []
+
+    def stopping(self, works, folder, supervision, env):
+        launches.append(works)
+        launch(self, works[:1] if len(launches) == number else works, folder, supervision, env)
+
+    patch.setattr(Launcher, "launch", stopping)
+
+
 @pytest.mark.slow
 def test_the_search_mends_an_exploitable_reward_within_its_budget(run, corridor, monkeypatch):
-    train = Runs.train
-
-    def stopped_at_the_second_pause(self, requests, until=None):
-        if until == 256:
-            self.supervision.stop.touch()
-        return train(self, requests, until)
-
     with monkeypatch.context() as patch:
-        patch.setattr(Runs, "train", stopped_at_the_second_pause)
+        stop_at_launch(patch, 2)
         assert "resume=true continues" in run(LINE, status=1).out
     done = run(LINE)
     folder = done.folder.parent
     outcome, page = run.json(folder / "tune.json"), (folder / "report.html").read_text()
     assert [outcome["fresh"][name]["iqm"] for name in ("tuned", "written")] == [1, 0]
-    assert outcome["without"] == {"lingering": 1, "never": 0, "place": 0}
-    assert "Harmful: lingering." in page and "Useless as written: never, place." in page
+    assert "adds 15 runs on fresh seeds" in done.out and len(list(folder.glob("fresh/*"))) == 15
+    assert outcome["without_is_estimated"] and outcome["without"]["lingering"] > 0.2
+    assert "Drop: " in page and outcome["terms"]["never"]["finding"] == "useless"
     assert "beats the reward as written, and is no better than no shaping" in page
-    best = yaml.safe_load(done.folder.read_text())
-    assert (best["shaping.lingering.scale"], best["shaping.lingering.form"]) != (2, "raw")
-    assert run(f"{done.folder} seed=1000").json("result.json")["eval"]["base_return"] == 1
-
-    trials = [run.metrics(trial)[-1]["env_step"] for trial in folder.glob("trials/*")]
-    assert sum(trials) < outcome["steps"] <= 8 * 384
-    assert f"{sum(trials):,} to train" in page
-    assert min(trials) < 384 and set(trials) <= {128, 256, 384}
-    configs = [yaml.safe_load(file.read_text()) for file in folder.glob("trials/*/config.yaml")]
-    later = [each["shaping"]["never"] for each in configs if int(each["label"].split()[1]) >= 6]
-    assert {(term["scale"], term["form"]) for term in later} == {(1, "raw")}
+    assert "<a href" not in page.split("<script>")[0]
+    weights, best = run.json(folder / "weights.json"), yaml.safe_load(done.folder.read_text())
+    assert {name: term.get("scale", 1) for name, term in best["shaping"].items()} == weights
+    # Never arriving is worth 10 times the scale, and arriving 0.81.
+    assert weights["lingering"] < 0.081 and weights["never"] == 1
+    steps = sum(run.metrics(trial)[-1]["env_step"] for trial in folder.glob("trials/*"))
+    assert steps <= outcome["steps"] <= 8 * 384
     runs = run.runs()
     assert run(LINE).folder == done.folder
     assert (run.runs(), run.json(folder / "tune.json")) == (runs, outcome)
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert run(f"{done.folder} seed=1000").json("result.json")["eval"]["base_return"] == 1
 
 
 @pytest.mark.slow
 def test_an_objective_that_is_never_earned_ends_the_search_with_no_winner(run, corridor):
-    done = run(f"{LINE} +env.kwargs.prize=0 audit.search_steps=0", status=2)
-    assert "no candidate ever earned the objective" in done.err
-    assert (
-        "each term alone" in done.out
-        and "Round 2" not in done.out
-        and not list(run.folder.rglob("best.yaml"))
-    )
+    done = run(f"{LINE} +env.kwargs.prize=0 audit.search_steps=0 tune.trials=4", status=2)
+    assert "no candidate ever earned the objective" in done.err and not list(run.folder.rglob("best.yaml"))
 
 
-def test_a_reward_with_no_term_is_refused_before_a_folder_is_made(run):
-    assert "none is" in run("tune search=reward env=mountaincar", status=2).err
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("shaping=none", "none is"),
+        ("tune.fixed=[lingerng]", "lingering"),
+        ("tune.fixed=[place,lingering,never]", "no weight to search"),
+        ("tune.fixed=place tune.ranges.place=[1,2]", "is in tune.fixed"),
+        ("tune.ranges.place=[2,1]", "[least, most]"),
+        ("tune.ranges.place=[-1,1]", "tune.ranges.place"),
+        ("tune.train=missing.py:train", "no such file"),
+        ("tune.train=corridor.py:never tune.objective=success_rate", "returns the score"),
+        ("search=ppo tune.fixed=[place]", "a setting of search=reward"),
+    ],
+)
+def test_bad_settings_are_refused_before_a_folder_is_made(run, corridor, words, cause):
+    assert cause in run(f"{LINE} {words}", status=2).err
     assert not Path("runs").exists()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("fn", ["lingering", "undefined_later"])
 def test_a_leader_whose_audit_finds_an_exploit_or_breaks_off_does_not_win(run, corridor, monkeypatch, fn):
-    """With no screen and no rounds, only the real audit stands in the way."""
-    winners = []
+    def audit_the_written(search):
+        search._train()
+        Path("trained").touch()
+        (trial,) = search.trials
+        assert trial.has_score and not search.gate.passes(trial)
+        priced = Gate(search.runs, search.weights, search.trials)
+        paid = [priced._leads(np.array([scale, 0, 0])).tolist() for scale in (0.079, 0.083)]
+        raise BadInput(str(np.sign(paid).tolist()))
 
-    def two_candidates(search):
-        rewards = search.written, search.written.without("lingering", "never")
-        search.trials = [Trial(number, each) for number, each in enumerate(rewards)]
-        winners.append(search.best_audited().reward.paying)
-        raise BadInput("that is all")
-
-    monkeypatch.setattr("experiments.commands.tune.reward.search._SCREEN_SHARE", 0)
-    monkeypatch.setattr(Search, "ranking", lambda search: search.trials)
-    monkeypatch.setattr(Search, "run", two_candidates)
-    run(f"{LINE} shaping.lingering.fn=corridor.py:{fn}", status=2)
-    assert winners == [["place"]]
+    monkeypatch.setattr(Search, "run", audit_the_written)
+    done = run(f"{LINE} shaping.lingering.fn=corridor.py:{fn}", status=2)
+    assert ("[[-1.0], [1.0]]" if fn == "lingering" else "[[], []]") in done.err
 
 
-def reward(**scales):
-    return Reward.written({name: {"scale": scale, "form": "raw"} for name, scale in scales.items()})
+# `torque` only costs score, but the limit needs it. `wrong` does harm, and `speed` is best at 4.
+TRAINER = """
+import json, math, os
+def train(weights, seed):
+    with open("calls", "a") as file: print(json.dumps([weights, seed]), file=file)
+    if seed == 0 and (count := len(open("calls").readlines())) in (3, 4, 5):
+        return {3: lambda: os.abort(), 4: lambda: {"score": math.nan, "heat": 0}, 5: lambda: exit()}[count]()
+    score = -math.log(weights["speed"] / 4) ** 2 - 2 * math.log1p(weights["wrong"]) + weights["torque"]
+    return {"score": score + seed % 5 / 1000, "heat": 1 / (0.1 - weights["torque"])}
+"""
+OWN = """
+shaping: {speed: {scale: 1}, wrong: {scale: 3}, torque: {scale: -0.5},
+  alive: {scale: 0.25}, spare: {scale: 0}}
+limits: {heat: {max: 2.5}}
+tune: {train: "trainer.py:train", fixed: [alive], ranges: {speed: [0.5, 8]}, trials: 20}
+"""
 
 
-def test_changes_that_helped_are_combined_and_then_taken_further():
-    better = [reward(a=4, b=4, c=1), reward(a=4, b=1, c=1), reward(a=0, b=1, c=1), reward(a=1, b=0, c=1)]
-    assert combined(reward(a=1, b=1, c=1), better) == [reward(a=4, b=0, c=1), reward(a=8, b=0, c=1)]
+@pytest.mark.slow
+def test_the_users_trainer_is_tuned_within_its_ranges_and_limits(run, monkeypatch):
+    Path("mine").mkdir()
+    Path("mine/trainer.py").write_text(TRAINER)
+    Path("mine/own.yaml").write_text(OWN)
+    line = "tune search=reward config=mine/own.yaml resume=true"
+    with monkeypatch.context() as patch:
+        patch.setattr(Search, "_final", lambda search, *_: search.runs.supervision.stop.touch())
+        run(line, status=1)
+    done = run(line)
+    calls = [json.loads(each) for each in Path("calls").read_text().splitlines()]
+    assert len(calls) == len({str(each) for each in calls}) == 20 + 10
+    assert all((it["alive"], it["spare"]) == (0.25, 0) and 0.5 <= it["speed"] <= 8 for it, _ in calls)
+    folder = done.folder.parent
+    weights, outcome = run.json(folder / "weights.json"), run.json(folder / "tune.json")
+    assert weights["torque"] <= -0.3 and weights["wrong"] < 1 and weights["speed"] > 1.5
+    assert outcome["against"] == {"written": "better", "none": "untested"} and outcome["verdict"] is None
+    assert outcome["fresh"]["limits"]["heat"] == {
+        "value": pytest.approx(1 / (0.1 - weights["torque"])),
+        "met": True,
+    }
+    assert [run.json(each)["status"] for each in folder.glob("trials/*/result.json")].count("failed") == 3
+    assert outcome["without"]["wrong"] > 0 and outcome["terms"]["spare"]["finding"] == "off"
+    assert "must stay" in run(f"tune resume={folder} tune.fixed=[wrong]", status=2).err
+
+    Path("mine/trainer.py").write_text(TRAINER.replace("math.log(weights", "math.log(1e-3 + weights"))
+    assert "with its file as it was" in run(f"tune resume={folder}", status=2).err
+    line += " tune.trials=4 tune.drop_each=true tune.seeds=1"
+    outcome = run.json(run(line).folder.parent / "tune.json")
+    assert (
+        outcome["without"]["wrong"] == pytest.approx(2 * math.log(4)) and not outcome["without_is_estimated"]
+    )
+    findings = {name: term["finding"] for name, term in outcome["terms"].items()}
+    assert (findings["wrong"], findings["speed"], findings["alive"]) == ("harmful", "helpful", "useless")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="submitit's stand-in for a cluster")
+def test_trials_run_on_the_launcher_that_a_sweep_would_use(run):
+    Path("trainer.py").write_text(
+        "import os\ndef train(w, seed): return w['a'] + 100 * ('SUBMITIT_EXECUTOR' in os.environ)"
+    )
+    words = "tune.train=trainer.py:train tune.trials=4 tune.seeds=1 tune.fresh_seeds=1 tune.jobs=2"
+    Path("own.yaml").write_text("shaping: {a: {scale: 1}}")
+    done = run(f"tune search=reward own.yaml {words} hydra/launcher=submitit_local")
+    assert run.json(done.folder.parent / "tune.json")["fresh"]["written"]["scores"] == [101]
+
+
+def weights_of(scales, *words):
+    shaping = {name: {"fn": f"info.{name}", "scale": scale} for name, scale in scales.items()}
+    composed = Composer({"shaping": shaping}, tuning=True)(list(words))
+    return Weights(composed.config, tuning_of(composed))
+
+
+def test_no_point_leaves_the_ranges_and_only_a_range_with_0_drops_a_term():
+    weights = weights_of({"a": -0.123, "b": 1, "c": 2}, "tune.ranges.a=[0.5,1.01]", "tune.ranges.c=[0,1]")
+    low, high = (weights.scales_at({name: it[end] for name, it in weights.bounds.items()}) for end in (0, 1))
+    assert (low, high) == ({"a": -0.0615, "b": 0, "c": 0}, {"a": -0.12, "b": 100, "c": 2})
+    assert weights.scales_at({}) == weights.scales
+
+
+@pytest.mark.parametrize("idle", [2, 95])
+def test_a_proposal_lowers_the_terms_that_pay_for_failing_and_leaves_silent_ones(idle):
+    rng, names = np.random.default_rng(0), [f"bad{each}" for each in range(4)]
+    weights = weights_of(dict.fromkeys([*names, "good", *(f"idle{each}" for each in range(idle))], 1))
+    scores = rng.random(40)
+    terms = np.c_[1 - scores[:, None] + rng.normal(0, 0.1, (40, 4)), scores, np.zeros((40, idle))]
+    seen = Behaviours(scores, 0 * scores, terms, np.zeros(40))
+    scales = weights.scales_at(propose(weights, seen, [], lambda _: 0, rng))
+    assert scales["good"] > 2 * sum(scales[name] for name in names) and scales["idle0"] == 1
+    assert seen.expected(np.array([*scales.values()])) > 0.8 > 0.2 > seen.expected(np.ones(5 + idle))
 
 
 @pytest.mark.parametrize(
-    ("harms", "suspects", "exploitable", "findings"),
+    ("having", "lacking", "finding"),
     [
-        (["a"], [], [], {"a": "harmful", "b": "useless", "good": "helpful"}),
-        (["a"], ["b"], [], {"a": "harmful", "b": "useless", "good": "helpful"}),
-        (["a", "b"], ["a"], ["a"], {"a": "hidden", "b": "harmful", "good": "helpful"}),
-        (["a", "b"], [], [], {"a": "hidden", "b": "hidden", "good": "hidden"}),
+        ([1, 2, 3, 4, 5], [60, 70, 80, 90, 99], "harmful"),
+        ([90, 91, 92, 93, 94], [85, 86, 87, 88, 89], "helpful"),
+        ([90, 92, 94, 96, 98], [91, 93, 95, 96, 97], "useless"),
+        ([1, 2, 3, 4, 5], [1, 2, 3, 4, 5], "hidden"),
+        ([20, 40, 60, 80, 99], [19, 39, 59, 79, 98], "unclear"),
+        ([1, 2, 3, 4, math.nan], [60, 70, 80, 90, 99], "unclear"),
     ],
 )
-def test_terms_are_measured_without_the_harmful_ones(harms, suspects, exploitable, findings):
-    def measure(rewards):
-        levels = [
-            0 if set(harms) & set(each.paying) else 50 + 50 * ("good" in each.paying) for each in rewards
-        ]
-        return [Arm(tuple(level + seed for seed in range(5))) for level in levels]
-
-    worths = worth_of_terms(reward(a=1, b=1, good=1), suspects, exploitable, measure)
-    assert {name: worth.finding(2, 102) for name, worth in worths.items()} == findings
-    assert worths["good"].change == (-50 if findings["good"] == "helpful" else 0)
-
-
-def test_with_too_few_seeds_for_a_test_a_harmful_term_is_still_taken_out():
-    def measure(rewards):
-        return [Arm((0, 0) if "a" in each.paying else (5, 6 + ("b" in each.paying))) for each in rewards]
-
-    worths = worth_of_terms(reward(a=1, b=1, idle=1), [], [], measure)
-    assert [(each.change, each.finding(0, 6)) for each in worths.values()] == [
-        (6, "unclear"),
-        (-0.5, "unclear"),
-        (0, "useless"),
-    ]
-
-
-def test_no_difference_is_claimed_from_too_few_finished_seeds():
-    tuned, written = Arm((9, 9, 9, 9, math.nan)), Arm((0, 0, 0, 0, 0))
-    fresh = {
-        "seeds": range(5),
-        "tuned": tuned.summary(),
-        "written": written.summary(),
-        "none": written.summary(),
-    }
-    outcome = {
-        "fresh": fresh,
-        "against": dict.fromkeys(("written", "none"), tuned.against(written)),
-        "terms": {},
-    }
-    assert "no reward can be called better" in sentences(outcome, reward(a=1), reward(a=2))[0]
-    assert fresh["tuned"]["failed"] == 1
+def test_a_measured_worth_follows_the_one_test(having, lacking, finding):
+    arms = ([Outcome(Path(), 1, score) for score in scores] for scores in (having, lacking))
+    assert worth.measured(*arms, 0, 100).finding == finding

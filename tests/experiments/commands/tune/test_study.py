@@ -6,8 +6,10 @@ import pytest
 import yaml
 from optuna.distributions import FloatDistribution
 
+from experiments.commands.sweep.launch import Launcher
 from experiments.commands.tune import runs
-from experiments.commands.tune.study import propose
+from experiments.commands.tune.hyperparameters import _TPE, is_below_median
+from experiments.commands.tune.study import Trial, suggested
 from experiments.settings.composing import Composer, compose
 
 LINE = (
@@ -49,7 +51,7 @@ def test_a_search_survives_failed_trials_resumes_and_reports_fresh_seeds(run):
     outcome, best = run.json(folder / "tune.json"), yaml.safe_load(done.folder.read_text())
     assert outcome["picked_on"] == max(trial.value for trial in trials if trial.state.name == "COMPLETE")
     assert outcome["fresh"]["seeds"] == [1000, 1001]
-    assert "shaping.rnd.scale" not in best
+    assert list(best["shaping"]) == ["potential"]
     curve = [row["eval/base_return"] for row in run.metrics(run("seed=1000", done.folder).folder)]
     assert abs(sum(curve) / 3 - outcome["fresh"]["scores"][0]) < 1e-12
 
@@ -59,7 +61,7 @@ def test_a_search_stopped_in_its_first_trial_repeats_none_and_ends_when_all_are_
     Path("mine.yaml").write_text("agent.n_epochs: [1, 2, 3]")
     line = f"tune env=gym agent.n_steps=64 search=mine.yaml {TINY}"
     with monkeypatch.context() as patch:
-        patch.setattr(runs, "run_locally", lambda _, supervision, __: supervision.stop.touch())
+        patch.setattr(Launcher, "launch", lambda *given: given[3].stop.touch())
         assert "resume=true continues" in run(line, status=1).out
     done = run(line)
     assert sorted(trial.params["agent.n_epochs"] for trial in trials_in(done.folder.parent)) == [1, 2, 3]
@@ -97,16 +99,16 @@ def test_the_best_of_a_search_from_a_runs_config_holds_only_settings(tmp_path, p
     assert compose([f"config={best}"]) == search.config(params) != stored
 
 
-def test_after_five_trials_the_sampler_goes_where_scores_were_high_and_runs_did_not_fail():
-    space = {"x": FloatDistribution(0, 1)}
-    outcomes = [(0.1, None), (0.3, 1.0), (0.5, 2.0), (0.7, 3.0), (0.9, 4.0)]
-    earlier = [
-        optuna.create_trial(
-            params={"x": x},
-            distributions=space,
-            value=value,
-            state=optuna.trial.TrialState["COMPLETE" if value else "FAIL"],
-        )
-        for x, value in outcomes
-    ]
-    assert np.quantile([propose(space, earlier, seed)["x"] for seed in range(20)], 0.1) > 0.6
+def test_the_sampler_goes_where_the_best_trials_were():
+    ranked = [{"x": x} for x in (0.9, 0.7, 0.5, 0.3, 0.1)]
+    draws = [suggested(_TPE, {"x": FloatDistribution(0, 1)}, ranked, [], seed)["x"] for seed in range(20)]
+    assert np.median(draws) > 0.7
+
+
+def test_a_trial_is_pruned_by_its_mean_so_far_and_not_by_its_luckiest_seed():
+    def trial(scores, state=optuna.trial.TrialState.COMPLETE):
+        return Trial(0, {}, {}, state, [runs.Outcome(Path(), 1, score) for score in scores])
+
+    complete = [trial([10] * 4), trial([10] * 4)]
+    assert [is_below_median(trial([11, -100][:count]), complete) for count in (1, 2)] == [False, True]
+    assert not is_below_median(trial([-100]), complete[:1])

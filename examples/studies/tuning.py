@@ -1,0 +1,90 @@
+"""Measure `tune search=reward` beside plain TPE and random search, on the tasks of ../tuning/cases.py.
+
+`python examples/studies/tuning.py FOLDER` trains the test set, or goes on with it, and writes
+docs/results/tuning.csv. With the names of tasks after the folder, it prints their rows.
+"""
+
+import json
+import math
+import runpy
+import sys
+from pathlib import Path
+
+import optuna
+import pandas as pd
+import yaml
+
+from experiments import cli
+from experiments.commands.sweep.child import supervised
+from experiments.commands.tune.runs import Request, Runs
+from experiments.settings.composing import Composer
+
+ROOT = Path(__file__).resolve().parents[2]
+CASES = runpy.run_path(str(ROOT / "examples/tuning/cases.py"))
+ARMS = ("written", "sound", "ours, 20 runs", "TPE, 20 runs", "random, 60 runs")
+
+
+def scales(task, draw):
+    terms = CASES["settings"](task, draw)["shaping"]
+    return {f"shaping.{name}.scale": term["scale"] for name, term in terms.items()}
+
+
+def baseline(runs, written, sampler, trials, name):
+    """It starts from the written weights, is told their true range, and spends nothing on audits."""
+    space = {key: optuna.distributions.FloatDistribution(-math.log(30), math.log(30)) for key in written}
+    study, tried = optuna.create_study(sampler=sampler, direction="maximize"), []
+    study.enqueue_trial(dict.fromkeys(written, 0.0))
+    for number in range(trials):
+        trial = study.ask(space)
+        params = {key: float(f"{written[key] * math.exp(log):.2g}") for key, log in trial.params.items()}
+        (outcome,) = runs.train([Request(params, 0, f"{name} {number}", name)])
+        excess = sum(runs.broken_limits([outcome]).values())
+        tried.append(
+            (-1e6 if math.isnan(outcome.score) else -1e3 - excess if excess else outcome.score, params)
+        )
+        study.tell(trial, tried[-1][0])
+    return max(tried, key=lambda each: each[0])[1]
+
+
+def measure(task, folder):
+    """Each arm's scores on the fresh seeds, and whether their mean keeps the limits."""
+    draw, file = (CASES["TEST"] | CASES["DEVELOPMENT"])[task], folder / "written.yaml"
+    folder.mkdir(parents=True, exist_ok=True)
+    file.write_text(yaml.safe_dump(CASES["settings"](task, draw)))
+    cli.run(["tune", "search=reward", f"config={file}", "tune.jobs=4", "resume=true", f"out={folder}/ours"])
+    found = [json.loads(each.read_bytes())["fresh"] for each in folder.glob("ours/*/tune.json")]
+    written, samplers = scales(task, draw), optuna.samplers
+    with supervised(folder) as supervision:
+        runs = Runs(Composer(), [f"config={file}", "audit.enabled=false"], folder, supervision)
+
+        def fresh(params, label):
+            return runs.tally(
+                runs.train([Request(params, seed, label, "fresh") for seed in runs.fresh_seeds])
+            )
+
+        tpe = samplers.TPESampler(seed=0, n_startup_trials=5, multivariate=True)
+        # A search with no winner leaves the user with the written reward.
+        arms = [
+            found[0]["written"] if found else fresh(written, "written"),
+            fresh(scales(task, None), "sound"),
+        ]
+        arms += [
+            found[0]["tuned"] if found else arms[0],
+            fresh(baseline(runs, written, tpe, 20, "tpe"), "tpe"),
+        ]
+        arms += [fresh(baseline(runs, written, samplers.RandomSampler(0), 60, "random"), "random")]
+    return dict(zip(ARMS, arms, strict=True))
+
+
+if __name__ == "__main__":
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    rows = [
+        (task, len(scales(task, None)), name, seed, score, all(it["met"] for it in arm["limits"].values()))
+        for task in sys.argv[2:] or CASES["TEST"]
+        for name, arm in measure(task, Path(sys.argv[1]).resolve() / task).items()
+        for seed, score in enumerate(arm["scores"], 1000)
+    ]
+    table = pd.DataFrame(rows, columns=["task", "terms", "label", "seed", "base_return", "keeps_limits"])
+    table.to_csv(
+        sys.stdout if sys.argv[2:] else ROOT / "docs/results/tuning.csv", index=False, float_format="%.8g"
+    )

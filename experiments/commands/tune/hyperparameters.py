@@ -1,0 +1,85 @@
+"""Search the settings of a search file."""
+
+from functools import partial
+
+import numpy as np
+from optuna.samplers import TPESampler
+from optuna.trial import TrialState
+
+from experiments.commands.tune.runs import Request, Runs
+from experiments.commands.tune.study import Point, Space, Study, Trial, suggested
+from experiments.display import say
+from experiments.storage import run_folder
+
+# Optuna's own start-ups, 10 and 5, would use half of the default 20 trials.
+_RANDOM_TRIALS, _UNPRUNED_TRIALS = 5, 2
+_MODEL_DRAWS, _DRAWS = 5, 300
+_TPE = partial(TPESampler, multivariate=True)
+
+
+def search_settings(runs: Runs, space: Space) -> int:
+    """Returns the exit status."""
+    study = Study(runs, space, {})
+    while True:
+        room = min(runs.at_once - len(study.open_trials), runs.tuning.trials - len(study.trials))
+        for _ in range(room):
+            if (point := _untried(study)) is not None:
+                study.add(point, point)
+        if not study.open_trials:
+            break
+        _finish(study)
+    if len(study.trials) < runs.tuning.trials:
+        say(f"The search ends after {len(study.trials)} trials, since it finds no settings that are untried.")
+    complete = [each for each in study.ranked() if each.state == TrialState.COMPLETE]
+    if not complete or study.excess(best := complete[0]):
+        say("No trial kept the limits, so there is no winner." if complete else "No trial finished.")
+        return 1
+    file, label = runs.write_best(best.params), f"best (trial {best.number})"
+    fresh = runs.tally(runs.train([Request(best.params, seed, label, "fresh") for seed in runs.fresh_seeds]))
+    runs.write_outcome(best.number, best.params, best.score, fresh={"seeds": runs.fresh_seeds, **fresh})
+    score = "nothing" if fresh["mean"] is None else f"{fresh['mean']:.4g}"
+    broken = "".join(f" It breaks the limit {name}." for name, it in fresh["limits"].items() if not it["met"])
+    say(
+        f"Trial {best.number} was picked on {best.score:.4g}. On {len(runs.fresh_seeds)} fresh seeds "
+        f"({fresh['failed']} failed) it scores {score}: report that.{broken}\n{file}"
+    )
+    return int(fresh["failed"] != 0)
+
+
+def _untried(study: Study) -> Point | None:
+    def identity(point: Point) -> str:
+        return run_folder.identity(study.runs.config(point), {})
+
+    tried, running = {identity(each.point) for each in study.trials}, [it.point for it in study.open_trials]
+    ranked = [each.point for each in study.ranked()] if len(study.trials) >= _RANDOM_TRIALS else []
+    draws = (
+        suggested(_TPE, study.space, ranked if draw < _MODEL_DRAWS else [], running, study.stream(draw))
+        for draw in range(_DRAWS)
+    )
+    return next((point for point in draws if identity(point) not in tried), None)
+
+
+def _finish(study: Study) -> None:
+    """The open trials, seed by seed."""
+    last = len(study.runs.seeds)
+    for seeds in range(1, last + 1):
+        study.train(study.open_trials, seeds)
+        for trial in (each for each in study.open_trials if len(each.outcomes) == seeds):
+            if seeds == last or not trial.has_score:
+                study.close(trial)
+            elif study.runs.tuning.prune and is_below_median(trial, study.trials):
+                study.close(trial, TrialState.PRUNED)
+            else:
+                continue
+            values = " ".join(
+                f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}"
+                for key, value in trial.params.items()
+            )
+            say(f"Trial {trial.number} {trial.state.name.lower()}: {trial.score:.4g} (n={seeds}) {values}")
+
+
+def is_below_median(trial: Trial, trials: list[Trial]) -> bool:
+    """Of the complete trials on the same seeds. Optuna's pruner would spare a trial for one lucky seed."""
+    rivals = [each.outcomes[: len(trial.outcomes)] for each in trials if each.state == TrialState.COMPLETE]
+    means = [np.mean([each.score for each in outcomes]) for outcomes in rivals]
+    return len(means) >= _UNPRUNED_TRIALS and bool(trial.score < np.median(means))

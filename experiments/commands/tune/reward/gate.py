@@ -1,0 +1,148 @@
+"""Keep rewards that can be exploited from winning.
+
+An audit that finds an exploit tells what each term pays for it. That prices it under any other weights.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from experiments.commands.audit.verb import main as audit_command
+from experiments.commands.sweep.child import LOG, call_apart
+from experiments.commands.sweep.local import FORKING
+from experiments.commands.tune.reward.weights import Weights
+from experiments.commands.tune.runs import Interrupted, Runs
+from experiments.commands.tune.study import Trial
+from experiments.display import say
+from experiments.settings.words import word
+from shaping.step import Floats
+
+MOST_AUDITS = 3
+"""Of leaders. After so many, only a reward that is safe by its form can win."""
+_MARGIN = 0.2  # A proposal keeps the honest behaviour's lead at this share of all that tells the two apart.
+_BLAMED = 0.1  # Of the largest share of the blame.
+
+
+@dataclass(frozen=True)
+class Audit:
+    trial: Trial
+    folder: Path
+
+    @cached_property
+    def report(self) -> dict[str, Any]:
+        """Its audit.json, which is empty if the audit failed."""
+        files = sorted(self.folder.glob("*/audit.json"))
+        return dict(json.loads(files[-1].read_bytes())) if files else {}
+
+    @property
+    def exploit(self) -> dict[str, Any]:
+        return self.report.get("exploit") or {}
+
+    @property
+    def told(self) -> str:
+        if not self.report.get("complete"):
+            return f"The audit broke off, and so cleared nothing: see {self.folder / LOG}"
+        return str(self.report["reason"])
+
+    @property
+    def is_exploitable(self) -> bool:
+        """An exploit does not count if its term is annealed away, or if it has the better base return.
+
+        The latter is worse only once discounted, and rewards are tuned for the undiscounted return.
+        """
+        verdict, exploit = self.report.get("verdict"), self.exploit
+        if verdict == "no_guarantee" and exploit.get("found"):
+            return bool(exploit["best_for_shaped"]["base_return"] <= exploit["best_for_base"]["base_return"])
+        return verdict == "changed"
+
+    @property
+    def blamed(self) -> list[str]:
+        shares = self.exploit.get("blame") or {}
+        if not shares:  # The task was solved exactly, and the repair names the terms.
+            scales = self.report.get("scales") or {}
+            shares = {name: it != self.trial.params[f"shaping.{name}.scale"] for name, it in scales.items()}
+        return [
+            name for name, it in shares.items() if self.is_exploitable and it > _BLAMED * max(shares.values())
+        ]
+
+
+class Gate:
+    """Audits run in processes of their own, and are kept for `resume=true`."""
+
+    def __init__(self, runs: Runs, weights: Weights, trials: Sequence[Trial]) -> None:
+        self._runs, self._weights, self._folder = runs, weights, runs.folder / "audits"
+        audits = (Audit(trial, self._folder / f"trial_{trial.number}") for trial in trials)
+        self.of_leaders = {each.trial: each for each in audits if (each.folder / ".done").exists()}
+        is_screened = (self._folder / "written" / ".done").exists()
+        written = (each for each in trials if each.params == weights.written)
+        self.screen = Audit(next(written), self._folder / "written") if is_screened else None
+
+    @property
+    def audits(self) -> list[Audit]:
+        return list(filter(None, [self.screen, *self.of_leaders.values()]))
+
+    def audit_written(self, written: Trial, leader: Trial, steps: int) -> None:
+        """A short search, with the leader's agent as an honest behaviour to beat."""
+        say(f"Searching for exploits of the reward as written, for {steps:,} steps.")
+        self.screen = self._audit("written", [written, leader], f"audit.search_steps={steps}")
+
+    def passes(self, trial: Trial) -> bool:
+        """As the `audit` command judges its run."""
+        if self._runs.tuning.train:
+            return True
+        is_safe = not self._weights.lasting(trial.params).any()
+        if self.rules_out(trial):
+            return False
+        if trial not in self.of_leaders and (is_safe or len(self.of_leaders) < MOST_AUDITS):
+            say(f"Auditing trial {trial.number}.")
+            self.of_leaders[trial] = self._audit(
+                f"trial_{trial.number}", [trial], *["audit.search_steps=0"] * is_safe
+            )
+        return trial in self.of_leaders and not self.rules_out(trial)
+
+    def rules_out(self, trial: Trial) -> bool:
+        scales = self._weights.lasting(trial.params)
+        if any(each.is_exploitable for each in self.audits if each.trial is trial):
+            return True
+        if trial in self.of_leaders and not self.of_leaders[trial].report.get("complete"):
+            return bool(scales.any())
+        return bool(scales.any() and (self._leads(scales) > 0).any())
+
+    def temptation(self, scales: Floats) -> float:
+        return float(100 * np.square(np.maximum(self._leads(scales) + _MARGIN, 0)).sum())
+
+    def _leads(self, scales: Floats) -> Floats:
+        """What each known exploit is paid more than the honest behaviour, from −1 to 1."""
+        parts = self._exploits * np.r_[1, scales]
+        return np.asarray(parts.sum(axis=1) / (np.abs(parts).sum(axis=1) + 1e-300))
+
+    @cached_property
+    def _exploits(self) -> Floats:
+        """A row for each: its lead in what no weight changes, and then in each term at scale 1."""
+        names, rows = self._weights.names, []
+        for audit in self.audits:
+            if audit.is_exploitable and audit.exploit.get("found"):
+                tempted, honest = (audit.exploit[f"best_for_{side}"]["terms"] for side in ("shaped", "base"))
+                scales = self._weights.lasting(audit.trial.params)
+                leads = np.array([tempted.get(name, 0) - honest.get(name, 0) for name in names]) * (
+                    scales != 0
+                )
+                rows.append([audit.exploit["gain"] - leads.sum(), *(leads / np.where(scales, scales, 1))])
+        return np.array(rows).reshape(-1, 1 + len(names))
+
+    def _audit(self, name: str, trials: Sequence[Trial], *words: str) -> Audit:
+        (folder := self._folder / name).mkdir(parents=True, exist_ok=True)
+        agents = [str(each.outcomes[0].folder) for each in trials]
+        command = partial(audit_command, [*agents, *words, word("out", str(folder))])
+        call_apart(command, folder, self._runs.supervision, FORKING)
+        if self._runs.supervision.cancelled():
+            raise Interrupted
+        (folder / ".done").touch()
+        vars(self).pop("_exploits", None)
+        say(f"  {(audit := Audit(trials[0], folder)).told}")
+        return audit

@@ -1,0 +1,90 @@
+"""The weights that a search may give the terms: their ranges, and the settings that each choice means."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from optuna.distributions import FloatDistribution
+
+from experiments.commands.tune.space import Tuning
+from experiments.commands.tune.study import Point, Space
+from experiments.errors import BadInput, unknown
+from experiments.settings.tree import Config
+from shaping.step import Floats
+
+Params = Mapping[str, Any]
+UNSHAPED = {"reward.objective_scale": 1.0, "reward.floor": None}
+"""With no term, the objective is what is paid."""
+_SAFE_FORMS = (None, "anneal", "grm")  # A potential has no form.
+_SPAN, _OFF = 100.0, 3.0
+
+
+class Weights:
+    """A point holds the logarithm of the factor on each written scale. The lowest stretch means "off"."""
+
+    def __init__(self, config: Config, tuning: Tuning) -> None:
+        terms = config["shaping"]
+        for key, names in (("fixed", tuning.fixed), ("ranges", tuning.ranges)):
+            for name in (each for each in names if each not in terms):
+                raise unknown(f"term {name} in tune.{key}", name, terms)
+        self.scales: dict[str, float] = {name: float(term["scale"]) for name, term in terms.items()}
+        self._forms = {name: term.get("form") for name, term in terms.items()}
+        for name in tuning.ranges:
+            if name in tuning.fixed or not self.scales[name]:
+                cause = "is in tune.fixed" if name in tuning.fixed else "has the scale 0"
+                raise BadInput(f"tune.ranges.{name} gives factors on a written scale, but {name} {cause}")
+        self.names = list(terms)
+        self.ranges = {
+            name: tuning.ranges.get(name, (0.0, _SPAN)) if scale and name not in tuning.fixed else (1.0, 1.0)
+            for name, scale in self.scales.items()
+        }
+        free = {name: ends for name, ends in self.ranges.items() if ends[0] < ends[1]}
+        if not free:
+            raise BadInput("there is no weight to search: every term is in tune.fixed, or has the scale 0")
+        self._least = {name: least or min(1, most) / _SPAN for name, (least, most) in self.ranges.items()}
+        self.bounds = {
+            name: (math.log(least or self._least[name] / _OFF), math.log(most))
+            for name, (least, most) in free.items()
+        }
+        self.space: Space = {name: FloatDistribution(*ends) for name, ends in self.bounds.items()}
+        self.written = self.params(self.scales)
+
+    def params(self, scales: Mapping[str, float], annealed: Iterable[str] = ()) -> dict[str, Any]:
+        forms = self._forms | dict.fromkeys(annealed, "anneal")
+        params: dict[str, Any] = {f"shaping.{name}.scale": scales[name] for name in self.names}
+        params |= {} if any(scales.values()) else UNSHAPED
+        return params | {f"shaping.{name}.form": form for name, form in forms.items() if form}
+
+    def scales_at(self, point: Point) -> dict[str, float]:
+        """A new scale has two digits, for people to read."""
+        scales = {}
+        for name, written in self.scales.items():
+            (least, most), factor = self.ranges[name], math.exp(point.get(name, 0))
+            size = abs(written) if factor == 1 else float(f"{abs(written) * factor:.2g}")
+            size = float(f"{np.clip(size, least * abs(written), most * abs(written)):.12g}")
+            scales[name] = (
+                math.copysign(size, written) if size and (least or factor >= self._least[name]) else 0.0
+            )
+        return scales
+
+    def point_of(self, scales: Mapping[str, float]) -> Point:
+        """The nearest within the ranges."""
+        logs = {name: math.log(abs(scales[name] / self.scales[name]) or 1e-300) for name in self.bounds}
+        return {name: float(np.clip(logs[name], *ends)) for name, ends in self.bounds.items()}
+
+    def scales_of(self, params: Params) -> dict[str, float]:
+        return {name: params[f"shaping.{name}.scale"] for name in self.names}
+
+    def lasting(self, params: Params) -> Floats:
+        """The scales, with 0 for a term that cannot change the objective for good, whatever it pays."""
+        is_safe = [params.get(f"shaping.{name}.form") in _SAFE_FORMS for name in self.names]
+        return np.where(is_safe, 0.0, list(self.scales_of(params).values()))
+
+    def shown(self, params: Params, name: str) -> str:
+        scale, form = params[f"shaping.{name}.scale"], params.get(f"shaping.{name}.form")
+        return (
+            f"{scale:g}".replace("-", "−", scale < 0) + f" {form}" * (form not in (None, "raw"))
+            if scale
+            else "off"
+        )
