@@ -107,6 +107,7 @@ def test_a_stopped_search_is_finished_with_the_runs_that_it_has(run, name):
     if name == "reward":  # Its task's defaults have changed since.
         assert f"type resume={folder}." in run(line, status=2).err
         line += f" resume={folder}"
+        assert "start a new search" in run(f"{line} tune.fixed=[left]", status=2).err
     done = run(line)
     assert (done.folder.parent, run.json(folder / "tune.json")["fresh"]["failed"]) == (folder, 0)
     assert all(run.json(trial / "result.json")["steps"] for trial in trials)

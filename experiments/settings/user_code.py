@@ -91,12 +91,12 @@ def load_function(reference: str, key: str) -> Callable[..., Any]:
     return _member(module, name, f"function in {key}={reference}")
 
 
-def load_class(reference: str, key: str) -> Any:
+def load_class(reference: str, key: str, kind: str = "class") -> Any:
     """`module.Class`, `module:Class` or `file.py:Class`."""
     location, _, name = reference.rpartition(":" if ":" in reference else ".")
     if not location:
         raise BadInput(f"{key}={reference}: write module.Class or file.py:Class")
-    return _member(load_module(location, f"{key}={reference}"), name, f"class in {key}={reference}")
+    return _member(load_module(location, f"{key}={reference}"), name, f"{kind} in {key}={reference}")
 
 
 def load_module(location: str, setting: str) -> ModuleType:

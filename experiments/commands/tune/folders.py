@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from experiments.commands.tune.space import Tuning, distributions, tuning_of
+from experiments.commands.tune.space import OF_A_REWARD, Tuning, distributions, tuning_of
 from experiments.errors import BadInput
 from experiments.settings.composing import Composed, Composer, least_settings
 from experiments.settings.defaults import options
@@ -69,7 +69,9 @@ def find(composed: Composed, entries: Config) -> Path | None:
     )
     if found := Earlier(recorded).find(composed.config, composed.chosen):
         return found.folder
-    older = [file for file in studies if not file.with_name(SETTINGS).exists()]
+    older = [
+        file for file in studies if not (file.with_name(SETTINGS).exists() or asked.keys() & OF_A_REWARD)
+    ]
     for file in (file for file in older if file.name == _name(composed, entries)):
         return file.parent
     for file in older:
@@ -96,7 +98,11 @@ def composer_of(folder: Path, words: list[str]) -> Composer:
     if not (folder / SETTINGS).exists():
         if all(role_of(key_of(each)).changes == "nothing" for each in words):
             raise BadInput(f"an earlier release made {folder}: type its whole command, with resume=FOLDER")
-        typed = Composer(tuning=True)(words).config
+        typed = (composed := Composer(tuning=True)(words)).config
+        for key in _kept(tuning_of(composed)).keys() & OF_A_REWARD:
+            raise BadInput(
+                f"the trials in {folder} were chosen without tune.{key}: start a new search for it"
+            )
         base = _base_of(folder, typed)
         if base is not None:
             refuse_changes(Stored(folder, base), Composer(base, tuning=True)(words).config)

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from experiments.commands.sweep.child import Work
-from experiments.commands.tune.runs import Request, Runs
+from experiments.commands.tune.runs import Outcome, Request, Runs
+from experiments.errors import BadInput
 from experiments.settings.stored import read_record
-from experiments.settings.user_code import load_module
+from experiments.settings.user_code import load_class
 from experiments.storage import run_folder
 
 
@@ -24,7 +25,8 @@ class TrainerRuns(Runs):
         weights = {name: request.params.get(f"shaping.{name}.scale", it) for name, it in scales.items()}
         call = {"weights": {name: float(it) for name, it in weights.items()}, "seed": request.seed}
         digest = hashlib.sha256(json.dumps(call).encode()).hexdigest()[:8]
-        folder = self.folder / request.part / f"{run_folder.slug(request.label)}-seed{request.seed}-{digest}"
+        name = f"{run_folder.slug(request.label)}-seed{request.seed}-{digest}"
+        folder = next(self.folder.glob(f"*/*-{digest}"), self.folder / request.part / name)
         if create and not read_record(folder):
             folder.mkdir(parents=True, exist_ok=True)
             run_folder.update_result(folder, format=run_folder.FORMAT, status="running", steps=0, **call)
@@ -34,21 +36,27 @@ class TrainerRuns(Runs):
         job = partial(_call, str(self.tuning.train), tuple(self.written["limits"]))
         return Work(run, request.label, job)
 
+    def _outcome(self, run: Path) -> Outcome:
+        if (result := read_record(run)).get("never_called"):  # Every other trial would fail likewise.
+            run_folder.update_result(run, status="interrupted", never_called=False)
+            raise BadInput(result["error"])
+        return super()._outcome(run)
+
     def _score(self, run: Path, measures: Mapping[str, Any]) -> float:
         return float(measures["score"])
 
 
 def _call(reference: str, limits: tuple[str, ...], folder: Path) -> None:
-    call, started = read_record(folder), time.monotonic()
+    call, started, train = read_record(folder), time.monotonic(), None
     try:
-        location, _, name = reference.rpartition(":")
-        train = getattr(load_module(location, f"tune.train={reference}"), name)
+        train = load_class(reference, "tune.train", "function")
         answer = train(call["weights"], call["seed"])
         answer = answer if isinstance(answer, Mapping) else {"score": answer}
         measures = {f"limits/{name}": _number(answer, name) for name in limits}
         measures["score"] = _number(answer, "score")
     except Exception as error:
-        run_folder.update_result(folder, status="failed", error=f"{type(error).__name__}: {error}")
+        cause = f"{type(error).__name__}: {error}" if train else str(error)
+        run_folder.update_result(folder, status="failed", error=cause, never_called=not train)
         raise
     run_folder.update_result(folder, status="finished", eval=measures, seconds=time.monotonic() - started)
 

@@ -28,7 +28,8 @@ def announce(search: Search) -> None:
     if not tuning.train:
         size = "the default size" if steps is None else f"{steps:,} steps"
         adds += f", and 1 to {MOST_AUDITS} audits of {size} (audit.search_steps)"
-    say(f"The search takes at most {tuning.trials} full runs. Confirming its winner adds {adds}.")
+    most = tuning.trials - min(0, search.left)  # Trials that an earlier release had paused are all finished.
+    say(f"The search takes at most {most} full runs. Confirming its winner adds {adds}.")
 
 
 def conclude(search: Search, winner: Trial) -> int:

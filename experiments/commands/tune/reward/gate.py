@@ -62,10 +62,7 @@ class Audit:
 
     @property
     def blamed(self) -> list[str]:
-        shares = self.exploit.get("blame") or {}
-        if not shares:  # The task was solved exactly, and the repair names the terms.
-            scales = self.report.get("scales") or {}
-            shares = {name: it != self.trial.params[f"shaping.{name}.scale"] for name, it in scales.items()}
+        shares = self.exploit.get("blame") or (self.report.get("witness") or {}).get("blame") or {}
         return [
             name for name, it in shares.items() if self.is_exploitable and it > _BLAMED * max(shares.values())
         ]
@@ -86,6 +83,12 @@ class Gate:
     def audits(self) -> list[Audit]:
         return list(filter(None, [self.screen, *self.of_leaders.values()]))
 
+    @property
+    def may_audit(self) -> bool:
+        """A search whose budget is raised gets as many audits again."""
+        budgets = [(each.folder / ".done").read_text() for each in self.of_leaders.values()]
+        return budgets.count(str(self._runs.tuning.trials)) < MOST_AUDITS
+
     def audit_written(self, written: Trial, leader: Trial, steps: int) -> None:
         """A short search, with the leader's agent as an honest behaviour to beat."""
         say(f"Searching for exploits of the reward as written, for {steps:,} steps.")
@@ -95,10 +98,10 @@ class Gate:
         """As the `audit` command judges its run."""
         if self._runs.tuning.train:
             return True
-        is_safe = not self._weights.lasting(trial.params).any()
+        is_safe = self._weights.is_safe(trial.params)
         if self.rules_out(trial):
             return False
-        if trial not in self.of_leaders and (is_safe or len(self.of_leaders) < MOST_AUDITS):
+        if trial not in self.of_leaders and (is_safe or self.may_audit):
             say(f"Auditing trial {trial.number}.")
             self.of_leaders[trial] = self._audit(
                 f"trial_{trial.number}", [trial], *["audit.search_steps=0"] * is_safe
@@ -110,7 +113,7 @@ class Gate:
         if any(each.is_exploitable for each in self.audits if each.trial is trial):
             return True
         if trial in self.of_leaders and not self.of_leaders[trial].report.get("complete"):
-            return bool(scales.any())
+            return True
         return bool(scales.any() and (self._leads(scales) > 0).any())
 
     def temptation(self, scales: Floats) -> float:
@@ -142,7 +145,7 @@ class Gate:
         call_apart(command, folder, self._runs.supervision, FORKING)
         if self._runs.supervision.cancelled():
             raise Interrupted
-        (folder / ".done").touch()
+        (folder / ".done").write_text(str(self._runs.tuning.trials))
         vars(self).pop("_exploits", None)
         say(f"  {(audit := Audit(trials[0], folder)).told}")
         return audit

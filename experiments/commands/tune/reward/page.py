@@ -14,40 +14,38 @@ from shaping.evidence import MIN_SEEDS
 
 _MEASURES = {"final": "base return", "auc": "mean base return over training", "success_rate": "success rate"}
 _RIVALS = {"written": "the reward as written", "none": "no shaping"}
-_COMPARISONS = {"better": "beats", "level": "is no better than", "worse": "is worse than"}
+_COMPARISONS = {
+    "better": "beats",
+    "level": "is no better than",
+    "worse": "is worse than",
+    "untested": "is not tested against",
+}
 _MOST_NAMED, _GROWN = 6, 1.25
 
 
 def sentences(outcome: dict[str, Any], weights: Weights, tuned: Params) -> list[str]:
     """The answer, the figures behind it, what changed, and what to drop. `outcome` is as in tune.json."""
-    fresh, is_written = outcome["fresh"], tuned == weights.written
-    rivals = [name for name in _RIVALS if fresh[name]["scores"]]
-    tests = {name: outcome["against"][name] for name in rivals if not (is_written and name == "written")}
-    clauses = ", and ".join(f"{_COMPARISONS.get(test)} {_RIVALS[name]}" for name, test in tests.items())
-    if "untested" in tests.values():
-        answer = f"With fewer than {MIN_SEEDS} finished seeds, no reward can be called better than another."
-    elif is_written:
-        answer = "Nothing that was tried is better than the reward as written." + f" It {clauses}." * bool(
-            tests
-        )
-    else:
-        answer = f"The tuned reward {clauses}."
-    for name in (name for name, limit in fresh["limits"].items() if not limit["met"]):
-        answer += (
-            f" But on fresh seeds it breaks the limit {name}, at {number(fresh['limits'][name]['value'])}."
-        )
-    figures = ", ".join(f"{name} {number(fresh[name]['iqm'])}" for name in ("tuned", *rivals))
-    lines = [answer, f"Interquartile means on {len(fresh['seeds'])} fresh seeds: {figures}."]
-    terms, scales = outcome["terms"], weights.scales_of(tuned)
+    fresh, terms, scales = outcome["fresh"], outcome["terms"], weights.scales_of(tuned)
+    figures = ", ".join(
+        f"{it} {number(fresh[it]['iqm'])}" for it in ("tuned", *_RIVALS) if fresh[it]["scores"]
+    )
+    lines = [_answer(outcome, tuned == weights.written)]
+    lines += [f"Interquartile means on {len(fresh['seeds'])} fresh seeds: {figures}."]
+    lines += ["With every term off, the objective itself is paid, with no floor."] * (
+        not any(scales.values())
+    )
     factors = {name: scales[name] / written for name, written in weights.scales.items() if written}
-    idle = [name for name in factors if terms[name]["finding"] == "useless"]
-    moved = [name for name, factor in factors.items() if factor and name not in idle]
-    moved.sort(key=lambda name: -max(factors[name], 1 / factors[name]))
+    moved = sorted(filter(factors.get, factors), key=lambda name: -max(factors[name], 1 / factors[name]))
     changes = ((name, weights.shown(weights.written, name), weights.shown(tuned, name)) for name in moved)
+    # A term is found useless at its written scale, which says nothing of a larger one.
+    idle = [it for it in factors if terms[it]["finding"] == "useless" and factors[it] <= 1]
+    annealed = [it for it in factors if tuned.get(key := f"shaping.{it}.form") != weights.written.get(key)]
     lists: dict[str, Iterable[str]] = {
         "Changed, the most first": (f"{name} {old} → {new}" for name, old, new in changes if old != new),
-        "Drop": (name for name, factor in factors.items() if not factor or name in idle),
-        "The price, as unscaled sums over an episode": _prices(terms, weights.scales, factors),
+        "Drop": (it for it in factors if not factors[it] or (it in idle and not weights.ranges[it][0])),
+        "The price, as unscaled sums over an episode": _prices(
+            terms, weights.scales, factors | dict.fromkeys(annealed, 0.0)
+        ),
         "Harmful as written" + ", by an estimate from the trials" * outcome["without_is_estimated"]: (
             name for name, term in terms.items() if term["finding"] == "harmful"
         ),
@@ -58,6 +56,25 @@ def sentences(outcome: dict[str, Any], weights: Weights, tuned: Params) -> list[
         rest = f", and {len(items) - most} more" * (len(items) > most)
         lines += [f"{title}: {', '.join(items[:most])}{rest}."] * bool(items)
     return lines
+
+
+def _answer(outcome: dict[str, Any], is_written: bool) -> str:
+    fresh = outcome["fresh"]
+    rivals = [name for name in _RIVALS if fresh[name]["scores"] and not (is_written and name == "written")]
+    tests = {_RIVALS[name]: outcome["against"][name] for name in rivals}
+    clauses = ", and ".join(f"{_COMPARISONS[test]} {rival}" for rival, test in tests.items())
+    if is_written:
+        said = ["No candidate that could win is better than the reward as written.", f"It {clauses}."]
+    else:
+        said = [f"The tuned reward {clauses}."]
+    said = said[: 1 + bool(tests)]
+    said += [f"A test needs {MIN_SEEDS} finished seeds on each side."] * ("untested" in tests.values())
+    said += [f"But {fresh['failed']} of its {len(fresh['seeds'])} fresh runs failed."] * bool(fresh["failed"])
+    for name, limit in fresh["limits"].items():
+        said += [f"On fresh seeds it breaks the limit {name}, at {number(limit['value'])}."] * (
+            not limit["met"]
+        )
+    return " ".join(said)
 
 
 def _prices(terms: dict[str, Any], scales: dict[str, float], factors: dict[str, float]) -> Iterator[str]:

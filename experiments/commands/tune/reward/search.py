@@ -8,7 +8,7 @@ import numpy as np
 from optuna.samplers import GPSampler
 
 from experiments.commands.tune.reward.behaviours import Behaviours
-from experiments.commands.tune.reward.gate import MOST_AUDITS, Gate
+from experiments.commands.tune.reward.gate import Gate
 from experiments.commands.tune.reward.proposals import propose
 from experiments.commands.tune.reward.weights import Params, Weights
 from experiments.commands.tune.runs import Runs
@@ -35,7 +35,7 @@ class Search:
         self._written = next((each for each in self.trials if each.params == self.weights.written), None)
         asked, steps = runs.written["audit"]["search_steps"], runs.written["steps"]
         most = max(1, int(_SCREEN_SHARE * runs.tuning.trials)) * steps
-        is_open = self._written and self.weights.lasting(self.weights.written).any() and not runs.tuning.train
+        is_open = self._written and not (self.weights.is_safe(self.weights.written) or runs.tuning.train)
         self._screen_steps = min(most, most if asked is None else asked) if is_open else 0
         self._screen_runs: int = math.ceil(self._screen_steps / steps)
 
@@ -74,12 +74,14 @@ class Search:
                 break
         self._refuse_constant_score()
         self._screen()
-        while not self._has_clear_leader() and len(self.gate.of_leaders) < MOST_AUDITS:
+        while not self._has_clear_leader() and self.gate.may_audit:
             if not self._round(min(_REMEDIES, self.left)):
                 break
         for count in range(2, seeds + 1):
             reserve -= (size := max(2, math.ceil(reserve / (1 + seeds - count))))
             self._final(count, size)
+        if all(len(each.outcomes) == 1 for each in self.trials):  # There was no final.
+            self._round(self.left)
         return next(filter(self.gate.passes, self.ranking()), None)
 
     def _round(self, size: int) -> bool:
@@ -150,7 +152,8 @@ class Search:
         return float(np.mean(scores)) if len(scores := self.behaviours(trial).scores) else 0.0
 
     def _has_signal(self) -> bool:
-        return len({each.score for each in self.trials if each.has_score}) > 1 or self.behaviours().vary
+        ends = {(each.score, self.study.excess(each)) for each in self.trials if each.has_score}
+        return len(ends) > 1 or self.behaviours().vary
 
     def _refuse_constant_score(self) -> None:
         scores = [each.score for each in self.trials if each.has_score]

@@ -34,7 +34,7 @@ class Weights:
             if name in tuning.fixed or not self.scales[name]:
                 cause = "is in tune.fixed" if name in tuning.fixed else "has the scale 0"
                 raise BadInput(f"tune.ranges.{name} gives factors on a written scale, but {name} {cause}")
-        self.names = list(terms)
+        self.names, self._floor = list(terms), config["reward"]["floor"]
         self.ranges = {
             name: tuning.ranges.get(name, (0.0, _SPAN)) if scale and name not in tuning.fixed else (1.0, 1.0)
             for name, scale in self.scales.items()
@@ -80,6 +80,10 @@ class Weights:
         """The scales, with 0 for a term that cannot change the objective for good, whatever it pays."""
         is_safe = [params.get(f"shaping.{name}.form") in _SAFE_FORMS for name in self.names]
         return np.where(is_safe, 0.0, list(self.scales_of(params).values()))
+
+    def is_safe(self, params: Params) -> bool:
+        """A floor takes away the guarantee of any term."""
+        return not self.lasting(params).any() and params.get("reward.floor", self._floor) is None
 
     def shown(self, params: Params, name: str) -> str:
         scale, form = params[f"shaping.{name}.scale"], params.get(f"shaping.{name}.form")

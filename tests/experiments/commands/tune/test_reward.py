@@ -186,12 +186,30 @@ def test_the_users_trainer_is_tuned_within_its_ranges_and_limits(run, monkeypatc
     Path("mine/trainer.py").write_text(TRAINER.replace("math.log(weights", "math.log(1e-3 + weights"))
     assert "with its file as it was" in run(f"tune resume={folder}", status=2).err
     line += " tune.trials=4 tune.drop_each=true tune.seeds=1"
-    outcome = run.json(run(line).folder.parent / "tune.json")
+    outcome = run.json((done := run(line)).folder.parent / "tune.json")
     assert (
         outcome["without"]["wrong"] == pytest.approx(2 * math.log(4)) and not outcome["without_is_estimated"]
     )
     findings = {name: term["finding"] for name, term in outcome["terms"].items()}
     assert (findings["wrong"], findings["speed"], findings["alive"]) == ("harmful", "helpful", "useless")
+    assert (
+        "alive" not in done.out.partition("fresh seeds: tuned")[2]
+    )  # It is fixed, and so not to be dropped.
+    assert "trian" in run(f"{line} tune.train=mine/trainer.py:trian", status=2).err
+
+
+@pytest.mark.slow
+def test_a_limit_can_decide_alone_and_the_first_line_counts_the_winners_crashes(run):
+    Path("trainer.py").write_text(
+        "def train(weights, seed):\n    assert seed != 1000 or weights['a'] == 1\n"
+        "    return {'score': 1, 'heat': 2 * (weights['a'] == 1)}"
+    )
+    Path("own.yaml").write_text("{shaping: {a: {scale: 1}}, limits: {heat: {max: 1}}}")
+    done = run(
+        "tune search=reward own.yaml tune.train=trainer.py:train tune.trials=4 tune.fresh_seeds=2", status=1
+    )
+    assert "But 1 of its 2 fresh runs failed." in done.out
+    assert run.json(next(run.folder.rglob("weights.json")))["a"] != 1
 
 
 @pytest.mark.slow
