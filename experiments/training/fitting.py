@@ -24,7 +24,8 @@ _STOCK = dict(zip(FITTED, (1, False, 2048, 64, 10, 3e-4), strict=True))
 _ROLLOUTS, _SHORTEST_ROLLOUT, _LONGEST_ROLLOUT = 48, 256, 2048
 _MOST_COPIES, _EPISODES_EACH, _EPISODES_IN_STEP, _LONG_EPISODE = 32, 3, 20, 1000
 _FEWEST_STEPS_EACH, _BATCHES = 32, 8
-_EPOCHS, _HIGHEST_RATE, _SHORT_RUN = 5, 3e-3, 300_000
+_EPOCHS, _FEW_COPIES = 5, 4
+_HIGHEST_RATE, _SHORT_RUN = 3e-3, 300_000
 
 
 def fitted(config: Config, task: Task) -> Config:
@@ -73,7 +74,9 @@ def _for_perceptrons(config: Config, task: Task, parts: list[Any]) -> dict[str, 
     normalize = any(isinstance(part, spaces.Box) for part in parts)
     batch = max(64, n * length // _BATCHES)
     rate = max(_STOCK["agent.learning_rate"], _HIGHEST_RATE * min(1, _SHORT_RUN / settings.steps))
-    return dict(zip(FITTED, (n, normalize, length, batch, _EPOCHS, float(f"{rate:.2g}")), strict=True))
+    # With few copies, collecting a rollout takes far longer than an epoch, so it is worth using more often.
+    epochs = _STOCK["agent.n_epochs"] if n <= _FEW_COPIES else _EPOCHS
+    return dict(zip(FITTED, (n, normalize, length, batch, epochs, float(f"{rate:.2g}")), strict=True))
 
 
 def _copies(task: Task, steps: int, most: float) -> int:
