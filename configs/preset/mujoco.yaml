@@ -1,19 +1,15 @@
-# From the hyperparameters of RL Baselines3 Zoo (MIT licence).
-# Its `normalize` became env.normalize_obs and a constant env.reward_scale, which keeps every guarantee.
-for:
-  - Ant-v*
-  - HalfCheetah-v*
-  - Hopper-v*
-  - Humanoid-v*
-  - InvertedDoublePendulum-v*
-  - InvertedPendulum-v*
-  - Reacher-v*
-  - Swimmer-v*
-  - Walker2d-v*
+for: [HalfCheetah-v*, Hopper-v*, Walker2d-v*, envpool/HalfCheetah-v5, envpool/Hopper-v5, envpool/Walker2d-v5]
 all:
-  steps: 1_000_000
-  eval: {every: 50_000, episodes: 10}
+  eval: {every: 200_000, episodes: 10}
 ppo:
-  env: {normalize_obs: true, reward_scale: 0.1}
-sac:
-  agent.learning_starts: 10_000
+  steps: 1_000_000
+  n_envs: 32
+  env.normalize_obs: true
+  agent:
+    n_steps: 64
+    batch_size: 256
+    n_epochs: 5
+    learning_rate: 1.0e-3
+    decay_rate: true
+    normalize_values: true
+    policy_kwargs: {log_std_init: -1, activation_fn: ReLU, net_arch: [128, 128]}

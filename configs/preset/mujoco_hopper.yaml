@@ -1,15 +1,7 @@
-# From the hyperparameters of RL Baselines3 Zoo (MIT licence).
-for: [Hopper-v*]
+# With less noise or a shorter horizon, it learns to stand still or to dive forward, and never to hop.
+for: [Hopper-v*, envpool/Hopper-v5]
 ppo:
-  gamma: 0.999
-  agent:
-    n_steps: 512
-    batch_size: 32
-    learning_rate: 9.80828e-5
-    ent_coef: 2.29519e-3
-    clip_range: 0.2
-    n_epochs: 5
-    gae_lambda: 0.99
-    max_grad_norm: 0.7
-    vf_coef: 0.835671
-    policy_kwargs: {log_std_init: -2, ortho_init: false, activation_fn: ReLU, net_arch: [256, 256]}
+  steps: 600_000
+  n_envs: 16
+  gamma: 0.995
+  agent: {n_steps: 128, gae_lambda: 0.98, ent_coef: 0.005, policy_kwargs: {log_std_init: 0}}

@@ -1,12 +1,6 @@
-# From the hyperparameters of RL Baselines3 Zoo (MIT licence). PPO is without its `use_sde`.
-# SAC's layers are a quarter as wide, which is enough here, and several times as fast.
+# From the hyperparameters of RL Baselines3 Zoo (MIT licence). The layers are a quarter as wide, which is
+# enough here, and several times as fast.
 for: [Pendulum-v1]
-ppo:
-  n_envs: 4
-  gamma: 0.9
-  agent:
-    n_steps: 1024
-    learning_rate: 1.0e-3
 sac:
   steps: 20_000
   eval.every: 2_000

@@ -144,7 +144,7 @@ def presets(env: str, env_id: str) -> list[Config]:
         unversioned = re.sub(r"-v[\d*]+$", "", pattern)  # Gymnasium takes such an id for its latest version.
         return pattern not in options("env") and any(fnmatchcase(env_id, it) for it in (pattern, unversioned))
 
-    is_named = ":" not in env_id and env not in ("batched", "envpool")
+    is_named, env_id = ":" not in env_id and env != "batched", "envpool/" * (env == "envpool") + env_id
     known = [shipped("preset", name) | {"name": name} for name in options("preset")]
     by_id = [each for each in known if is_named and any(map(matches, each["for"]))]
     return [each for each in known if env in each["for"]] + by_id

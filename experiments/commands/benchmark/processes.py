@@ -39,7 +39,7 @@ def _measure(*command: str, checkout: Path | None = None) -> tuple[float, float]
     return time.perf_counter() - started, peak / 1e6
 
 
-def _lab(words: str, out: str | Path, *more: str, checkout: Path | None = None) -> tuple[float, float]:
+def lab(words: str, out: str | Path, *more: str, checkout: Path | None = None) -> tuple[float, float]:
     return _measure("-c", _MAIN, *words.split(), *more, "wandb.mode=offline", f"out={out}", checkout=checkout)
 
 
@@ -48,7 +48,7 @@ def _against(other: Path | None, name: str, warm_up: str, words: str, rounds: in
     checkouts = {f"{name}, other checkout": other} if other else {}
     with tempfile.TemporaryDirectory() as out:
         timers = {
-            label: partial(_lab, out=out, checkout=checkout)
+            label: partial(lab, out=out, checkout=checkout)
             for label, checkout in (checkouts | {name: None}).items()
         }
         for timer in timers.values():
@@ -65,10 +65,10 @@ def _against(other: Path | None, name: str, warm_up: str, words: str, rounds: in
 def job(size: float) -> Iterator[Figure]:
     steps = max(1, int(compose()["steps"] * size))
     with tempfile.TemporaryDirectory() as out:
-        _lab("shaping=potential steps=4096", out)  # Warms the cache of compiled code.
+        lab("shaping=potential steps=4096", out)  # Warms the cache of compiled code.
         baseline, _ = _measure("-m", "experiments.commands.benchmark.baseline", f"steps={steps}")
-        seconds, memory = _lab(f"shaping=potential steps={steps}", out)
-        _, longer = _lab(f"shaping=potential steps={10 * steps}", out)
+        seconds, memory = lab(f"shaping=potential steps={steps}", out)
+        _, longer = lab(f"shaping=potential steps={10 * steps}", out)
     yield Figure(f"baseline, {steps:,} steps", baseline, "s", 1.0)
     yield Figure("main job", seconds, "s", seconds / baseline)
     yield Figure("main job, peak memory", memory, "MB")
@@ -78,7 +78,7 @@ def job(size: float) -> Iterator[Figure]:
 def footprint(size: float) -> Iterator[Figure]:
     steps, words = max(1, int(40_960 * size)), "env=gym env.id=Pendulum-v1 eval.every=0"
     with tempfile.TemporaryDirectory() as out:
-        memory, longer = (_lab(f"{words} steps={each}", out)[1] for each in (steps, 10 * steps))
+        memory, longer = (lab(f"{words} steps={each}", out)[1] for each in (steps, 10 * steps))
     yield Figure(f"Pendulum, {steps:,} steps, peak memory", memory, "MB")
     yield Figure("at ten times the steps, to that", longer, "MB", longer / memory)
     yield Figure("--help", _measure("-c", _MAIN, "--help")[0], "s")
@@ -106,14 +106,14 @@ def sweep(size: float) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as out:
         for cores in (1, 2):
             words = f"-m shaping=potential seed=range({jobs}) steps={steps} hydra.launcher.n_jobs={cores}"
-            rates.append(jobs * steps / _lab(words, out)[0])
+            rates.append(jobs * steps / lab(words, out)[0])
             yield Figure(f"{jobs} main jobs, {cores} at a time", rates[-1], "steps/s", rates[-1] / rates[0])
 
 
 def compare(size: float) -> Iterator[Figure]:
     count = max(2, int(1000 * size))
     with tempfile.TemporaryDirectory() as out:
-        _lab(f"shaping=potential steps={max(1, int(compose()['steps'] * size))}", Path(out) / "one")
+        lab(f"shaping=potential steps={max(1, int(compose()['steps'] * size))}", Path(out) / "one")
         (run,) = (Path(out) / "one").iterdir()
         config = read_mapping(run / "config.yaml", "config")
         for number in range(count):
@@ -121,5 +121,5 @@ def compare(size: float) -> Iterator[Figure]:
             shutil.copytree(run, copy, ignore=shutil.ignore_patterns("wandb", "model.zip"))
             config["shaping"]["potential"]["scale"], config["seed"] = divmod(number, 50)
             write_yaml(copy / "config.yaml", config)
-        seconds, _ = _lab("compare", out, str(Path(out) / "runs"))
+        seconds, _ = lab("compare", out, str(Path(out) / "runs"))
     yield Figure(f"{count:,} runs, 50 to a variant, with figures", seconds, "s")

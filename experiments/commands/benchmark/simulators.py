@@ -34,14 +34,6 @@ def _going_on(make: Callable[[], BaseAlgorithm], steps: float, warm_up: int) -> 
     return partial(rate, steps)
 
 
-def continuous(size: float) -> Iterator[Figure]:
-    tasks = {"Pendulum": (_PENDULUM, 8192)} | ({"Hopper": (_HOPPER, 2048)} if find_spec("mujoco") else {})
-    for name, (words, steps) in tasks.items():
-        makers = {"stock": partial(stock_agent, settings_of(words)), "tuned": partial(agent_of, words)}
-        rates = {f"{name}: {kind} PPO": _going_on(make, steps * size, 1) for kind, make in makers.items()}
-        yield from side_by_side(rates, rounds=5)
-
-
 def sac(size: float) -> Iterator[Figure]:
     """With Stable-Baselines3's default network, and with the preset's."""
     has_sbx = bool(find_spec("sbx")) and hasattr(psutil.Process, "cpu_affinity")

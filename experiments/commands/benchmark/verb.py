@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from experiments.commands.benchmark import batches, processes, rates, simulators
+from experiments.commands.benchmark import batches, processes, rates, results, simulators
 from experiments.commands.benchmark.timing import Figure
 from experiments.display import say
 from experiments.errors import BadInput, unknown
@@ -19,9 +19,9 @@ _KEYS = ("only", "size", "out", "against")
 
 def _parts(against: Path | None) -> dict[str, Callable[[float], Iterator[Figure]]]:
     alone = (
+        results.results,
         *(rates.engine, rates.ppo, rates.dqn, rates.shaping, rates.cuda),
         *(
-            simulators.continuous,
             simulators.cheap,
             simulators.sac,
             simulators.terms,
@@ -50,12 +50,12 @@ def main(words: list[str]) -> int:
     size = checked(Positive, chosen.get("size", 1.0), "size")
     folder = new_folder(chosen.get("out", "runs"), "benchmark")
     one_thread()
-    results: dict[str, list[dict[str, Any]]] = {}
+    figures: dict[str, list[dict[str, Any]]] = {}
     for name in names:
         for figure in parts[name](size):
             ratio = "" if figure.ratio is None else f"{figure.ratio:8.2f} ×"
             say(f"{name:10} {figure.name:46} {figure.value:14,.1f} {figure.unit:8}{ratio}")
-            results.setdefault(name, []).append(figure._asdict())
-        write_json(folder / "benchmark.json", {"format": FORMAT, "size": size, "parts": results})
+            figures.setdefault(name, []).append(figure._asdict())
+        write_json(folder / "benchmark.json", {"format": FORMAT, "size": size, "parts": figures})
     say(str(folder))
     return 0

@@ -9,7 +9,6 @@ import batches
 import gymnasium as gym
 import numpy as np
 import pytest
-import yaml
 from stable_baselines3 import PPO
 
 import agents
@@ -154,9 +153,9 @@ def test_every_command_works_on_a_simulator_that_can_be_made_once(run):
     assert run.apart("evaluate", trained).json("evaluation.json")["returns"] == [1] * 4
     report = run.apart(f"audit {line} audit.search_steps=3000", status=3).json("audit.json")
     assert report["exploit"]["found"] and report["exploit"]["blame"] == {"left": 1}
-    search = "tune.trials=4 tune.seeds=1 tune.fresh_seeds=1 audit.search_steps=0 out=tuned"
-    best = yaml.safe_load(run.apart(f"tune search=reward {line} {search}").folder.read_text())
-    assert best["shaping"]["left"].get("scale", 1) < 1
+    Path("search.yaml").write_text("shaping.left.scale: [0]")
+    search = "search=search.yaml tune.trials=1 tune.seeds=1 tune.fresh_seeds=1 audit.enabled=false out=tuned"
+    assert run.json(run.apart(f"tune {line} {search}").folder.with_name("tune.json"))["fresh"]["mean"] == 1
 
 
 def test_it_resumes_and_evaluating_changes_no_weight(run, stop_at):

@@ -37,6 +37,7 @@ def test_they_follow_from_the_task_and_from_what_is_set(line, words, chosen):
     config = compose(f"{WALK} {words}".split())
     config = fitted(config, build_task(checked(Settings, config)))
     assert [value_at(config, key) for key in FITTED[:4]] == chosen
+    assert config["agent"]["n_epochs"] == (10 if chosen[0] == 1 else 5)
 
 
 @pytest.mark.parametrize(("steps", "rate"), [(1e5, 3e-3), (1e6, 9e-4), (1e8, 3e-4)])
