@@ -7,7 +7,9 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 run: .venv/.run
 	$(BIN)/python run.py shaping=potential env=minigrid
 
+# The tests start many processes, each of which would compile the source where Python writes no bytecode.
 test: lint
+	$(BIN)/python -m compileall -q shaping agents experiments
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # The library, the learners and the stored formats, without the tests that train for long or start processes.

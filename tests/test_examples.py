@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_hoppers_named_terms_train_the_weights_of_its_own_reward(run):
-    short = "steps=512 eval.episodes=1 audit.enabled=false"
+    short = "steps=512 n_envs=2 eval.episodes=1 audit.enabled=false"
     named, plain = run(f"{short} config={EXAMPLES}/hopper.yaml"), run(f"{short} env=gym env.id=Hopper-v5")
     untrained = run(f"{short} env=gym env.id=Hopper-v5 agent.learning_rate=0")
     assert torch.allclose(run.weights(named.folder), run.weights(plain.folder), atol=1e-6)

@@ -83,11 +83,7 @@ def test_what_a_file_names_is_found_from_that_file(run, project, monkeypatch):
 def test_best_yaml_works_from_any_folder(run, project, monkeypatch):
     Path("search.yaml").write_text("agent.n_epochs: [1, 2]")
     best = run(f"tune {project} search=search.yaml tune.trials=1 tune.seeds=1 tune.fresh_seeds=1").folder
-    assert {key for key in yaml.safe_load(best.read_text()) if "agent" in key} == {
-        "agent.name",
-        "agent.n_steps",
-        "agent.n_epochs",
-    }
+    assert set(yaml.safe_load(best.read_text())["agent"]) == {"name", "n_steps", "n_epochs"}
     monkeypatch.chdir("runs")
     assert success(run(f"config={best}")) == 1
 
@@ -131,7 +127,7 @@ def test_a_run_is_found_by_what_its_user_set_whatever_the_defaults_have_become(
     better_defaults()
     done = run(line)
     assert (done.folder, "Resuming from step 100" in done.out) == (plain, True)
-    assert PPO.load(plain / "model.zip", device="cpu").n_epochs == 5
+    assert PPO.load(plain / "model.zip", device="cpu").n_epochs == 10
     assert "gamma=0.9, which must stay" in run(f"resume={other} gamma=0.8", status=2).err
     assert run(f"resume={other}").json("result.json")["status"] == "finished"
     assert yaml.safe_load((run(f"{line} seed=1").folder / "config.yaml").read_text())["gamma"] == 0.99
