@@ -1,14 +1,7 @@
 # LunarLander where only the landing counts, with a reward that needs tuning.
 # shaping-lab tune search=reward config=examples/tuning/lander.yaml
-env:
-  name: gym
-  id: LunarLander-v3
-  kwargs: {max_episode_steps: 400}
-  objective: ../lunar_lander.py:landing
-agent: {learning_rate: 5.0e-3, gae_lambda: 0.97, n_epochs: 8, policy_kwargs: {net_arch: [32, 32]}}
-n_envs: 16
-gamma: 0.995
-steps: 327_680
+# It needs `pip install '.[envpool]'`, and takes the preset's learner and 600,000 steps.
+env: {name: envpool, id: LunarLander-v3, objective: "../lunar_lander.py:landing"}
 eval: {every: 0, episodes: 20}
 audit: {search_steps: 300_000}
 shaping:
