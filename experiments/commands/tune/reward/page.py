@@ -89,7 +89,7 @@ def _prices(terms: dict[str, Any], scales: dict[str, float], factors: dict[str, 
 def number(value: float | None, digits: int = 4, sign: str = "") -> str:
     if value is None:
         return "–"
-    return f"{float(f'{value:.{digits}g}'):{sign if value else ''},.10g}".replace("-", "−")
+    return f"{float(f'{value:.{digits}g}') + 0.0:{sign if value else ''},.10g}".replace("-", "−")
 
 
 def write(search: Search, winner: Trial, outcome: dict[str, Any]) -> list[str]:

@@ -65,12 +65,15 @@ def estimated(search: Search) -> dict[str, Worth]:
     ]
     is_priced, is_varied = (written != 0) & seen.vary, np.ptp(factors, axis=0) > 0
 
+    # No change can take the written reward's score beyond all that was seen.
+    room = np.quantile([*scores, *seen.scores], [0, 1]) - scores[0]
+
     def changes(drawn: Any) -> Floats:
         found = -_slopes(2 * factors[drawn] / (1 + factors[drawn]), scores[drawn])
         if len((again := seen.of_trials([trials[each].number for each in drawn])).scores):
             for index in np.flatnonzero(is_priced):
                 found[index] = again.expected(np.where(np.arange(len(written)) == index, 0, written))
-            found[is_priced] -= again.expected(written)
+            found[is_priced] = np.clip(found[is_priced] - again.expected(written), *room)
         return found
 
     centres, ends = _resampled(changes, len(trials))
