@@ -87,7 +87,9 @@ class Runs:
         if waiting:
             works = [self._work(run, request) for run, request in waiting.items()]
             self._launcher.launch(works, self.folder, self.supervision, self.written["env"]["name"])
-        stopped = [run for run in waiting if mark(run, "interrupted") or status_of(run) not in ENDED]
+        stopped = [run for run in waiting if status_of(run) not in ENDED]
+        for run in stopped:
+            mark(run, "interrupted")
         if stopped or self.supervision.cancelled():
             raise Interrupted
         for run, request in waiting.items():

@@ -69,10 +69,9 @@ class Study:
     def open_trials(self) -> list[Trial]:
         return [each for each in self.trials if not each.state.is_finished()]
 
-    def add(self, point: Point, params: Mapping[str, Any]) -> Trial:
+    def add(self, point: Point, params: Mapping[str, Any]) -> None:
         self._study.enqueue_trial(point, {"params": params})
         self.trials.append(Trial(self._study.ask(self.space).number, point, params))
-        return self.trials[-1]
 
     def train(self, trials: Iterable[Trial], seeds: int) -> None:
         """Each on one more seed, if it has fewer than `seeds`."""

@@ -1,6 +1,5 @@
 """Which short runs to make, until it is settled whether the best paid behaviour is clearly worse."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -117,11 +116,6 @@ class Search:
             for _ in self._rounds():
                 if self._withstands_a_challenge():
                     return
-
-    def survey(self) -> None:
-        """Gather behaviours by which other weights can be judged, without stopping at an exploit."""
-        with suppress(Spent):
-            deque(self._rounds(), maxlen=0)
 
     def suspect(self) -> Duel | None:
         duel = self.archive.duel(self.weights)

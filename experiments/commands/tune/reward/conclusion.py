@@ -43,8 +43,7 @@ def conclude(search: Search, winner: Trial) -> int:
     rewards = {"tuned": winner.params, "written": weights.written}
     rewards |= {} if runs.tuning.train else {"none": fresh.without(*weights.names)}
     arms: dict[str, Arm] = {"none": []} | dict(zip(rewards, fresh.measure(*rewards.values()), strict=True))
-    audits = [each for each in gate.audits if each.trial.params == weights.written]
-    blamed = {name for each in audits for name in each.blamed}
+    blamed = {name for each in gate.audits if each.trial is gate.written for name in each.blamed}
     terms = _terms(search, fresh, blamed)
     for name, term in terms.items():
         term["sum"] = {arm: mean_of(arms[arm], f"terms/{name}") for arm in ("written", "tuned")}

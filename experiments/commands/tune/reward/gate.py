@@ -76,8 +76,9 @@ class Gate:
         audits = (Audit(trial, self._folder / f"trial_{trial.number}") for trial in trials)
         self.of_leaders = {each.trial: each for each in audits if (each.folder / ".done").exists()}
         is_screened = (self._folder / "written" / ".done").exists()
-        written = (each for each in trials if each.params == weights.written)
-        self.screen = Audit(next(written), self._folder / "written") if is_screened else None
+        self.written = next((each for each in trials if each.params == weights.written), None)
+        """None if `tune.ranges` leaves the written reward out."""
+        self.screen = Audit(self.written, self._folder / "written") if self.written and is_screened else None
 
     @property
     def audits(self) -> list[Audit]:
@@ -132,9 +133,7 @@ class Gate:
             if audit.is_exploitable and audit.exploit.get("found"):
                 tempted, honest = (audit.exploit[f"best_for_{side}"]["terms"] for side in ("shaped", "base"))
                 scales = self._weights.lasting(audit.trial.params)
-                leads = np.array([tempted.get(name, 0) - honest.get(name, 0) for name in names]) * (
-                    scales != 0
-                )
+                leads = np.where(scales, [tempted.get(name, 0) - honest.get(name, 0) for name in names], 0)
                 rows.append([audit.exploit["gain"] - leads.sum(), *(leads / np.where(scales, scales, 1))])
         return np.array(rows).reshape(-1, 1 + len(names))
 

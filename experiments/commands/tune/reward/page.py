@@ -108,6 +108,7 @@ def write(search: Search, winner: Trial, outcome: dict[str, Any]) -> list[str]:
         best=shlex.quote(f"config={runs.folder / 'best.yaml'}"),
         task=runs.tuning.train.rpartition("/")[2] if runs.tuning.train else runs.written["env"]["id"],
         measure=measure,
+        arms=charts.ARMS,
         search=search,
         winner=winner,
         plots={

@@ -32,10 +32,9 @@ class Search:
         if not self.trials:
             self._add(self.weights.params(self.weights.scales_at({})))
         self.gate = Gate(runs, self.weights, self.trials)
-        self._written = next((each for each in self.trials if each.params == self.weights.written), None)
         asked, steps = runs.written["audit"]["search_steps"], runs.written["steps"]
         most = max(1, int(_SCREEN_SHARE * runs.tuning.trials)) * steps
-        is_open = self._written and not (self.weights.is_safe(self.weights.written) or runs.tuning.train)
+        is_open = self.gate.written and not (self.weights.is_safe(self.weights.written) or runs.tuning.train)
         self._screen_steps = min(most, most if asked is None else asked) if is_open else 0
         self._screen_runs: int = math.ceil(self._screen_steps / steps)
 
@@ -57,11 +56,9 @@ class Search:
         """Why it cannot win, or nothing if it can."""
         if not trial.has_score:
             return "failed"
-        return (
-            "broke a limit"
-            if self.study.excess(trial)
-            else "ruled out by the audit" * self.gate.rules_out(trial)
-        )
+        if self.study.excess(trial):
+            return "broke a limit"
+        return "ruled out by the audit" if self.gate.rules_out(trial) else ""
 
     def run(self) -> Trial | None:
         budget, seeds = self.runs.tuning.trials, len(self.runs.seeds)
@@ -109,9 +106,8 @@ class Search:
         ranked, running = (
             [each.point for each in it] for it in (study.ranked(self._pace), study.open_trials)
         )
-        is_blind = not (
-            len(seen.scores) and weights.lasting(weights.written).any()
-        )  # Only the scores can guide.
+        # With no behaviours, or no term that can change their order, only the scores can guide.
+        is_blind = not (len(seen.scores) and weights.lasting(weights.written).any())
         for draw, stream in enumerate(map(study.stream, range(_DRAWS))):
             if is_blind and len(ranked) > _FIRST_STEPS and not draw:
                 point = suggested(GPSampler, weights.space, ranked, running, stream)
@@ -129,8 +125,9 @@ class Search:
         return bool(trials)
 
     def _screen(self) -> None:
-        if self._screen_steps and self._written and self._written.has_score and not self.gate.screen:
-            self.gate.audit_written(self._written, self.study.ranked(self._pace)[0], self._screen_steps)
+        written = self.gate.written
+        if self._screen_steps and written and written.has_score and not self.gate.screen:
+            self.gate.audit_written(written, self.study.ranked(self._pace)[0], self._screen_steps)
 
     def _has_clear_leader(self) -> bool:
         ranking = self.ranking()
