@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
 
 from experiments.errors import BadInput, unknown
 from shaping.step import each, put
@@ -17,8 +18,6 @@ from shaping.step import each, put
 
 class Pool(VectorEnv[Any, Any, Any]):
     """A pool is seeded only as it is made, so a reset with a seed makes another."""
-
-    autoreset_mode = AutoresetMode.DISABLED
 
     def __init__(self, task: str, num_envs: int, render_mode: str | None = None, **kwargs: Any) -> None:
         if not find_spec("envpool"):
@@ -37,9 +36,12 @@ class Pool(VectorEnv[Any, Any, Any]):
                 _usable(self._own),
                 spec.gymnasium_action_space,
             )
+            self.observation_space = batch_space(self.single_observation_space, num_envs)
+            self.action_space = batch_space(self.single_action_space, num_envs)
         if spec.config.max_num_players > 1:
             raise BadInput(f"env.id={task} has several players, and the agents play alone")
         self.num_envs, self.render_mode = num_envs, render_mode
+        self.metadata = {"autoreset_mode": AutoresetMode.DISABLED}
         self.max_episode_steps = limit if (limit := spec.config.max_episode_steps) < 2**31 - 1 else None
         self._pool: Any = None
 

@@ -276,6 +276,14 @@ def test_envpool_trains_and_its_evaluation_repeats(run):
     assert "Did you mean CartPole-v" in run("env=envpool env.id=CartPol-v1", status=2).err
 
 
+@pytest.mark.slow
+def test_envpool_takes_gymnasiums_vector_wrappers():
+    words = "env=envpool env.id=CartpoleBalance-v1 n_envs=2"
+    flat = stack_of(f"{words} env.wrappers=[gymnasium.wrappers.vector.FlattenObservation]").engine.reset()
+    parts = stack_of(words).engine.reset()
+    assert flat == pytest.approx(np.c_[parts["position"], parts["velocity"]])
+
+
 def test_what_an_outer_wrapper_adds_to_info_is_there_on_the_last_step():
     class Fell(gym.vector.VectorWrapper):
         def step(self, actions):
