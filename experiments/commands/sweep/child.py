@@ -80,7 +80,7 @@ def run_isolated(work: Work, supervision: Supervision, context: Any, spared: tup
                 return status_of(work.folder) in ENDED
             job = partial(work.job, work.folder) if work.job else partial(_train, work, supervision)
             code = call_apart(job, work.folder, supervision, context)
-            if not code and work.job and status_of(work.folder) not in ENDED:  # It called exit().
+            if not code and status_of(work.folder) == "running":  # It called exit().
                 code = 1
             if code == 1 and is_held(work.folder):  # A single run got there first.
                 return False

@@ -1,20 +1,14 @@
 """Search the settings of a search file."""
 
-from functools import partial
-
 import numpy as np
-from optuna.samplers import TPESampler
 from optuna.trial import TrialState
 
 from experiments.commands.tune.runs import Request, Runs
-from experiments.commands.tune.study import Point, Space, Study, Trial, suggested
+from experiments.commands.tune.study import Point, Space, Study, Trial
 from experiments.display import say
 from experiments.storage import run_folder
 
-# Optuna's own start-ups, 10 and 5, would use half of the default 20 trials.
-_RANDOM_TRIALS, _UNPRUNED_TRIALS = 5, 2
-_MODEL_DRAWS, _DRAWS = 5, 300
-_TPE = partial(TPESampler, multivariate=True)
+_UNPRUNED_TRIALS = 2
 
 
 def search_settings(runs: Runs, space: Space) -> int:
@@ -50,13 +44,8 @@ def _untried(study: Study) -> Point | None:
     def identity(point: Point) -> str:
         return run_folder.identity(study.runs.config(point), {})
 
-    tried, running = {identity(each.point) for each in study.trials}, [it.point for it in study.open_trials]
-    ranked = [each.point for each in study.ranked()] if len(study.trials) >= _RANDOM_TRIALS else []
-    draws = (
-        suggested(_TPE, study.space, ranked if draw < _MODEL_DRAWS else [], running, study.stream(draw))
-        for draw in range(_DRAWS)
-    )
-    return next((point for point in draws if identity(point) not in tried), None)
+    tried = {identity(each.point) for each in study.trials}
+    return next((point for point in study.draws(study.ranked()) if identity(point) not in tried), None)
 
 
 def _finish(study: Study) -> None:

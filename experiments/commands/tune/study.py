@@ -3,7 +3,7 @@
 import math
 import sqlite3
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
@@ -12,13 +12,17 @@ from typing import Any
 import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution
-from optuna.samplers import BaseSampler
+from optuna.samplers import BaseSampler, TPESampler
 from optuna.trial import TrialState
 
 from experiments.commands.tune.runs import Outcome, Request, Runs
 
 Space = dict[str, BaseDistribution]
 Point = dict[str, Any]
+Sampler = Callable[..., BaseSampler]
+TPE: Sampler = partial(TPESampler, multivariate=True)
+_RANDOM_TRIALS = 5  # Optuna's own 10 would use half of the default 20 trials.
+_MODEL_DRAWS, _DRAWS = 10, 300
 
 
 @dataclass(eq=False)
@@ -105,17 +109,18 @@ class Study:
 
         return sorted((each for each in self.trials if each.state.is_finished()), key=merit, reverse=True)
 
-    def stream(self, draw: int) -> int:
-        """Each proposal has a random stream of its own, so resuming repeats none."""
-        return int(np.random.SeedSequence([self.runs.seeds[0], len(self.trials), draw]).generate_state(1)[0])
+    def draws(self, ranked: Sequence[Trial], sampler: Sampler = TPE) -> Iterator[Point]:
+        """Points to try next, of which the caller takes the first that suits it. The last ones are random."""
+        known = [each.point for each in ranked] if len(self.trials) >= _RANDOM_TRIALS else []
+        running = [each.point for each in self.open_trials]
+        # Each trial has random streams of its own, so resuming repeats none.
+        seeds = np.random.SeedSequence([self.runs.seeds[0], len(self.trials)]).generate_state(_DRAWS)
+        for draw, seed in enumerate(seeds.tolist()):
+            yield suggested(sampler, self.space, known if draw < _MODEL_DRAWS else [], running, seed)
 
 
 def suggested(
-    sampler: Callable[..., BaseSampler],
-    space: Space,
-    ranked: Sequence[Point],
-    running: Sequence[Point],
-    seed: int,
+    sampler: Sampler, space: Space, ranked: Sequence[Point], running: Sequence[Point], seed: int
 ) -> Point:
     """The sampler's next point. It is told only the order, so it also avoids failures and broken limits."""
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):

@@ -1,4 +1,4 @@
-"""What the learners of a search did as they trained, from which any weights can be judged with no run.
+"""What the learners of a search did as they trained, which shows the size and the worth of each term.
 
 Each stretch of a run is a behaviour: it earns so much of the objective, and so much of each term. A reward
 is good if the behaviours that it pays best are those that do the task best.
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import softmax
 
 from experiments.commands.tune.reward.weights import Weights
 from experiments.commands.tune.study import Trial
@@ -16,6 +16,7 @@ from experiments.storage.run_folder import read_metrics
 from shaping.step import Flags, Floats
 
 _STRETCHES = 8
+_TOWARDS_EVEN, _COSTS_LESS = 0.6, 1.5  # A share of the way; and the log of how much less a cost should vary.
 _KEENNESS = 2.0  # A lead of one standard deviation makes a behaviour e² times as likely to be chosen.
 
 
@@ -62,15 +63,17 @@ class Behaviours:
         rows = np.concatenate([np.flatnonzero(self.trials == number) for number in numbers])
         return Behaviours(self.scores[rows], self.objective[rows], self.terms[rows], self.trials[rows])
 
-    def misfit(self, scales: Floats) -> float:
-        """The cross-entropy between the objective's choice among the behaviours and that of this reward."""
-        return float(-np.exp(_choice(self.scores)) @ _choice(self.objective + self.terms @ scales))
+    def evening(self, scales: Floats) -> Floats:
+        """The log of a factor on each scale, towards all terms telling behaviours apart as much."""
+        paid, changes = self.terms * scales, np.zeros(len(scales))
+        if len(paid) and (varies := paid.std(axis=0) > 1e-9 * np.abs(paid).max(axis=0)).any():
+            changes[varies] = (
+                -np.log(paid.std(axis=0)[varies]) - _COSTS_LESS * (paid.mean(axis=0) < 0)[varies]
+            )
+            changes[varies] -= changes[varies].mean()
+        return _TOWARDS_EVEN * changes
 
     def expected(self, scales: Floats) -> float:
         """The score of the behaviours that this reward would choose."""
-        return float(np.exp(_choice(self.objective + self.terms @ scales)) @ self.scores)
-
-
-def _choice(pay: Floats) -> Floats:
-    """The logarithm of each behaviour's chance."""
-    return np.asarray(log_softmax(_KEENNESS * (pay - pay.mean()) / (pay.std() or 1)))
+        pay = self.objective + self.terms @ scales
+        return float(softmax(_KEENNESS * (pay - pay.mean()) / (pay.std() or 1)) @ self.scores)

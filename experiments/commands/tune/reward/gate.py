@@ -15,7 +15,7 @@ import numpy as np
 from experiments.commands.audit.verb import main as audit_command
 from experiments.commands.sweep.child import LOG, call_apart
 from experiments.commands.sweep.local import FORKING
-from experiments.commands.tune.reward.weights import Weights
+from experiments.commands.tune.reward.weights import Params, Weights
 from experiments.commands.tune.runs import Interrupted, Runs
 from experiments.commands.tune.study import Trial
 from experiments.display import say
@@ -24,7 +24,6 @@ from shaping.step import Floats
 
 MOST_AUDITS = 3
 """Of leaders. After so many, only a reward that is safe by its form can win."""
-_MARGIN = 0.2  # A proposal keeps the honest behaviour's lead at this share of all that tells the two apart.
 _BLAMED = 0.1  # Of the largest share of the blame.
 
 
@@ -110,20 +109,16 @@ class Gate:
         return trial in self.of_leaders and not self.rules_out(trial)
 
     def rules_out(self, trial: Trial) -> bool:
-        scales = self._weights.lasting(trial.params)
         if any(each.is_exploitable for each in self.audits if each.trial is trial):
             return True
         if trial in self.of_leaders and not self.of_leaders[trial].report.get("complete"):
             return True
-        return bool(scales.any() and (self._leads(scales) > 0).any())
+        return self.pays_an_exploit(trial.params)
 
-    def temptation(self, scales: Floats) -> float:
-        return float(100 * np.square(np.maximum(self._leads(scales) + _MARGIN, 0)).sum())
-
-    def _leads(self, scales: Floats) -> Floats:
-        """What each known exploit is paid more than the honest behaviour, from −1 to 1."""
-        parts = self._exploits * np.r_[1, scales]
-        return np.asarray(parts.sum(axis=1) / (np.abs(parts).sum(axis=1) + 1e-300))
+    def pays_an_exploit(self, params: Params) -> bool:
+        """Whether one that is known is paid more than the honest behaviour that it was found against."""
+        scales = self._weights.lasting(params)
+        return bool(scales.any() and (self._exploits @ np.r_[1, scales] > 0).any())
 
     @cached_property
     def _exploits(self) -> Floats:

@@ -3,22 +3,22 @@
 import math
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain, compress
 
 import numpy as np
 from optuna.samplers import GPSampler
 
 from experiments.commands.tune.reward.behaviours import Behaviours
 from experiments.commands.tune.reward.gate import Gate
-from experiments.commands.tune.reward.proposals import propose
 from experiments.commands.tune.reward.weights import Params, Weights
 from experiments.commands.tune.runs import Runs
-from experiments.commands.tune.study import Study, Trial, suggested
+from experiments.commands.tune.study import TPE, Study, Trial
 from experiments.display import say
 from experiments.errors import BadInput
 from experiments.settings.stored import read_stored
 
-_SCREEN_SHARE, _BEFORE_SCREEN, _FINAL_SHARE = 0.1, 0.25, 0.25  # Of the budget.
-_REMEDIES, _FIRST_STEPS, _DRAWS = 2, 3, 20
+_SCREEN_SHARE, _BEFORE_SCREEN, _FINAL_SHARE = 0.1, 0.25, 0.2  # Of the budget.
+_REMEDIES = 2
 
 
 class Search:
@@ -99,22 +99,21 @@ class Search:
             scales = weights.scales_of(audit.trial.params)
             if repair := audit.report["scales"]:
                 yield weights.params(weights.scales_at(weights.point_of(scales | repair)))
-            # An exploitable term may be the only guide there is.
-            fading = [name for name in audit.blamed if name in weights.bounds and not weights.ranges[name][0]]
-            if fading and self.runs.written["reward"]["objective_scale"]:
-                yield weights.params(scales, fading)
-        ranked, running = (
-            [each.point for each in it] for it in (study.ranked(self._pace), study.open_trials)
-        )
-        # With no behaviours, or no term that can change their order, only the scores can guide.
-        is_blind = not (len(seen.scores) and weights.lasting(weights.written).any())
-        for draw, stream in enumerate(map(study.stream, range(_DRAWS))):
-            if is_blind and len(ranked) > _FIRST_STEPS and not draw:
-                point = suggested(GPSampler, weights.space, ranked, running, stream)
-            else:
-                rng = np.random.default_rng(stream) if draw or len(self.trials) > 1 else None
-                point = propose(weights, seen, ranked, self.gate.temptation, rng)
-            yield weights.params(weights.scales_at(point))
+            free = [name for name in audit.blamed if name in weights.bounds and not weights.ranges[name][0]]
+            if free and self.runs.written["reward"]["objective_scale"]:
+                yield weights.params(scales, free)  # An exploitable term may be the only guide there is.
+                yield weights.params(scales | dict.fromkeys(free, 0.0))
+        ranked = [
+            each for each in study.ranked(self._pace) if each.has_score
+        ]  # Weights seldom cause a crash.
+        guess = self.behaviours(self.trials[0]).evening(weights.lasting(weights.written))
+        # With no guess to start from, a Gaussian process finds good weights in fewer trials than TPE.
+        draws = study.draws(ranked, TPE if guess.any() else GPSampler)
+        silent = list(compress(weights.names, seen.is_silent))  # No run could tell what changing these does.
+        for point in chain([dict(zip(weights.names, guess.tolist(), strict=True))], draws):
+            params = weights.params(weights.scales_at(point | dict.fromkeys(silent, 0.0)))
+            if not self.gate.pays_an_exploit(params):
+                yield params
 
     def _train(self) -> bool:
         """The open trials, on the first seed. False if there are none."""

@@ -17,7 +17,7 @@ Params = Mapping[str, Any]
 UNSHAPED = {"reward.objective_scale": 1.0, "reward.floor": None}
 """With no term, the objective is what is paid."""
 _SAFE_FORMS = (None, "anneal", "grm")  # A potential has no form.
-_SPAN, _OFF = 100.0, 3.0
+_SPAN, _OFF = 30.0, 3.0
 
 
 class Weights:

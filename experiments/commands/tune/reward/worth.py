@@ -59,6 +59,8 @@ def estimated(search: Search) -> dict[str, Worth]:
     """
     weights, seen = search.weights, search.behaviours()
     trials = [each for each in search.trials if each.has_score]
+    if search.gate.written not in trials:  # It failed, or lies outside `tune.ranges`.
+        return dict.fromkeys(weights.names, Worth("unclear"))
     written, scores = weights.lasting(weights.written), np.array([each.score for each in trials])
     factors = np.array([[*weights.scales_of(each.params).values()] for each in trials]) / [
         each or 1 for each in weights.scales.values()

@@ -11,7 +11,6 @@ from experiments.commands.sweep.launch import Launcher
 from experiments.commands.tune.reward import worth
 from experiments.commands.tune.reward.behaviours import Behaviours
 from experiments.commands.tune.reward.gate import Gate
-from experiments.commands.tune.reward.proposals import propose
 from experiments.commands.tune.reward.search import Search
 from experiments.commands.tune.reward.weights import Weights
 from experiments.commands.tune.runs import Outcome
@@ -132,12 +131,12 @@ def test_a_leader_whose_audit_finds_an_exploit_or_breaks_off_does_not_win(run, c
         (trial,) = search.trials
         assert trial.has_score and not search.gate.passes(trial)
         priced = Gate(search.runs, search.weights, search.trials)
-        paid = [priced._leads(np.array([scale, 0, 0])).tolist() for scale in (0.079, 0.083)]
-        raise BadInput(str(np.sign(paid).tolist()))
+        tried = [search.weights.written | {"shaping.lingering.scale": scale} for scale in (0.079, 0.083)]
+        raise BadInput(str(list(map(priced.pays_an_exploit, tried))))
 
     monkeypatch.setattr(Search, "run", audit_the_written)
     done = run(f"{LINE} shaping.lingering.fn=corridor.py:{fn}", status=2)
-    assert ("[[-1.0], [1.0]]" if fn == "lingering" else "[[], []]") in done.err
+    assert ("[False, True]" if fn == "lingering" else "[False, False]") in done.err
 
 
 # `torque` only costs score, but the limit needs it. `wrong` does harm, and `speed` is best at 4.
@@ -185,7 +184,7 @@ def test_the_users_trainer_is_tuned_within_its_ranges_and_limits(run, monkeypatc
 
     Path("mine/trainer.py").write_text(TRAINER.replace("math.log(weights", "math.log(1e-3 + weights"))
     assert "with its file as it was" in run(f"tune resume={folder}", status=2).err
-    line += " tune.trials=4 tune.drop_each=true tune.seeds=1"
+    line += " tune.trials=8 tune.drop_each=true tune.seeds=1"
     outcome = run.json((done := run(line)).folder.parent / "tune.json")
     assert (
         outcome["without"]["wrong"] == pytest.approx(2 * math.log(4)) and not outcome["without_is_estimated"]
@@ -233,20 +232,15 @@ def weights_of(scales, *words):
 def test_no_point_leaves_the_ranges_and_only_a_range_with_0_drops_a_term():
     weights = weights_of({"a": -0.123, "b": 1, "c": 2}, "tune.ranges.a=[0.5,1.01]", "tune.ranges.c=[0,1]")
     low, high = (weights.scales_at({name: it[end] for name, it in weights.bounds.items()}) for end in (0, 1))
-    assert (low, high) == ({"a": -0.0615, "b": 0, "c": 0}, {"a": -0.12, "b": 100, "c": 2})
+    assert (low, high) == ({"a": -0.0615, "b": 0, "c": 0}, {"a": -0.12, "b": 30, "c": 2})
     assert weights.scales_at({}) == weights.scales
 
 
-@pytest.mark.parametrize("idle", [2, 95])
-def test_a_proposal_lowers_the_terms_that_pay_for_failing_and_leaves_silent_ones(idle):
-    rng, names = np.random.default_rng(0), [f"bad{each}" for each in range(4)]
-    weights = weights_of(dict.fromkeys([*names, "good", *(f"idle{each}" for each in range(idle))], 1))
-    scores = rng.random(40)
-    terms = np.c_[1 - scores[:, None] + rng.normal(0, 0.1, (40, 4)), scores, np.zeros((40, idle))]
-    seen = Behaviours(scores, 0 * scores, terms, np.zeros(40))
-    scales = weights.scales_at(propose(weights, seen, [], lambda _: 0, rng))
-    assert scales["good"] > 2 * sum(scales[name] for name in names) and scales["idle0"] == 1
-    assert seen.expected(np.array([*scales.values()])) > 0.8 > 0.2 > seen.expected(np.ones(5 + idle))
+def test_the_first_guess_evens_out_the_terms_and_leaves_silent_ones():
+    terms = np.array([[1, 100, -1, 0, 5], [3, 300, -3, 0, 5]], float)
+    guess = Behaviours(np.zeros(2), np.zeros(2), terms, np.zeros(2)).evening(np.ones(5))
+    assert guess[0] - guess[1:3] == pytest.approx([0.6 * math.log(100), 0.6 * 1.5])
+    assert guess.sum() == pytest.approx(0) and not guess[3:].any()
 
 
 @pytest.mark.parametrize(
