@@ -17,7 +17,7 @@ from experiments.display import say
 from experiments.errors import BadInput
 from experiments.settings.stored import read_stored
 
-_SCREEN_SHARE, _BEFORE_SCREEN, _FINAL_SHARE = 0.1, 0.25, 0.2  # Of the budget.
+_SCREEN_SHARE, _BEFORE_SCREEN, _FINAL_SHARE = 0.1, 0.25, 0.1  # Of the budget.
 _REMEDIES = 2
 
 
@@ -62,12 +62,12 @@ class Search:
 
     def run(self) -> Trial | None:
         budget, seeds = self.runs.tuning.trials, len(self.runs.seeds)
-        reserve = min(int(_FINAL_SHARE * budget), budget if seeds > 1 else _REMEDIES)
+        reserve = min(math.ceil(_FINAL_SHARE * budget), budget if seeds > 1 else _REMEDIES)
         self._train()
-        while self.left > reserve:
+        while (room := self.left - reserve * self._ends_differ()) > 0:  # Ties need no final.
             if len(self.trials) >= _BEFORE_SCREEN * budget and self._has_signal():
                 self._screen()
-            if not self._round(min(self.runs.at_once, self.left - reserve)):
+            if not self._round(min(self.runs.at_once, room)):
                 break
         self._refuse_constant_score()
         self._screen()
@@ -107,8 +107,9 @@ class Search:
             each for each in study.ranked(self._pace) if each.has_score
         ]  # Weights seldom cause a crash.
         guess = self.behaviours(self.trials[0]).evening(weights.lasting(weights.written))
+        # While all end alike, a model would only keep to where luck led in training.
         # With no guess to start from, a Gaussian process finds good weights in fewer trials than TPE.
-        draws = study.draws(ranked, TPE if guess.any() else GPSampler)
+        draws = study.draws(ranked if self._ends_differ() else [], TPE if guess.any() else GPSampler)
         silent = list(compress(weights.names, seen.is_silent))  # No run could tell what changing these does.
         for point in chain([dict(zip(weights.names, guess.tolist(), strict=True))], draws):
             params = weights.params(weights.scales_at(point | dict.fromkeys(silent, 0.0)))
@@ -147,9 +148,11 @@ class Search:
     def _mean_in_training(self, trial: Trial) -> float:
         return float(np.mean(scores)) if len(scores := self.behaviours(trial).scores) else 0.0
 
+    def _ends_differ(self) -> bool:
+        return len({(each.score, self.study.excess(each)) for each in self.trials if each.has_score}) > 1
+
     def _has_signal(self) -> bool:
-        ends = {(each.score, self.study.excess(each)) for each in self.trials if each.has_score}
-        return len(ends) > 1 or self.behaviours().vary
+        return self._ends_differ() or self.behaviours().vary
 
     def _refuse_constant_score(self) -> None:
         scores = [each.score for each in self.trials if each.has_score]
