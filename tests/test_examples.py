@@ -1,11 +1,15 @@
 """The examples, at small size. test_packaging.py runs them from an installed package."""
 
+import runpy
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from gymnasium.wrappers import FilterObservation
+from minigrid.wrappers import RGBImgPartialObsWrapper
 from PIL import Image
 
 from experiments.settings.composing import compose
@@ -67,3 +71,25 @@ def test_evaluate_films_the_landing_with_a_strip_for_each_term(run):
     ).folder
     film = Image.open(run("evaluate", folder).folder / "policy.gif")
     assert film.n_frames > 40 and film.height > 7 * 50 + 200
+
+
+def test_the_pixel_maze_has_upstreams_pixels_and_a_screen_that_obeys_its_button():
+    made = runpy.run_path(str(EXAMPLES / "pixel_maze.py"))
+    maze = partial(gym.make, "MiniGrid-DoorKey-5x5-v0")
+    pictures = partial(FilterObservation, filter_keys=["image"])
+    ours = made["Remote"](gym.vector.SyncVectorEnv([lambda: pictures(maze())]))
+    upstream, (before, _) = RGBImgPartialObsWrapper(maze(), tile_size=4), ours.reset(seed=0)
+    upstream.reset(seed=0)
+    for action in np.random.default_rng(0).integers(7, size=100):
+        after = ours.step(action[None])[0]
+        assert np.array_equal(after[0, 4:], upstream.step(action)[0]["image"])
+        assert np.array_equal(after[0, :4], before[0, :4]) == (action != 6)
+        before = after
+
+
+@pytest.mark.parametrize("name", ["sparse_control.yaml agent.learning_starts=100", "pixel_maze.yaml"])
+def test_explore_fades_with_sac_and_on_pixels_in_a_batched_simulator(run, name):
+    done = run(f"config={EXAMPLES}/{name} steps=1024 n_envs=8 eval.episodes=1")
+    result = done.json("result.json")
+    assert (result["verdict"], result["learner"]) == ("fades", "tuned")
+    assert any(row.get("shaping/explore/mean_distance", 0) > 0 for row in run.metrics(done.folder))

@@ -1,5 +1,12 @@
-question: Does explore, with the same defaults, find a sparse goal in a continuous task?
-common: shaping=none,explore seed=range(5)
+question: Does explore, with the same defaults, find a far goal in a continuous maze?
+common: config=examples/sparse_maze.yaml seed=range(5)
 variants:
-  - env=mountaincar steps=40000 eval.every=8000 eval.episodes=50
-  - config=examples/sparse_maze.yaml
+  - shaping=explore label=explore
+  - >-
+    shaping=explore label=explore
+    env.id=examples/sparse_maze.py:PointMazeLarge steps=800000 n_envs=32 gamma=0.997 eval.every=200000
+  # For each maze, the best setting found for none.
+  - shaping=none label=none agent.policy_kwargs.log_std_init=1
+  - >-
+    shaping=none label=none agent.ent_coef=0.01
+    env.id=examples/sparse_maze.py:PointMazeLarge steps=800000 n_envs=32 gamma=0.997 eval.every=200000
