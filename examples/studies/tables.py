@@ -187,15 +187,17 @@ def _by_limit(runs: pd.DataFrame) -> list[dict[str, str]]:
 
 
 def _gaps(runs: pd.DataFrame) -> list[dict[str, str]]:
-    """After each search's figure stands the share of the gap from the written to the sound reward."""
+    """The median search's figure, and the share of the gap from the written to the sound reward for each."""
     rows = []
     for (task, terms), arms in runs.groupby(["task", "terms"], sort=False):
-        row, groups = {"Task": task, "Terms": str(terms)}, arms.groupby("label", sort=False)
-        levels = groups["base_return"].agg(lambda scores: iqm(scores.dropna()))
-        for label, arm in groups:
-            share = (levels[label] - levels["written"]) / (levels["sound"] - levels["written"])
-            row[label[0].upper() + label[1:]] = f"{levels[label]:.2f}" + f" ({share:.0%})" * ("runs" in label)
-            row[label[0].upper() + label[1:]] += ", breaks the limit" * (not arm["keeps_limits"].all())
+        row = {"Task": task, "Terms": str(terms)}
+        levels = arms.groupby(["label", "search"])["base_return"].agg(lambda scores: iqm(scores.dropna()))
+        written, sound = levels["written", 0], levels["sound", 0]
+        for label, arm in arms.groupby("label", sort=False):
+            shares = ", ".join(f"{(level - written) / (sound - written):.0%}" for level in levels[label])
+            broken = arm["search"][~arm["keeps_limits"]].nunique()
+            cell = f"{levels[label].median():.2f}" + f" ({shares})" * ("runs" in label)
+            row[label[0].upper() + label[1:]] = cell + f", {broken} breaking the limit" * bool(broken)
         rows.append(row)
     return rows
 

@@ -21,7 +21,7 @@ from experiments.settings.composing import Composer
 
 ROOT = Path(__file__).resolve().parents[2]
 CASES = runpy.run_path(str(ROOT / "examples/tuning/cases.py"))
-ARMS = ("written", "sound", "ours, 20 runs", "TPE, 20 runs", "random, 60 runs")
+SEARCHES = (0, 10, 20)
 
 
 def scales(task, draw):
@@ -47,12 +47,10 @@ def baseline(runs, written, sampler, trials, name):
 
 
 def measure(task, folder):
-    """Each arm's scores on the fresh seeds, and whether their mean keeps the limits."""
+    """For each arm and search, the scores on the fresh seeds, and whether their mean keeps the limits."""
     draw, file = (CASES["TEST"] | CASES["DEVELOPMENT"])[task], folder / "written.yaml"
     folder.mkdir(parents=True, exist_ok=True)
     file.write_text(yaml.safe_dump(CASES["settings"](task, draw)))
-    cli.run(["tune", "search=reward", f"config={file}", "tune.jobs=4", "resume=true", f"out={folder}/ours"])
-    found = [json.loads(each.read_bytes())["fresh"] for each in folder.glob("ours/*/tune.json")]
     written, samplers = scales(task, draw), optuna.samplers
     with supervised(folder) as supervision:
         runs = Runs(Composer(), [f"config={file}", "audit.enabled=false"], folder, supervision)
@@ -63,28 +61,51 @@ def measure(task, folder):
             )
 
         tpe = samplers.TPESampler(seed=0, n_startup_trials=5, multivariate=True)
+        arms = {("written", 0): fresh(written, "written"), ("sound", 0): fresh(scales(task, None), "sound")}
+        rivals = {
+            ("plain TPE, 20 runs", 0): fresh(baseline(runs, written, tpe, 20, "tpe"), "tpe"),
+            ("random, 60 runs", 0): fresh(
+                baseline(runs, written, samplers.RandomSampler(0), 60, "random"), "random"
+            ),
+        }
+    for seed in SEARCHES:
+        out = folder / f"ours_{seed}"
+        cli.run(
+            [
+                "tune",
+                "search=reward",
+                f"config={file}",
+                "tune.jobs=4",
+                "resume=true",
+                f"seed={seed}",
+                f"out={out}",
+            ]
+        )
+        found = [json.loads(each.read_bytes())["fresh"]["tuned"] for each in out.glob("*/tune.json")]
         # A search with no winner leaves the user with the written reward.
-        arms = [
-            found[0]["written"] if found else fresh(written, "written"),
-            fresh(scales(task, None), "sound"),
-        ]
-        arms += [
-            found[0]["tuned"] if found else arms[0],
-            fresh(baseline(runs, written, tpe, 20, "tpe"), "tpe"),
-        ]
-        arms += [fresh(baseline(runs, written, samplers.RandomSampler(0), 60, "random"), "random")]
-    return dict(zip(ARMS, arms, strict=True))
+        arms["ours, 20 runs", seed] = found[0] if found else arms["written", 0]
+    return arms | rivals
 
 
 if __name__ == "__main__":
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     rows = [
-        (task, len(scales(task, None)), name, seed, score, all(it["met"] for it in arm["limits"].values()))
+        (
+            task,
+            len(scales(task, None)),
+            name,
+            search,
+            seed,
+            score,
+            all(it["met"] for it in arm["limits"].values()),
+        )
         for task in sys.argv[2:] or CASES["TEST"]
-        for name, arm in measure(task, Path(sys.argv[1]).resolve() / task).items()
-        for seed, score in enumerate(arm["scores"], 1000)
+        for (name, search), arm in measure(task, Path(sys.argv[1]).resolve() / task).items()
+        for seed, score in enumerate(arm["scores"], 1000 + search)
     ]
-    table = pd.DataFrame(rows, columns=["task", "terms", "label", "seed", "base_return", "keeps_limits"])
+    table = pd.DataFrame(
+        rows, columns=["task", "terms", "label", "search", "seed", "base_return", "keeps_limits"]
+    )
     table.to_csv(
         sys.stdout if sys.argv[2:] else ROOT / "docs/results/tuning.csv", index=False, float_format="%.8g"
     )

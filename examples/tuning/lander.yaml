@@ -10,5 +10,6 @@ shaping:
   tilt: {fn: ../lunar_lander.py:straighter, scale: 100}
   legs: {fn: ../lunar_lander.py:touching, scale: 10}
   fuel: {fn: ../lunar_lander.py:main_engine, scale: 0.3}
+  steering: {fn: ../lunar_lander.py:side_engines, scale: 0.03}
   hurry: {fn: lander.py:hurry, scale: 5}
   astray: {fn: lander.py:astray}
