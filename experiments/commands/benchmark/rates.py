@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from experiments.commands.benchmark.baseline import stock_agent
-from experiments.commands.benchmark.stand_ins import PIXELS
+from experiments.commands.benchmark.stand_ins import PIXELS, ROBOT
 from experiments.commands.benchmark.timing import (
     Figure,
     agent_of,
@@ -105,9 +105,10 @@ def shaping(size: float) -> Iterator[Figure]:
 def cuda(size: float) -> Iterator[Figure]:
     if not torch.cuda.is_available():
         return
-    images = f"env=gym env.id={PIXELS} n_envs=32 agent.n_steps=64 agent.batch_size=256 agent.n_epochs=4"
+    images = "env=gym n_envs=32 agent.n_steps=64 agent.batch_size=256 agent.n_epochs=4"
     for name, words, steps, on_cpu in (
-        ("images", images, 20_480, 2048),
+        ("images", f"{images} env.id={PIXELS}", 20_480, 2048),
+        ("Dict, continuous", f"{images} env.id={ROBOT}", 20_480, 2048),
         ("MiniGrid", "env=minigrid", 40_960, 40_960),
     ):
         yield from side_by_side(

@@ -7,14 +7,15 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-PIXELS, SLOW = (f"{__name__}:Benchmark{name}-v0" for name in ("Pixels", "Slow"))
+PIXELS, ROBOT, SLOW = (f"{__name__}:Benchmark{name}-v0" for name in ("Pixels", "Robot", "Slow"))
 
 
 class _Constant(gym.Env[Any, Any]):
     """Its observation costs nothing to make, and each step keeps a core busy for `seconds`."""
 
-    def __init__(self, space: gym.Space[Any], seconds: float = 0.0) -> None:
-        self.observation_space, self.action_space = space, gym.spaces.Discrete(4)
+    def __init__(self, space: gym.Space[Any], seconds: float = 0.0, joints: int = 0) -> None:
+        self.observation_space = space
+        self.action_space = gym.spaces.Box(-1, 1, (joints,)) if joints else gym.spaces.Discrete(4)
         self._obs, self._seconds = space.sample(), seconds
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -24,7 +25,7 @@ class _Constant(gym.Env[Any, Any]):
         until = time.thread_time() + self._seconds
         while time.thread_time() < until:
             pass
-        return self._obs, float(action == 0), False, False, {}
+        return self._obs, float(np.all(action == 0)), False, False, {}
 
 
 def north(step: Any) -> Any:
@@ -33,7 +34,9 @@ def north(step: Any) -> Any:
 
 
 _register = partial(gym.register, entry_point=f"{__name__}:_Constant", max_episode_steps=100)
-_register("BenchmarkPixels-v0", kwargs={"space": gym.spaces.Box(0, 255, (4, 84, 84), np.uint8)})
+_CAMERA, _STATE = gym.spaces.Box(0, 255, (4, 84, 84), np.uint8), gym.spaces.Box(-1, 1, (48,))
+_register("BenchmarkPixels-v0", kwargs={"space": _CAMERA})
+_register("BenchmarkRobot-v0", kwargs={"space": gym.spaces.Dict(camera=_CAMERA, state=_STATE), "joints": 12})
 _register("BenchmarkSlow-v0", kwargs={"space": gym.spaces.Box(-1, 1, (8,)), "seconds": 0.002})
 
 
