@@ -64,7 +64,7 @@ class Search:
         budget, seeds = self.runs.tuning.trials, len(self.runs.seeds)
         reserve = min(math.ceil(_FINAL_SHARE * budget), budget if seeds > 1 else _REMEDIES)
         self._train()
-        while (room := self.left - reserve * self._ends_differ()) > 0:  # Ties need no final.
+        while (room := self.left - reserve) > 0:
             if len(self.trials) >= _BEFORE_SCREEN * budget and self._has_signal():
                 self._screen()
             if not self._round(min(self.runs.at_once, room)):
