@@ -66,10 +66,8 @@ class Behaviours:
     def evening(self, scales: Floats) -> Floats:
         """The log of a factor on each scale, towards all terms telling behaviours apart as much."""
         paid, changes = self.terms * scales, np.zeros(len(scales))
-        if len(paid) and (varies := paid.std(axis=0) > 1e-9 * np.abs(paid).max(axis=0)).any():
-            changes[varies] = (
-                -np.log(paid.std(axis=0)[varies]) - _COSTS_LESS * (paid.mean(axis=0) < 0)[varies]
-            )
+        if len(paid) and (varies := (spread := paid.std(axis=0)) > 1e-9 * np.abs(paid).max(axis=0)).any():
+            changes[varies] = -np.log(spread[varies]) - _COSTS_LESS * (paid.mean(axis=0) < 0)[varies]
             changes[varies] -= changes[varies].mean()
         return _TOWARDS_EVEN * changes
 

@@ -103,13 +103,11 @@ class Search:
             if free and self.runs.written["reward"]["objective_scale"]:
                 yield weights.params(scales, free)  # An exploitable term may be the only guide there is.
                 yield weights.params(scales | dict.fromkeys(free, 0.0))
-        ranked = [
-            each for each in study.ranked(self._pace) if each.has_score
-        ]  # Weights seldom cause a crash.
         guess = self.behaviours(self.trials[0]).evening(weights.lasting(weights.written))
-        # While all end alike, a model would only keep to where luck led in training.
+        # Weights seldom cause a crash, and while all end alike, a model would only follow luck in training.
+        ranked = [each for each in study.ranked(self._pace) if each.has_score] if self._ends_differ() else []
         # With no guess to start from, a Gaussian process finds good weights in fewer trials than TPE.
-        draws = study.draws(ranked if self._ends_differ() else [], TPE if guess.any() else GPSampler)
+        draws = study.draws(ranked, TPE if guess.any() else GPSampler)
         silent = list(compress(weights.names, seen.is_silent))  # No run could tell what changing these does.
         for point in chain([dict(zip(weights.names, guess.tolist(), strict=True))], draws):
             params = weights.params(weights.scales_at(point | dict.fromkeys(silent, 0.0)))

@@ -236,6 +236,12 @@ def test_no_point_leaves_the_ranges_and_only_a_range_with_0_drops_a_term():
     assert weights.scales_at({}) == weights.scales
 
 
+def test_a_reward_is_expected_to_score_as_the_behaviours_that_it_pays_best():
+    scores = np.random.default_rng(0).random(40)
+    seen = Behaviours(scores, 0 * scores, np.c_[1 - scores, scores], np.zeros(40))
+    assert seen.expected(np.array([1, 4])) > 0.8 > 0.2 > seen.expected(np.array([4, 1]))
+
+
 def test_the_first_guess_evens_out_the_terms_and_leaves_silent_ones():
     terms = np.array([[1, 100, -1, 0, 5], [3, 300, -3, 0, 5]], float)
     guess = Behaviours(np.zeros(2), np.zeros(2), terms, np.zeros(2)).evening(np.ones(5))
