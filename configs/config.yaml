@@ -19,6 +19,7 @@ env:
   wrappers: []
   observe: []
   frame_stack: 1
+  past_actions: 0
   processes: 0
 
 shaping: {}

@@ -46,6 +46,8 @@ _UNDRAWN = (
     "pendulum",
     "explore_screen",
     "explore_continuous",
+    "explore_control",
+    "explore_pixels",
 )
 _FLAWED = r"(?!.*scale=0\.02)(?:arbitrary|terminal_mismatch|discount_mismatch)"  # in the study hacking
 _SAFE = ("none", "potential", "guided", "intrinsic", "plain count", "progress")
@@ -158,9 +160,9 @@ def _flag_errors(runs: pd.DataFrame) -> list[dict[str, str]]:
 
 def _crossed(runs: pd.DataFrame, column: str, by_task: bool) -> list[dict[str, str]]:
     runs["task"] = runs["task"].str.replace(r"^MiniGrid-|^.*:|-v\d$", "", regex=True)
-    down, across = ("task", "label") if by_task else ("label", "task")
+    down, across = (["task", "steps"], "label") if by_task else (["label"], "task")
     return [
-        ({"Task": str(name), "Steps": f"{row['steps'].iloc[0]:,}"} if by_task else {"Shaping": str(name)})
+        ({"Task": str(name[0]), "Steps": f"{name[1]:,}"} if by_task else {"Shaping": str(name[0])})
         | {each: _cell(row[row[across] == each], False, column) for each in sorted(set(runs[across]))}
         for name, row in runs.groupby(down)
     ]

@@ -80,6 +80,7 @@ class Env(Section):
     privileged: Annotated[str | None, replace(PRESENTATION, text=True, absent=None)] = None
     wrappers: Annotated[list[str | dict[str, dict[str, Any] | None]], _LISTED, replace(TASK, absent=[])] = []
     frame_stack: Annotated[Count, Field(le=256), Role("variant", absent=1)] = 1
+    past_actions: Annotated[CountOrZero, Field(le=256), Role("variant", absent=0)] = 0
     processes: Annotated[CountOrZero, Field(le=1024), replace(NOTHING, evaluate=True, absent=0)] = 0
     observe: Annotated[list[str], _LISTED, Role("variant", absent=[])] = []
     # Only some tasks have the rest.
@@ -91,6 +92,10 @@ class Env(Section):
     priors: Annotated[list[tuple[Positive, Positive]], TASK] = []
     pulls: Annotated[Count, TASK] = 1
     show_belief: Annotated[bool, Role("variant", absent=True)] = True
+
+    @property
+    def shows_the_past(self) -> bool:
+        return self.frame_stack > 1 or self.past_actions > 0
 
 
 class Reward(Section):

@@ -60,7 +60,7 @@ class Evaluator:
         result = self.scores(lambda seeds: Player(model, *facts).with_masks)
         if not (player := Player(model, *facts)).remembers:
             result |= self.task.exact_scores(player.probabilities)
-        elif self.settings.eval.deterministic and self.settings.env.frame_stack == 1:
+        elif self.settings.eval.deterministic and not self.settings.env.shows_the_past:
             result |= self.task.exact_scores_with_memory(player.branching)
         return result
 

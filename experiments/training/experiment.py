@@ -43,11 +43,10 @@ class Experiment:
 
     def connect(self) -> None:
         """Show the agent to the terms that read it."""
-        frames, scale = self.settings.env.frame_stack, self.settings.env.reward_scale
-        stacked = self.stack.viewed.frames.repeated if frames > 1 else None
+        stacked = self.stack.viewed.frames.repeated if self.settings.env.shows_the_past else None
         for term in map(unscheduled, self.stack.shaped.terms.values()):
             if isinstance(term, LearnedPotential):
-                term.follow(self.model, scale, stacked)
+                term.follow(self.model, self.settings.env.reward_scale, stacked)
 
     @property
     def shares_a_simulator(self) -> bool:

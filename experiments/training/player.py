@@ -28,7 +28,7 @@ class Player:
         deterministic: bool,
     ) -> None:
         self._model, self._normalizer, self._task = model, normalizer, task
-        self._frames, self._deterministic = Frames(task, observed), deterministic
+        self._frames, self._deterministic = Frames(task, observed, actions), deterministic
         self._actions = Actions(actions)
         self._memory: Any = None
         # DQN has no distribution to sample, so it explores at its final rate, in each copy by itself.
@@ -36,7 +36,7 @@ class Player:
 
     @property
     def remembers(self) -> bool:
-        return self._task.settings.frame_stack > 1 or hasattr(self._model.policy, "lstm_actor")
+        return self._task.settings.shows_the_past or hasattr(self._model.policy, "lstm_actor")
 
     def _seen(self, obs: Obs) -> Obs:
         obs = self._frames.next(obs)
@@ -46,7 +46,7 @@ class Player:
         return self.with_masks(obs, None)
 
     def with_masks(self, obs: Obs, masks: Array | None) -> Array:
-        return self._actions(self._choose(obs, masks))
+        return self._actions(self._frames.acted(self._choose(obs, masks)))
 
     def _choose(self, obs: Obs, masks: Array | None) -> Array:
         model: Any = self._model

@@ -47,15 +47,17 @@ def file_player(reference: str, key: str, task: Task, greedy: bool) -> Player:
         else _blaming(load_function(reference, key), f"{key}={reference}")
     )
     try:
-        player = player_of(policy, Frames(task, observed).space, actions, f"{key}={reference}", greedy)
+        player = player_of(
+            policy, Frames(task, observed, actions).space, actions, f"{key}={reference}", greedy
+        )
     except Misfit as error:
         raise BadInput(
-            f"{error}. env.observe, env.frame_stack and env.wrappers alter what it is shown"
+            f"{error}. env.observe, env.frame_stack, env.past_actions and env.wrappers alter what it is shown"
         ) from None
 
     def begin(seeds: Sequence[int]) -> Act:
-        act, frames = player(seeds), Frames(task, observed)
-        return lambda obs, masks: act(frames.next(obs), masks)
+        act, frames = player(seeds), Frames(task, observed, actions)
+        return lambda obs, masks: frames.acted(act(frames.next(obs), masks))
 
     return begin
 

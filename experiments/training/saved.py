@@ -67,7 +67,7 @@ class SavedRun:
     @cached_property
     def agent(self) -> tuple[BaseAlgorithm, VecNormalize | None]:
         settings, (observed, actions) = self.settings, self._spaces
-        frame, actions = Frames(self.task, observed).space, Actions(actions).space
+        frame, actions = Frames(self.task, observed, actions).space, Actions(actions).space
         # The device that trained, if it is here: another would round, and so play, differently.
         trained_on = self.result.get("device", "cpu") if torch.cuda.is_available() else "cpu"
         device = trained_on if settings.device == "auto" else choose_device(settings, frame)

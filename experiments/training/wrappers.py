@@ -28,7 +28,8 @@ class PolicyView(VecEnvWrapper):
     """Strips privileged keys, encodes and stacks the rest, and scales rewards. It decodes actions."""
 
     def __init__(self, venv: VecEnv, task: Task) -> None:
-        self._actions, self.frames = Actions(venv.action_space), Frames(task, venv.observation_space)
+        self._actions = Actions(venv.action_space)
+        self.frames = Frames(task, venv.observation_space, venv.action_space)
         super().__init__(venv, self.frames.space, self._actions.space)
         self._reward_scale = task.settings.reward_scale
         self.overrule: Callable[[Array], Array] | None = None
@@ -38,7 +39,9 @@ class PolicyView(VecEnvWrapper):
         return self.frames.first(self.venv.reset())
 
     def step_async(self, actions: Array) -> None:
-        self.venv.step_async(self._actions(self.overrule(actions) if self.overrule else actions))
+        self.venv.step_async(
+            self._actions(self.frames.acted(self.overrule(actions) if self.overrule else actions))
+        )
 
     def step_wait(self) -> Any:
         outcome: Any = self.venv.step_wait()
