@@ -137,6 +137,14 @@ def _run(module: ModuleType, path: Path) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*Overriding environment")  # The file may register one too.
         exec(code, vars(module))
+    _compile_afresh(module)
+
+
+def _compile_afresh(module: ModuleType) -> None:
+    """Numba's cache names a function's module, and fails in any process that cannot import that name."""
+    for value in vars(module).values():
+        if type(value).__name__ == "CPUDispatcher" and value.__module__ == module.__name__:
+            value._cache = importlib.import_module("numba.core.caching").NullCache()
 
 
 def _member(module: ModuleType, name: str, what: str) -> Callable[..., Any]:
@@ -156,4 +164,4 @@ def _forget(imported: set[str], folders: list[Path]) -> None:
         file = Path(getattr(sys.modules[name], "__file__", None) or "").resolve()
         own = file.suffix == ".py" and any(map(file.is_relative_to, folders)) and is_users(file)
         if own or name.startswith("user_code_"):
-            del sys.modules[name]
+            _compile_afresh(sys.modules.pop(name))
