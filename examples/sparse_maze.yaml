@@ -3,6 +3,7 @@
 # It needs `pip install '.[robotics]'`.
 env: {name: gym, id: "sparse_maze.py:PointMazeMedium", success: info.success}
 shaping: explore
-steps: 50_000
+agent: {name: ppo, learning_rate: 1.0e-3}
+steps: 60_000
 n_envs: 16
 eval: {every: 10_000, episodes: 20}

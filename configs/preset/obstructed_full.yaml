@@ -5,8 +5,8 @@ ppo:
   steps: 20_000_000
   eval.every: 2_000_000
   env.past_actions: 4
-  # At the default, shuffling keys pays so well that the few early successes are lost in it.
-  shaping.explore.scale: 0.001
+  # With its defaults, shuffling keys pays so well that the few early successes are lost in it.
+  shaping.explore: {scale: 0.001, features: 8}
   agent:
     batch_size: 512
     n_epochs: 2

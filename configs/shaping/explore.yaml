@@ -9,5 +9,5 @@ explore:
   form: anneal
   anneal_share: 0.8
   key: null
-  features: 8
+  features: 32
   memory: 256

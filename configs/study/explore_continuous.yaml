@@ -1,12 +1,12 @@
 question: Does explore, with the same defaults, find a far goal in a continuous maze?
-common: config=examples/sparse_maze.yaml seed=range(5)
+common: config=examples/sparse_maze.yaml
+# With none goes the best setting that was found for it.
 variants:
-  - shaping=explore label=explore
+  - seed=range(10,20) shaping=explore label=explore
+  - seed=range(10,20) shaping=none label=none agent.ent_coef=0.01
   - >-
-    shaping=explore label=explore
+    seed=range(5) shaping=explore label=explore agent.learning_rate=auto
     env.id=examples/sparse_maze.py:PointMazeLarge steps=800000 n_envs=32 gamma=0.997 eval.every=200000
-  # For each maze, the best setting found for none.
-  - shaping=none label=none agent.policy_kwargs.log_std_init=1
   - >-
-    shaping=none label=none agent.ent_coef=0.01
+    seed=range(5) shaping=none label=none agent.ent_coef=0.01 agent.learning_rate=auto
     env.id=examples/sparse_maze.py:PointMazeLarge steps=800000 n_envs=32 gamma=0.997 eval.every=200000

@@ -29,7 +29,7 @@ class Explore(Bonus):
     takes no network. Each copy remembers `memory` states, and then replaces them at random.
     """
 
-    def __init__(self, scale: float = 1.0, key: Key = None, features: int = 8, memory: int = 256) -> None:
+    def __init__(self, scale: float = 1.0, key: Key = None, features: int = 32, memory: int = 256) -> None:
         for name, size, most in ("features", features, _WIDEST), ("memory", memory, _MOST_REMEMBERED):
             require(1 <= size <= most, f"{name} must be between 1 and {most:,}, not {size:,}")
         super().__init__(scale)
