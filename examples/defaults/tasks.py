@@ -23,7 +23,7 @@ DEVELOPMENT = {
     "LanderContinuous": ("LunarLanderContinuous-v3", 10, {}),
     "OpenMaze": ("PointMaze_Open-v3", 0.001, _MAZE),
 }
-# The study adds four of EnvPool's tasks.
+# The study adds thirteen of EnvPool's tasks.
 TEST = {
     "CliffWalking": ("CliffWalking-v1", 1000, {}),
     "ContinuousCar": ("MountainCarContinuous-v0", 0.001, {}),

@@ -16,9 +16,16 @@ def _no_boolean(value: Any) -> Any:
     return value
 
 
+def _switch_or_coarse(value: Any) -> Any:
+    try:
+        return value if value == COARSE else TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        raise ValueError(f"expected true, false or {COARSE}") from None
+
+
 _NUMBER = BeforeValidator(_no_boolean)
 _LISTED = BeforeValidator(lambda value: value if isinstance(value, list) else [value] * (value is not None))
-AUTO = "auto"
+AUTO, COARSE = "auto", "coarse"
 FITTED = (
     "n_envs",
     "env.normalize_obs",
@@ -71,7 +78,7 @@ class Env(Section):
     engine: Annotated[Literal["auto", "compiled", "reference"], RUN]
     time_limit: Annotated[Literal["bootstrap", "terminate"], TASK]
     kwargs: Annotated[dict[str, Any], TASK]
-    normalize_obs: Annotated[bool, _UNTIL_FITTED, VARIANT]
+    normalize_obs: Annotated[bool | str, BeforeValidator(_switch_or_coarse), _UNTIL_FITTED, VARIANT]
     normalize_reward: Annotated[bool, PRESENTATION]
     reward_scale: Annotated[Positive, PRESENTATION]
     threshold: Annotated[float | None, RUN]

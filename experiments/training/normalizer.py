@@ -1,15 +1,19 @@
 """Standardise what the policy sees."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from agents.kernels import kernel
 from experiments.errors import BadInput
-from experiments.settings.schema import Settings
-from shaping.step import Array
+from experiments.settings.schema import COARSE, Settings
+from shaping.step import Array, each
+
+_LEAST_SPREAD, _MOST_SPREAD = 0.5, 10.0
 
 
 def _is_table(obs: Any) -> bool:
@@ -63,14 +67,41 @@ class _Normalizer(VecNormalize):
         return self.normalize_obs(obs), self.normalize_reward(rewards), dones, moved
 
     def normalize_obs(self, obs: Any) -> Any:
-        statistics: Any = self.norm_obs and self.obs_rms
-        if not (statistics and _is_table(obs)):
+        if not (self.norm_obs and _is_table(obs)):
             return super().normalize_obs(obs)
+        statistics = self._applied(self.obs_rms)
         return _standardised(obs, statistics.mean, np.sqrt(statistics.var + self.epsilon), self.clip_obs)
+
+    def _applied(self, measured: Any) -> Any:
+        return measured
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It is saved as the stock class, which opens without this project."""
-        return object.__new__, (VecNormalize,), self.__getstate__()
+        applied = {"obs_rms": each(self._applied, self.obs_rms)} if self.norm_obs else {}
+        return object.__new__, (VecNormalize,), self.__getstate__() | applied
+
+
+class _Coarse(_Normalizer):
+    """Changes each number only as far as it takes to bring its spread within bounds, and its mean within ±1.
+
+    A simulator's own units often hold what matters: a speed that is large beside an angle gives the policy
+    a strong response to it from the start, which standardising would take away.
+    """
+
+    def _applied(self, measured: Any) -> Any:
+        applied, spread = copy(measured), np.sqrt(measured.var + self.epsilon)
+        unit = spread / np.minimum(np.maximum(spread, _LEAST_SPREAD), _MOST_SPREAD)
+        applied.mean, applied.var = (
+            measured.mean - np.minimum(np.maximum(measured.mean, -unit), unit),
+            unit**2,
+        )
+        return applied
+
+    def _normalize_obs(self, obs: Array, obs_rms: RunningMeanStd) -> Array:
+        return super()._normalize_obs(obs, self._applied(obs_rms))
+
+    def _unnormalize_obs(self, obs: Array, obs_rms: RunningMeanStd) -> Array:
+        return super()._unnormalize_obs(obs, self._applied(obs_rms))
 
 
 def normalizer_for(
@@ -83,5 +114,7 @@ def normalizer_for(
     if isinstance(space, spaces.Dict):
         keys = [key for key, part in space.items() if isinstance(part, spaces.Box)]
     if env.normalize_obs and not (keys or isinstance(space, spaces.Box)):
-        raise BadInput(f"env.normalize_obs=true needs Box observations, and the agent sees {space}")
-    return kind(venv, True, env.normalize_obs, env.normalize_reward, gamma=settings.gamma, norm_obs_keys=keys)
+        raise BadInput(f"env.normalize_obs needs Box observations, and the agent sees {space}")
+    kind, most = (_Coarse, 10 * _MOST_SPREAD) if env.normalize_obs == COARSE else (kind, 10.0)
+    is_on = bool(env.normalize_obs)
+    return kind(venv, True, is_on, env.normalize_reward, most, gamma=settings.gamma, norm_obs_keys=keys)

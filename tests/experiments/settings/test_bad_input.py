@@ -51,6 +51,7 @@ CASES = [
     ("normalize=true", "env.normalize_obs"),
     ("agent.normalize=true", "env.normalize_obs"),
     ("env=gym env.id=toys:Noise-v0 env.kwargs.kind=image env.normalize_obs=true", "convolutional"),
+    ("env=mountaincar env.normalize_obs=course", "true, false or coarse"),
     ("env=gym agent=sac", "continuous"),
     ("env=gym agent=dqn agent.replay_buffer_class=HerReplayBuffer", "computes rewards anew"),
     ("~gamma", "every run"),

@@ -1,11 +1,15 @@
 """The defaults for a simulator that has no preset."""
 
+import pickle
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import yaml
+from gymnasium import spaces
 from stable_baselines3.common.running_mean_std import RunningMeanStd
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from experiments.envs.catalog import build_task
 from experiments.settings.composing import compose
@@ -24,11 +28,11 @@ WALK = "env=gym env.id=line.py:Walk eval.episodes=1 eval.every=0 audit.enabled=f
         ("env.id=Pendulum-v1", [16, True, 128, 256]),
         ("env.id=Acrobot-v1", [8, True, 256, 256]),
         ("env.id=LunarLanderContinuous-v3", [32, True, 64, 256]),
-        ("steps=4000", [1, True, 256, 64]),
+        ("steps=4000", [1, "coarse", 256, 64]),
         ("n_envs=4096", [4096, True, 32, 16384]),
-        ("agent.n_steps=2048", [1, True, 2048, 256]),
-        ("env.id=line.py:Shared", [1, True, 2048, 256]),
-        ("env.id=line.py:Server", [1, True, 2048, 256]),
+        ("agent.n_steps=2048", [1, "coarse", 2048, 256]),
+        ("env.id=line.py:Shared", [1, "coarse", 2048, 256]),
+        ("env.id=line.py:Server", [1, "coarse", 2048, 256]),
         ("env.id=line.py:Camera", [1, False, 2048, 64]),
         ("env.id=FrozenLake-v1 steps=10000", [8, False, 32, 64]),
     ],
@@ -76,3 +80,21 @@ def test_the_compiled_normaliser_rounds_as_stock_does(dtype):
     ours.update_from_moments(*normalizer._moments(rows), len(rows))
     stock.update(rows)
     assert np.array_equal([ours.mean, ours.var], [stock.mean, stock.var])
+
+
+@pytest.mark.parametrize("in_dict", [False, True])
+def test_coarse_normalising_mends_only_gross_scales_and_is_saved_as_it_acts(in_dict):
+    env, box = gym.Env(), spaces.Box(-np.inf, np.inf, (4,))
+    env.observation_space, env.action_space = spaces.Dict(x=box) if in_dict else box, spaces.Discrete(2)
+    settings = checked(Settings, compose(["env=mountaincar", "env.normalize_obs=coarse"]))
+    ours = normalizer.normalizer_for(DummyVecEnv([lambda: env]), settings)
+    measured = ours.obs_rms["x"] if in_dict else ours.obs_rms
+    measured.mean, measured.var = np.array([0.5, 0, 0, -300]), np.array([3, 0.01, 1000, 2]) ** 2
+    rows = np.array([[3.5, 0.01, 2000, -298]], np.float32)
+    saved = pickle.loads(pickle.dumps(ours))
+    assert type(saved) is VecNormalize
+    for each in (ours, saved):
+        seen = each.normalize_obs({"x": rows} if in_dict else rows)
+        back = each.unnormalize_obs(seen)
+        assert (seen["x"] if in_dict else seen)[0] == pytest.approx([3.5, 0.5, 20, 1], rel=1e-3)
+        assert (back["x"] if in_dict else back) == pytest.approx(rows)
