@@ -29,6 +29,8 @@ TEST = {
     "ContinuousCar": ("MountainCarContinuous-v0", 0.001, {}),
     "Pusher": ("Pusher-v5", 100, {}),
     "BipedalWalker": ("BipedalWalker-v3", 0.1, {}),
+    "Ant": ("Ant-v5", 0.01, {}),
+    "Humanoid": ("Humanoid-v5", 10, {}),
 }
 
 

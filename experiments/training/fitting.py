@@ -71,7 +71,7 @@ def _for_perceptrons(config: Config, task: Task, parts: list[Any]) -> dict[str, 
     if config["n_envs"] == AUTO:
         n = _copies(task, settings.steps, min(_MOST_COPIES, rollout / (length or _FEWEST_STEPS_EACH)))
     length = length or max(_FEWEST_STEPS_EACH, rollout // n)
-    normalize = any(isinstance(part, spaces.Box) for part in parts) and (n > _FEW_COPIES or COARSE)
+    normalize = any(isinstance(part, spaces.Box) for part in parts) and COARSE
     batch = max(64, n * length // _BATCHES)
     rate = max(_STOCK["agent.learning_rate"], _HIGHEST_RATE * min(1, _SHORT_RUN / settings.steps))
     # With few copies, collecting a rollout takes far longer than an epoch, so it is worth using more often.

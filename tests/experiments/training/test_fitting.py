@@ -24,12 +24,12 @@ WALK = "env=gym env.id=line.py:Walk eval.episodes=1 eval.every=0 audit.enabled=f
 @pytest.mark.parametrize(
     ("words", "chosen"),
     [
-        ("", [32, True, 64, 256]),
-        ("env.id=Pendulum-v1", [16, True, 128, 256]),
-        ("env.id=Acrobot-v1", [8, True, 256, 256]),
-        ("env.id=LunarLanderContinuous-v3", [32, True, 64, 256]),
+        ("", [32, "coarse", 64, 256]),
+        ("env.id=Pendulum-v1", [16, "coarse", 128, 256]),
+        ("env.id=Acrobot-v1", [8, "coarse", 256, 256]),
+        ("env.id=LunarLanderContinuous-v3", [32, "coarse", 64, 256]),
         ("steps=4000", [1, "coarse", 256, 64]),
-        ("n_envs=4096", [4096, True, 32, 16384]),
+        ("n_envs=4096", [4096, "coarse", 32, 16384]),
         ("agent.n_steps=2048", [1, "coarse", 2048, 256]),
         ("env.id=line.py:Shared", [1, "coarse", 2048, 256]),
         ("env.id=line.py:Server", [1, "coarse", 2048, 256]),
