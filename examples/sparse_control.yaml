@@ -13,6 +13,6 @@ agent:
   learning_starts: 5_000
   policy_kwargs: {net_arch: [64, 64]}
 shaping: explore
-steps: 500_000
+steps: 1_000_000
 n_envs: 8
 eval: {every: 100_000, episodes: 10}
