@@ -38,6 +38,7 @@ _UNDRAWN = (
     "hacking",
     "defaults",
     "limits_known",
+    "limits_unseen",
     "limits_pogo",
     "limits_weights",
     "limits_hopper",
