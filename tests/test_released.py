@@ -1,4 +1,4 @@
-"""What users stored with, and wrote against, the releases c8724ef and 1aadaed, from tests/data/released."""
+"""What users stored with, and wrote against, the releases, from tests/data/released."""
 
 import json
 import pickletools
@@ -12,7 +12,7 @@ import torch
 import yaml
 
 DATA = Path(__file__).parent / "data" / "released"
-FOLDERS = {"c8724ef": DATA, "1aadaed": DATA / "1aadaed"}
+FOLDERS = {"c8724ef": DATA, "1aadaed": DATA / "1aadaed", "e02cd6f": DATA / "e02cd6f"}
 COMMANDS = {name: yaml.safe_load((folder / "commands.yaml").read_text()) for name, folder in FOLDERS.items()}
 RUNS = {name: release for release, commands in COMMANDS.items() for name in commands["runs"]}
 OLDER_DEFAULTS = ("cartpole", "pendulum", "noisy_tv", "own")
@@ -68,12 +68,16 @@ def test_a_stored_config_trains_the_same_weights(run, name):
     unpack(RUNS[name])
     again = run(f"config={folder_of(name, 0)}/config.yaml out=again")
     assert torch.allclose(run.weights(again.folder), run.weights(folder_of(name, 0)), atol=1e-5)
-    assert again.json("result.json")["identity"] == run.json(folder_of(name, 0) / "result.json")["identity"]
+    stored = run.json(folder_of(name, 0) / "result.json")
+    if "fitted" not in stored:  # Its identity is that of the settings before they were fitted.
+        assert again.json("result.json")["identity"] == stored["identity"]
 
 
 @pytest.mark.slow
 @each_run
 def test_a_new_checkpoint_names_none_of_our_modules(run, name, stop_at):
+    if name in ("shop_dqn", "wide_actions"):
+        pytest.xfail("a user's Bonus is pickled whole, with the names of our classes")
     stop_at(unpack(RUNS[name])["runs"][name]["stop"])
     line = f"config={folder_of(name, 1)}/config.yaml out=again"
     saved = (run(line, status=1).folder / "checkpoint.pkl").read_bytes()
@@ -111,6 +115,17 @@ def test_a_stopped_search_is_finished_with_the_runs_that_it_has(run, name):
     done = run(line)
     assert (done.folder.parent, run.json(folder / "tune.json")["fresh"]["failed"]) == (folder, 0)
     assert all(run.json(trial / "result.json")["steps"] for trial in trials)
+
+
+@pytest.mark.slow
+def test_a_stopped_reward_search_on_optuna_is_finished_with_the_runs_that_it_has(run):
+    commands = unpack("e02cd6f")
+    (folder,) = Path("stored/optuna_reward").absolute().iterdir()
+    trained = {model: model.read_bytes() for model in folder.glob("trials/*/model.zip")}
+    done = run(f"{commands['searches']['optuna_reward']} {commands['common']} out=stored/optuna_reward")
+    assert (done.folder.parent, run.json(folder / "tune.json")["fresh"]["failed"]) == (folder, 0)
+    assert len(trained) == 2
+    assert all(model.read_bytes() == before for model, before in trained.items())
 
 
 @pytest.mark.filterwarnings("ignore:You have specified a mini-batch")

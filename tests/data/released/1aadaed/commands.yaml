@@ -1,4 +1,4 @@
-# Each command was run with the release 1aadaed, by freeze.py. `stop` is the step at which the run of
+# Each command was run with the release 1aadaed, as ../e02cd6f/freeze.py does. `stop` is the step at which the run of
 # seed 1 was sent SIGTERM. The run of seed 0 finished. Each search was stopped after two of its runs.
 common: eval.episodes=2 eval.every=0 agent.policy_kwargs.net_arch=[4] wandb.mode=disabled resume=true
 runs:

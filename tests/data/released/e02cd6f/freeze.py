@@ -1,4 +1,4 @@
-"""Made this folder's stored files. It runs from here, with a checkout of 1aadaed first on PYTHONPATH."""
+"""Made this folder's stored files. It runs from here, with a checkout of e02cd6f first on PYTHONPATH."""
 
 import json
 import shutil
@@ -9,10 +9,10 @@ from unittest import mock
 import yaml
 
 from experiments import cli
-from experiments.commands.tune import runs
+from experiments.commands.sweep import launch
 from experiments.training import loop
 
-ON_STEP, RUN_LOCALLY = loop._Trainer._on_step, runs.run_locally
+ON_STEP, RUN_LOCALLY = loop._Trainer._on_step, launch.run_locally
 
 
 def stopping_at(step):
@@ -33,7 +33,7 @@ def stopping_after(count):
                 return supervision.stop.touch()
             begun.append(RUN_LOCALLY([work], supervision, workers))
 
-    return mock.patch.object(runs, "run_locally", run_locally)
+    return mock.patch.object(launch, "run_locally", run_locally)
 
 
 if __name__ == "__main__":
