@@ -1,88 +1,99 @@
-"""DQN that takes a faster path for a perceptron on the CPU, and the stock path elsewhere."""
+"""DQN with three options that Stable-Baselines3's lacks, and a faster path for an MLP on the CPU."""
 
 from typing import Any
 
 import numpy as np
 import stable_baselines3 as sb3
-from stable_baselines3.dqn.policies import DQNPolicy, MultiInputPolicy, QNetwork
-from torch import Tensor, nn
+import torch
+from stable_baselines3.common.type_aliases import ReplayBufferSamples
+from torch import Tensor
 
-from agents.inputs import Obs, as_inputs, each_part, is_batch
+from agents.dqn_cpu import CpuPath
+from agents.inputs import is_batch
 from agents.kernels import Array
-from agents.mlp import Mlp
-from agents.parameters import FlatParameters
-from agents.plain import is_perceptron, is_plain_adam, is_plain_policy
+from agents.q_layers import make_dueling, with_layer_norm
 from agents.tunable import Tunable
 
 
-class _Network:
-    def __init__(self, network: QNetwork) -> None:
-        self.parameters = FlatParameters(network.parameters())
-        self.layers = Mlp(list(network.q_net), self.parameters)
-        self._space = network.observation_space
-
-    def __call__(self, obs: Obs, keep: bool = False) -> Array:
-        return self.layers(as_inputs(obs, self._space), keep)
-
-    @staticmethod
-    def fits(network: QNetwork) -> bool:
-        return (
-            type(network.q_net) is nn.Sequential
-            and is_perceptron(list(network.q_net))
-            and len(list(network.parameters())) == len(network.q_net) + 1
-        )
-
-
-class DQN(Tunable[tuple[_Network, _Network]], sb3.DQN):
+class DQN(Tunable[CpuPath], sb3.DQN):
     """A drop-in `stable_baselines3.DQN`. `tuned` tells whether the faster path is in use.
 
     Both paths draw the same random numbers, so they explore alike and replay the same batches.
+
+    - `layer_norm` normalises each hidden layer of the MLP (Gallici et al. 2025), with no gain or bias.
+    - `double` lets the online network choose the target's next action (van Hasselt et al. 2016).
+    - `dueling` learns Q as a value plus advantages. Only this class opens a model that was saved with it.
     """
+
+    def __init__(
+        self, *args: Any, layer_norm: bool = False, double: bool = False, dueling: bool = False, **kwargs: Any
+    ) -> None:
+        self.double, self.dueling = double, dueling
+        if layer_norm:
+            kwargs["policy_kwargs"] = with_layer_norm(kwargs.get("policy_kwargs"))
+        super().__init__(*args, **kwargs)
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        if self.dueling:
+            make_dueling(self.q_net.q_net)
+            make_dueling(self.q_net_target.q_net)
+            self.q_net_target.load_state_dict(self.q_net.state_dict())
+            self.policy.optimizer.param_groups[0]["params"] = list(self.q_net.parameters())
 
     def _parts(self) -> list[Any]:
         return [self.policy, self.q_net, self.q_net_target]
 
-    def _new_path(self) -> tuple[_Network, _Network] | None:
-        fits = (
-            is_plain_policy(self.policy, DQNPolicy, MultiInputPolicy, QNetwork)
-            and (self.q_net, self.q_net_target) == (self.policy.q_net, self.policy.q_net_target)
-            and _Network.fits(self.q_net)
-            and _Network.fits(self.q_net_target)
-        )
-        return (_Network(self.q_net), _Network(self.q_net_target)) if fits else None
+    def _new_path(self) -> CpuPath | None:
+        return CpuPath.of(self)
 
-    def _can_train(self, path: tuple[_Network, _Network]) -> bool:
-        return is_plain_adam(self.policy.optimizer, path[0].parameters.weights)
+    def _can_train(self, path: CpuPath) -> bool:
+        return path.can_train(self.policy.optimizer)
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        if self.replay_buffer is None or gradient_steps < 1 or (path := self._training_path()) is None:
+        path = self._training_path()
+        if gradient_steps < 1 or (path is None and not self.double):
             return super().train(gradient_steps, batch_size)
         self._update_learning_rate(self.policy.optimizer)
-        online, target = path
-        target.parameters.read()
-        total = 0.0
-        with online.parameters.trained_by(self.policy.optimizer):
-            for _ in range(gradient_steps):
-                batch = self.replay_buffer.sample(batch_size, env=self._vec_normalize_env)
-                total += self._set_gradients(online, target, batch)
-                online.parameters.step(self.max_grad_norm)
+        if path is None:
+            loss = self._train_double(gradient_steps, batch_size)
+        else:
+            loss = path.update(self, gradient_steps, batch_size)
         self._n_updates += gradient_steps
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
-        self.logger.record("train/loss", total / gradient_steps)
+        self.logger.record("train/loss", loss)
 
-    def _set_gradients(self, online: _Network, target: _Network, batch: Any) -> float:
-        """Returns the loss."""
-        discounts = self.gamma if batch.discounts is None else batch.discounts.numpy().ravel()
-        future = target(each_part(Tensor.numpy, batch.next_observations)).max(axis=1)
-        targets = batch.rewards.numpy().ravel() + (1 - batch.dones.numpy().ravel()) * discounts * future
-        values = online(each_part(Tensor.numpy, batch.observations), keep=True)
-        rows, actions = np.arange(len(values)), batch.actions.numpy().ravel().astype(np.int64)
-        error = values[rows, actions] - targets
-        slope = np.minimum(np.maximum(error, -1), 1)  # The derivative of the Huber loss.
-        delta = np.zeros_like(values)
-        delta[rows, actions] = slope / len(rows)
-        online.layers.backward(delta)
-        return float(slope @ (error - slope / 2)) / len(rows)
+    def _train_double(self, gradient_steps: int, batch_size: int) -> float:
+        """In torch, for any network and device. Returns the mean loss."""
+        assert self.replay_buffer is not None
+        self.policy.set_training_mode(True)
+        losses = []
+        for _ in range(gradient_steps):
+            batch = self.replay_buffer.sample(batch_size, env=self._vec_normalize_env)
+            values = self.q_net(batch.observations).gather(1, batch.actions.long())
+            loss = torch.nn.functional.smooth_l1_loss(values, self._double_targets(batch))
+            self.policy.optimizer.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
+            self.policy.optimizer.step()
+            losses.append(loss.detach())
+        return torch.stack(losses).mean().item()
+
+    @torch.no_grad()
+    def _double_targets(self, batch: ReplayBufferSamples) -> Tensor:
+        next_actions = self.q_net(batch.next_observations).argmax(dim=1, keepdim=True)
+        next_values: Tensor = self.q_net_target(batch.next_observations).gather(1, next_actions)
+        discounts = self.gamma if batch.discounts is None else batch.discounts
+        return batch.rewards + (1 - batch.dones) * discounts * next_values
+
+    def _on_step(self) -> None:
+        is_due = (self._n_calls + 1) % max(self.target_update_interval // self.n_envs, 1) == 0
+        if not is_due or (path := self._acting_path()) is None:
+            return super()._on_step()
+        self._n_calls += 1
+        path.update_target(self.tau)
+        self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
+        self.logger.record("rollout/exploration_rate", self.exploration_rate)
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
@@ -91,6 +102,6 @@ class DQN(Tunable[tuple[_Network, _Network]], sb3.DQN):
             return super().predict(observation, state, episode_start, deterministic)
         if not deterministic and np.random.rand() < self.exploration_rate:
             rows = next(iter(observation.values())) if isinstance(observation, dict) else observation
-            return np.array([self.action_space.sample() for _ in rows]), state
-        path[0].parameters.read()
-        return path[0](observation).argmax(axis=1), state
+            space: Any = self.action_space  # These are the draws of one `sample` for each row.
+            return space.start + space.np_random.integers(space.n, size=len(rows), dtype=space.dtype), state
+        return path.greedy_actions(observation), state

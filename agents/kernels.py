@@ -91,6 +91,53 @@ def activate(x: Array, bias: Array, tanh: bool) -> None:
             flat[index] = _tanh(flat[index])
 
 
+@_reordering
+def _row_means(a: Array, b: Array) -> tuple[Array, Array]:
+    """Each row's mean of a, and of a × b. It only reads them, so no loop is picked by their addresses."""
+    means, products = np.empty(len(a), dtype=F), np.empty(len(a), dtype=F)
+    for row in range(len(a)):
+        total, product = F(0), F(0)
+        for unit in range(a.shape[1]):
+            total += a[row, unit]
+            product += a[row, unit] * b[row, unit]
+        means[row], products[row] = total / F(a.shape[1]), product / F(a.shape[1])
+    return means, products
+
+
+@kernel
+def normalize_and_activate(x: Array, bias: Array, eps: float, tanh: bool) -> tuple[Array, Array]:
+    """x = LayerNorm(x + bias), in place. Returns tanh or ReLU of that, and each row's 1 / σ."""
+    shifts = _row_means(x, x)[0] + F(bias.mean())
+    for row in range(len(x)):
+        shift = shifts[row]
+        for unit in range(x.shape[1]):
+            x[row, unit] += bias[unit] - shift
+    scales = F(1) / np.sqrt(_row_means(x, x)[1] + F(eps))
+    out = np.empty_like(x)
+    for row in range(len(x)):
+        scale = scales[row]
+        for unit in range(x.shape[1]):
+            x[row, unit] *= scale
+    flat, activated = x.ravel(), out.ravel()
+    if tanh:
+        for index in range(len(flat)):
+            activated[index] = _tanh(flat[index])
+    else:
+        for index in range(len(flat)):
+            activated[index] = F(0) if flat[index] < 0 else flat[index]
+    return out, scales
+
+
+@kernel
+def back_normalize(delta: Array, normed: Array, scales: Array) -> None:
+    """Take `delta` back through the LayerNorm that gave z: (δ − mean δ − z mean(δ z)) / σ, in place."""
+    means, products = _row_means(delta, normed)
+    for row in range(len(delta)):
+        mean, product, scale = means[row], products[row], scales[row]
+        for unit in range(delta.shape[1]):
+            delta[row, unit] = (delta[row, unit] - mean - normed[row, unit] * product) * scale
+
+
 @kernel
 def few_forward(flat: Array, layers: Array, tanh: bool, inputs: Array, out: Array) -> None:
     """A whole perceptron in one call. A row of `layers` holds a width, and where weights and bias start."""

@@ -4,7 +4,7 @@ These look at the objects themselves and not at the arguments that built them, s
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from gymnasium import Space, spaces
@@ -14,8 +14,10 @@ from torch import Tensor, nn
 from torch.nn.modules import module as every_module
 from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 
+from agents.q_layers import is_layer_norm
+
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
-_LAYERS = (nn.Linear, nn.Tanh, nn.ReLU, nn.Flatten, nn.Sequential, nn.ModuleDict, MlpExtractor)
+_LAYERS = (nn.Linear, nn.Tanh, nn.ReLU, nn.GroupNorm, nn.Flatten, nn.Sequential, nn.ModuleDict, MlpExtractor)
 _EXTRACTORS = (FlattenExtractor, CombinedExtractor)
 _ADAM_OPTIONS = ("weight_decay", "amsgrad", "maximize", "fused", "capturable", "differentiable")
 
@@ -70,13 +72,21 @@ def _only_flattens(extractor: nn.Module, space: Space[Any]) -> bool:
     )
 
 
+def activation_of(layer: nn.Module) -> tuple[type, float | None]:
+    """Its class, and the epsilon of the LayerNorm before it if there is one."""
+    if type(layer) is nn.Sequential and len(layer) == 2 and is_layer_norm(layer[0]):
+        return type(layer[1]), cast(float, layer[0].eps)
+    return type(layer), None
+
+
 def is_perceptron(layers: Sequence[nn.Module]) -> bool:
     """Whether linear layers alternate with one kind of activation, tanh or ReLU, from first to last."""
-    activations = {type(layer) for layer in layers[1::2]}
+    activations = set(map(activation_of, layers[1::2]))
     return (
         len(layers) % 2 == 1
         and all(type(layer) is nn.Linear and layer.bias is not None for layer in layers[::2])
-        and activations in (set(), {nn.Tanh}, {nn.ReLU})
+        and len(activations) <= 1
+        and all(kind in (nn.Tanh, nn.ReLU) for kind, _ in activations)
     )
 
 

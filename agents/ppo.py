@@ -21,12 +21,19 @@ from agents.tunable import Tunable
 
 _LOSSES = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction")
 
+WORK_FOR_A_GPU = 5e7
+"""Weights times batch size. A CPU core takes about as long over this as a GPU takes to launch any update."""
+
 
 class PPO(Tunable[CpuPath | CudaPath], sb3.PPO):
     """A drop-in `stable_baselines3.PPO`. `tuned` tells whether a faster path is in use.
 
     On the CPU's, the buffer's values and bootstrapped rewards are filled in when the rollout ends.
     """
+
+    def _maybe_recommend_cpu(self, mlp_class_name: str = "ActorCriticPolicy") -> None:
+        if self.batch_size * sum(weight.numel() for weight in self.policy.parameters()) < WORK_FOR_A_GPU:
+            super()._maybe_recommend_cpu(mlp_class_name)
 
     def _parts(self) -> list[Any]:
         return [self.policy, getattr(self.policy, "action_dist", None)]

@@ -8,9 +8,10 @@ import torch
 from stable_baselines3.common.distributions import SquashedDiagGaussianDistribution
 from stable_baselines3.common.policies import ContinuousCritic
 from stable_baselines3.sac.policies import LOG_STD_MAX, LOG_STD_MIN, Actor, MultiInputPolicy, SACPolicy
-from torch import Tensor, nn
+from torch import nn
 
-from agents.inputs import Obs, as_dense, each_part
+from agents import replay
+from agents.inputs import Obs, as_dense
 from agents.kernels import HALF_LOG_TAU, NOT_A_NUMBER, Array, F
 from agents.mlp import Mlp
 from agents.parameters import FlatParameters
@@ -124,26 +125,22 @@ class CpuPath:
             targets.read()
             stack.callback(targets.write)
             for step in range(gradient_steps):
-                batch = model.replay_buffer.sample(batch_size, env=model._vec_normalize_env)
+                batch = replay.sample(model.replay_buffer, batch_size, model.gamma, model._vec_normalize_env)
                 figures.append(self._learn(model, batch))
                 if step % model.target_update_interval == 0:
                     targets.move_towards(self._critics.parameters, model.tau)
         return figures
 
-    def _learn(self, model: Any, batch: Any) -> dict[str, float]:
-        obs, next_obs = (
-            as_dense(each_part(Tensor.numpy, x), self._space)
-            for x in (batch.observations, batch.next_observations)
-        )
+    def _learn(self, model: Any, batch: replay.Transitions) -> dict[str, float]:
+        obs, next_obs = as_dense(batch.obs, self._space), as_dense(batch.next_obs, self._space)
         actions, log_probs = self._actor.sample(obs, keep=True)
         figures = self._learn_ent_coef(model, log_probs)
         ent_coef = figures["ent_coef"]
 
         next_actions, next_log_probs = self._actor.sample(next_obs)
         future = self._targets(next_obs, next_actions).min(axis=0) - ent_coef * next_log_probs
-        discounts = model.gamma if batch.discounts is None else batch.discounts.numpy().ravel()
-        targets = batch.rewards.numpy().ravel() + (1 - batch.dones.numpy().ravel()) * discounts * future
-        errors = (self._critics(obs, batch.actions.numpy(), keep=True) - targets).astype(F)
+        targets = batch.rewards + batch.discounts * future
+        errors = (self._critics(obs, batch.actions, keep=True) - targets).astype(F)
         for network, error in zip(self._critics.networks, errors, strict=True):
             network.backward(error[:, None] / len(obs))
         self._critics.parameters.step()

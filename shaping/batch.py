@@ -81,6 +81,10 @@ class Batch:
         limit = getattr(getattr(self.envs, "spec", None), "max_episode_steps", None)
         return limit or getattr(self.envs.unwrapped, "max_episode_steps", None)
 
+    def device(self) -> str:
+        """That of the observations of the last reset."""
+        return str(self._device or "cpu")
+
     def loses_last(self) -> bool:
         """Unless random play shows that an episode's last observation is given."""
         if self._mode not in (None, AutoresetMode.SAME_STEP):

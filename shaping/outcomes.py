@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shaping.step import Flags, Floats, Infos, Obs, take
+from shaping.step import Flags, Floats, Infos, Obs, stack, take
 
 
 @dataclass
@@ -35,6 +35,9 @@ class Outcomes:
         """The copies that a time limit cut, with their last observations."""
         if self.last is None or not self.truncated.any():
             return None
+        if "_dicts" in vars(self):  # Stable-Baselines3's wrappers change the observations in these alone.
+            env_ids = np.flatnonzero(self.truncated)
+            return env_ids, stack([self._dicts[index]["terminal_observation"] for index in env_ids])
         return np.flatnonzero(self.truncated), take(self.last, self.truncated[self.done])
 
     @cached_property

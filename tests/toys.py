@@ -36,11 +36,17 @@ class Noise(gym.Env):
         "image": lambda: spaces.Box(0, 255, (36, 36, 3), np.uint8),
         "small_image": lambda: spaces.Box(0, 255, (7, 7, 3), np.uint8),
         "dict": lambda: spaces.Dict(a=spaces.Box(-1, 1, (2,)), b=spaces.Discrete(3)),
+        "bits": lambda: spaces.MultiBinary(4),
+        "choices": lambda: spaces.MultiDiscrete([2, 3]),
+        "channels_first": lambda: spaces.Box(0, 255, (2, 36, 36), np.uint8),
+        "camera": lambda: spaces.Dict(a=spaces.Box(-1, 1, (2,)), b=spaces.Box(0, 255, (36, 36, 3), np.uint8)),
     }
 
-    def __init__(self, kind="box", continuous=False, limit=9):
+    def __init__(self, kind="box", continuous=False, limit=9, actions=None):
         self.observation_space = self.SPACES[kind]()
         self.action_space = spaces.Box(-1, 1, (2,)) if continuous else spaces.Discrete(2)
+        if actions:
+            self.action_space = self.SPACES[actions]()
         self.limit = limit
 
     def reset(self, *, seed=None, options=None):

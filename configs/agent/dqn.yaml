@@ -4,3 +4,6 @@ learner: tuned
 policy: auto
 learning_rate: 1.0e-4
 decay_rate: false
+layer_norm: false
+double: false
+dueling: false

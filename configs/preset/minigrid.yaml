@@ -29,20 +29,20 @@ ppo:
     gae_lambda: 0.95
     ent_coef: 0.01
 dqn:
-  steps: 80_000
-  n_envs: 8
-  gamma: 0.9  # Nearer 1, a wasted step costs less than the error of Q.
-  eval.every: 5_000
-  shaping.potential.scale: 0.2  # Q has to cancel Φ, which it cannot see. At 1 that swamps the base reward.
+  steps: 300_000
+  n_envs: 32
   agent:
-    learning_rate: 5.0e-4
+    layer_norm: true
+    learning_rate: 1.0e-3
     decay_rate: true
-    buffer_size: 50_000
+    buffer_size: 65_536
     learning_starts: 1_000
-    batch_size: 64
+    batch_size: 256
     train_freq: 1
     gradient_steps: 1
-    n_steps: 3
-    target_update_interval: 2_000
-    exploration_fraction: 0.4
-    exploration_final_eps: 0.05
+    n_steps: 5
+    tau: 0.08
+    target_update_interval: 128
+    exploration_fraction: 0.2
+    exploration_final_eps: 0.03
+    policy_kwargs: {net_arch: [128, 128]}

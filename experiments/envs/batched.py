@@ -33,7 +33,7 @@ class BatchedTask(UsersTask):
         checked = self._checked()
         observed, _ = checked.spaces()
         self.horizon, self.masked = checked.call(0, "horizon"), checked.call(0, "action_masks") is not None
-        self.takes_large_seeds = False
+        self.takes_large_seeds, self.device = False, checked.call(0, "device")
         self.show(observed, observed)
 
     def _instance(self, n: int, training: bool = False) -> Copies:

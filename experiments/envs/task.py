@@ -34,6 +34,8 @@ class Task:
     is_simulator = False
     """Whether it takes an objective, wrappers and privileged state of the user's."""
     is_batched = False
+    device = "cpu"
+    """Where the simulator's tensors are."""
     masked = False
     """Whether it forbids actions, with `action_masks()`."""
     always_ends = False

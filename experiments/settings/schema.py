@@ -154,6 +154,9 @@ class Settings(Section):
         VARIANT,
         Role("run", part="learner"),
         Role("variant", part="normalize_values", absent=False),
+        Role("variant", part="layer_norm", absent=False),
+        Role("variant", part="double", absent=False),
+        Role("variant", part="dueling", absent=False),
     ]
     shaping: Annotated[
         dict[str, dict[str, Any]],

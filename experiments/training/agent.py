@@ -4,6 +4,8 @@ import inspect
 import io
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -21,6 +23,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
 import agents
+from agents.q_layers import with_layer_norm
 from experiments.envs.task import Task
 from experiments.errors import BadInput, unknown
 from experiments.settings import schema
@@ -46,7 +49,7 @@ _AGENTS = {
 }
 _SET_ELSEWHERE = ("seed", "device", "env")
 _OUR_OWN = ("learner", "decay_rate", "normalize_values")
-_WIDEST_CPU_LAYER = 512
+_DQN_OPTIONS = ("layer_norm", "double", "dueling")
 _Width = Annotated[Count, Field(le=16_384)]
 _RANGES: dict[str, Any] = {
     **dict.fromkeys(
@@ -64,7 +67,7 @@ _RANGES: dict[str, Any] = {
 }
 
 
-def _stock_class(agent: str) -> type[BaseAlgorithm]:
+def stock_class(agent: str) -> type[BaseAlgorithm]:
     kind: type[BaseAlgorithm] = getattr(import_module(_AGENTS[agent].library), _AGENTS[agent].name)
     return kind
 
@@ -75,27 +78,16 @@ def _agent_class(settings: Settings, task: Task) -> Any:
         raise BadInput(f"{settings.env.id} has action_masks(), which only agent=ppo obeys")
     if task.masked:
         return import_module("sb3_contrib").MaskablePPO
-    stock = _stock_class(settings.agent["name"])
+    stock = stock_class(settings.agent["name"])
     return getattr(agents, stock.__name__, stock) if learner == "tuned" else stock
 
 
 def argument_names(agent: str) -> set[str]:
     """The keys under `agent`."""
-    names = {*inspect.signature(_stock_class(agent)).parameters, *_OUR_OWN}
+    names = {*inspect.signature(stock_class(agent)).parameters, *_OUR_OWN}
+    if agent == "dqn":
+        names.update(_DQN_OPTIONS)
     return {name for name in names - {"gamma", *_SET_ELSEWHERE} if not name.startswith("_")}
-
-
-def choose_device(settings: Settings, observed: Space[Any]) -> str:
-    """With `auto`, a GPU for convolutions and wide layers. Small perceptrons are faster on the CPU."""
-    if settings.device == "cuda" and not torch.cuda.is_available():
-        raise BadInput("device=cuda, but torch finds no GPU here; choose cpu or auto")
-    if settings.device != "auto":
-        return settings.device
-    layers = (settings.agent.get("policy_kwargs") or {}).get("net_arch") or []
-    towers = layers.values() if isinstance(layers, dict) else [layers]
-    wide = any(width > _WIDEST_CPU_LAYER for tower in towers for width in tower)
-    images = any(map(is_image_space, observed.values() if isinstance(observed, spaces.Dict) else [observed]))
-    return "cuda" if (wide or images) and torch.cuda.is_available() else "cpu"
 
 
 def checked_agent(settings: Settings) -> dict[str, Any]:
@@ -114,6 +106,7 @@ def checked_agent(settings: Settings) -> dict[str, Any]:
     for key in given.keys() - known:
         raise unknown(f"setting agent.{key}", key, known)
     agent = _AGENTS[settings.agent["name"]]
+    options = [key for key in _DQN_OPTIONS if checked(bool, given.pop(key, False), f"agent.{key}")]
     for key in given.keys() & {"replay_buffer_class", "rollout_buffer_class"}:
         if str(given[key]).endswith("HerReplayBuffer"):
             raise BadInput(
@@ -129,12 +122,19 @@ def checked_agent(settings: Settings) -> dict[str, Any]:
     }
     if agent.name == "SAC" and str(given.get("ent_coef")).startswith("auto"):
         ranges["ent_coef"] = str
-    arguments = checked_arguments(_stock_class(settings.agent["name"]), given, "agent", ranges)
+    arguments = checked_arguments(stock_class(settings.agent["name"]), given, "agent", ranges)
     if "episode" in str(arguments.get("train_freq")) and settings.n_envs > 1:
         raise BadInput("agent.train_freq in episodes needs n_envs=1")
     arguments["policy_kwargs"] = _network(dict(arguments.get("policy_kwargs") or {}), agent)
+    for option in options:
+        if option == "layer_norm":  # Stable-Baselines3's own class takes it in this form.
+            arguments["policy_kwargs"] = with_layer_norm(arguments["policy_kwargs"])
+        elif settings.agent.get("learner") == "stock":
+            raise BadInput(f"Stable-Baselines3's own DQN has no agent.{option}: set agent.learner=tuned")
+        else:
+            arguments[option] = True
     if checked(bool, settings.agent.get("decay_rate", False), "agent.decay_rate"):
-        default = inspect.signature(_stock_class(settings.agent["name"])).parameters["learning_rate"].default
+        default = inspect.signature(stock_class(settings.agent["name"])).parameters["learning_rate"].default
         arguments["learning_rate"] = LinearSchedule(arguments.get("learning_rate", default), 0.0, 1.0)
     return arguments
 
@@ -158,6 +158,16 @@ def _network(network: dict[str, Any], agent: _Agent) -> dict[str, Any]:
     return network
 
 
+@contextmanager
+def _without_false_warnings() -> Iterator[None]:
+    with warnings.catch_warnings():
+        # On loading, Stable-Baselines3 takes the n-step buffer that it chose itself for a custom one.
+        warnings.filterwarnings("ignore", "`n_steps=.*` is ignored")
+        # It advises the CPU for every MLP, however large.
+        warnings.filterwarnings("ignore", "You are trying to run .* on the GPU")
+        yield
+
+
 def load_agent(
     settings: Settings, task: Task, file: Path | io.BytesIO, venv: VecEnv | None, device: str
 ) -> BaseAlgorithm:
@@ -169,9 +179,7 @@ def load_agent(
         aliases = kind.policy_aliases.values()
         like = (each for each in aliases if each.__name__.endswith(data["policy_class"].__name__))
         changes |= {"policy_class": next(like, data["policy_class"]), "rollout_buffer_class": None}
-    with warnings.catch_warnings():
-        # Stable-Baselines3 takes the n-step buffer that it chose itself for a custom one.
-        warnings.filterwarnings("ignore", "`n_steps=.*` is ignored")
+    with _without_false_warnings():
         model: BaseAlgorithm = kind.load(file, venv, device, changes)
     return model
 
@@ -212,9 +220,10 @@ def build_agent(settings: Settings, task: Task, venv: VecEnv, device: str) -> Ba
         )
         arguments["policy"] = f"{kind}{agent.policy}"
     try:
-        model: BaseAlgorithm = _agent_class(settings, task)(
-            env=venv, gamma=settings.gamma, seed=settings.seed, device=device, **arguments
-        )
+        with _without_false_warnings():
+            model: BaseAlgorithm = _agent_class(settings, task)(
+                env=venv, gamma=settings.gamma, seed=settings.seed, device=device, **arguments
+            )
     except (AssertionError, TypeError, ValueError, MemoryError, RuntimeError) as error:
         raise BadInput(
             f"Stable-Baselines3 refuses these agent settings: {' '.join(str(error).split())[:300]}"

@@ -25,7 +25,8 @@ _ALGORITHMS = {
         for name, kind in (("recurrent", "RecurrentPPO"), ("maskable", "MaskablePPO"))
     },
     **{name.lower(): f"sb3_contrib:{name}" for name in ("QRDQN", "TQC", "CrossQ", "ARS")},
-    **{name.lower(): f"stable_baselines3:{name}" for name in ("DQN", "SAC", "TD3")},
+    **{name.lower(): f"stable_baselines3:{name}" for name in ("SAC", "TD3")},
+    "dqn": "agents:DQN",
 }
 
 

@@ -23,7 +23,8 @@ from experiments.settings.schema import Settings, checked
 from experiments.settings.stored import read_record, read_stored, working_folder
 from experiments.settings.words import key_of
 from experiments.storage.run_folder import FORMAT
-from experiments.training.agent import choose_device, load_agent
+from experiments.training.agent import load_agent
+from experiments.training.device import choose_device
 from experiments.training.frames import Frames
 from experiments.training.player import Player
 

@@ -16,7 +16,7 @@ from experiments.envs.engine import Engine
 from experiments.envs.task import Task
 from experiments.errors import BadInput
 from experiments.settings.schema import Settings
-from experiments.training.agent import choose_device
+from experiments.training.device import choose_device
 from experiments.training.frames import Frames
 from experiments.training.normalizer import normalizer_for
 from experiments.training.terms import build_limits, logged_terms, names_read, unpaid_names
@@ -74,7 +74,7 @@ def training_stack(settings: Settings, task: Task) -> Stack:
     if not (settings.reward.objective_scale or terms.keys() - unpaid_names(settings)):
         raise BadInput("reward.objective_scale=0, and no term is paid: select one, or set it to 1")
     engine = task.engine(settings.n_envs, seeds, names_read(settings, task), training=True)
-    device = choose_device(settings, task.view.space if task.view else engine.observation_space)
+    device = choose_device(settings, task.view.space if task.view else engine.observation_space, task.device)
     options: dict[str, Any] = {"horizon": task.horizon, "view": task.view, "unpaid": unpaid_names(settings)}
     options |= {
         "objective_scale": settings.reward.objective_scale,

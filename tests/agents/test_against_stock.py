@@ -175,6 +175,22 @@ def test_the_path_for_gpus(make, options, device, monkeypatch):
     check_whole_run(ForGpus, sb3.PPO, make, 96, 5e-5, device=device, **SHORT, **options)
 
 
+@pytest.mark.parametrize("continuous", [False, True])
+def test_a_batch_on_the_path_for_gpus_reads_nothing_back(continuous):
+    """Reading a tensor of torch's `meta` device raises, and so does mixing it with one of the CPU."""
+    model = build(ForGpus, partial(Noise, continuous=continuous), device="meta", **SHORT)
+    shapes = (48, 3), (48, 1 + continuous), 48, 48, 48
+    columns, rows = [torch.zeros(shape, device="meta") for shape in shapes], torch.arange(16, device="meta")
+    assert model._training_path()._learn(model, columns, rows, 0.2).shape == (5,)
+
+
+@pytest.mark.parametrize(("width", "batch", "warned"), [(64, 64, True), (512, 4096, False)])
+def test_only_a_small_update_is_told_to_leave_the_gpu(width, batch, warned, recwarn):
+    options = {"n_steps": batch, "batch_size": batch, "policy_kwargs": {"net_arch": [width, width]}}
+    build(agents.PPO, Noise, device="meta", **options)
+    assert any("run on the CPU" in str(warning.message) for warning in recwarn) == warned
+
+
 @pytest.mark.cuda
 @pytest.mark.parametrize("continuous", [False, True])
 def test_a_batch_on_the_gpu_never_synchronises(continuous):

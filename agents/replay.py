@@ -1,0 +1,94 @@
+"""Writing to and sampling from Stable-Baselines3's replay buffers, as NumPy arrays with no loop over envs."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from stable_baselines3.common.buffers import DictReplayBuffer, NStepReplayBuffer, ReplayBuffer
+from stable_baselines3.common.vec_env import VecNormalize
+from torch import Tensor
+
+from agents.inputs import Obs, each_part
+from agents.kernels import Array, F, kernel
+from agents.plain import is_untouched
+
+
+class Transitions(NamedTuple):
+    """A minibatch. The TD target is `rewards + discounts × value(next_obs)`."""
+
+    obs: Obs
+    actions: Array
+    rewards: Array
+    """[batch]: the discounted sum over the steps from `obs` to `next_obs`."""
+    discounts: Array
+    """[batch]: 0 after a termination."""
+    next_obs: Obs
+
+
+def is_plain_buffer(buffer: Any) -> bool:
+    kinds = ReplayBuffer, NStepReplayBuffer, DictReplayBuffer
+    return is_untouched(buffer, *kinds) and not buffer.optimize_memory_usage
+
+
+def sample(buffer: Any, size: int, gamma: float, normalizer: VecNormalize | None) -> Transitions:
+    """The minibatch of the buffer's own `sample`, from the same random numbers."""
+    if not is_plain_buffer(buffer) or (normalizer is not None and normalizer.norm_reward):
+        return _from_tensors(buffer.sample(size, env=normalizer), gamma)
+    rows = np.random.randint(0, buffer.size(), size=size)
+    envs = np.random.randint(0, buffer.n_envs, size=size)
+    n_steps, gamma = getattr(buffer, "n_steps", 1), getattr(buffer, "gamma", gamma)
+    firsts, lasts, rewards, discounts = _n_step_returns(
+        buffer.rewards, buffer.dones, buffer.timeouts, buffer.pos, rows, envs, n_steps, F(gamma)
+    )
+    obs, next_obs = _take(buffer.observations, firsts), _take(buffer.next_observations, lasts)
+    if normalizer is not None:
+        obs, next_obs = normalizer.normalize_obs(obs), normalizer.normalize_obs(next_obs)
+    return Transitions(obs, _take(buffer.actions, firsts), rewards, discounts, next_obs)
+
+
+def _from_tensors(batch: Any, gamma: float) -> Transitions:
+    discounts = gamma if batch.discounts is None else batch.discounts.numpy().ravel()
+    return Transitions(
+        each_part(Tensor.numpy, batch.observations),
+        batch.actions.numpy(),
+        batch.rewards.numpy().ravel(),
+        (1 - batch.dones.numpy().ravel()) * discounts,
+        each_part(Tensor.numpy, batch.next_observations),
+    )
+
+
+def _take(stored: Obs, indices: Array) -> Obs:
+    """From arrays of [steps, envs, …], by indices into their first two axes together."""
+    return each_part(lambda part: part.reshape(-1, *part.shape[2:]).take(indices, axis=0), stored)
+
+
+@kernel
+def _n_step_returns(
+    rewards: Array,
+    dones: Array,
+    timeouts: Array,
+    pos: int,
+    rows: Array,
+    envs: Array,
+    n_steps: int,
+    gamma: Any,
+) -> tuple[Array, Array, Array, Array]:
+    """Each sample's first and last transition, its return between them, and the discount after.
+
+    A return stops at the end of an episode, and at the newest row, which precedes `pos`.
+    """
+    length, n_envs = rewards.shape
+    lasts = np.empty(len(rows), np.int64)
+    returns, discounts = np.zeros(len(rows), F), np.ones(len(rows), F)
+    for index in range(len(rows)):
+        row, env = rows[index], envs[index]
+        for step in range(n_steps):
+            returns[index] += discounts[index] * rewards[row, env]
+            discounts[index] *= gamma
+            following = row + 1 if row + 1 < length else 0
+            if dones[row, env] or timeouts[row, env] or following == pos or step == n_steps - 1:
+                break
+            row = following
+        lasts[index] = row * n_envs + env
+        if dones[row, env] and not timeouts[row, env]:
+            discounts[index] = 0
+    return rows * n_envs + envs, lasts, returns, discounts
