@@ -1,18 +1,21 @@
-"""DQN with three options that Stable-Baselines3's lacks, and a faster path for an MLP on the CPU."""
+"""DQN with four options that Stable-Baselines3's lacks, and a faster path for an MLP on the CPU."""
 
 from typing import Any
 
 import numpy as np
 import stable_baselines3 as sb3
 import torch
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
-from torch import Tensor
+from torch import Tensor, nn
 
 from agents.dqn_cpu import CpuPath
 from agents.inputs import is_batch
 from agents.kernels import Array
 from agents.q_layers import make_dueling, with_layer_norm
 from agents.tunable import Tunable
+
+_LARGEST_VALUE = 10.0  # What the largest discounted sum of rewards so far comes to, in `value_unit`s.
 
 
 class DQN(Tunable[CpuPath], sb3.DQN):
@@ -23,12 +26,20 @@ class DQN(Tunable[CpuPath], sb3.DQN):
     - `layer_norm` normalises each hidden layer of the MLP (Gallici et al. 2025), with no gain or bias.
     - `double` lets the online network choose the target's next action (van Hasselt et al. 2016).
     - `dueling` learns Q as a value plus advantages. Only this class opens a model that was saved with it.
+    - `normalize_values` learns Q in `value_unit`s, which makes it the same whatever the reward's unit.
     """
 
     def __init__(
-        self, *args: Any, layer_norm: bool = False, double: bool = False, dueling: bool = False, **kwargs: Any
+        self,
+        *args: Any,
+        layer_norm: bool = False,
+        double: bool = False,
+        dueling: bool = False,
+        normalize_values: bool = False,
+        **kwargs: Any,
     ) -> None:
-        self.double, self.dueling = double, dueling
+        self.double, self.dueling, self.normalize_values = double, dueling, normalize_values
+        self._largest_return = 0.0
         if layer_norm:
             kwargs["policy_kwargs"] = with_layer_norm(kwargs.get("policy_kwargs"))
         super().__init__(*args, **kwargs)
@@ -41,6 +52,35 @@ class DQN(Tunable[CpuPath], sb3.DQN):
             self.q_net_target.load_state_dict(self.q_net.state_dict())
             self.policy.optimizer.param_groups[0]["params"] = list(self.q_net.parameters())
 
+    @property
+    def value_unit(self) -> float:
+        """Q in the reward's unit is this times the network's output."""
+        return self._largest_return / _LARGEST_VALUE or 1.0
+
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
+        self._running_returns = np.zeros(self.n_envs)
+        return super()._setup_learn(*args, **kwargs)
+
+    def _store_transition(
+        self, replay_buffer: Any, buffer_action: Array, new_obs: Any, reward: Array, dones: Array, infos: Any
+    ) -> None:
+        super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
+        if self.normalize_values:
+            self._running_returns = self.gamma * self._running_returns + reward
+            if (largest := float(np.abs(self._running_returns).max())) > self._largest_return:
+                self._change_unit(largest)
+            self._running_returns[dones] = 0
+
+    @torch.no_grad()
+    def _change_unit(self, largest_return: float) -> None:
+        """As in PopArt (van Hasselt et al. 2016), the last layer keeps what has been learned unchanged."""
+        if self._n_updates and self._largest_return:
+            for network in (self.q_net, self.q_net_target):
+                last = [layer for layer in network.modules() if isinstance(layer, nn.Linear)][-1]
+                for weight in last.parameters():
+                    weight.mul_(self._largest_return / largest_return)
+        self._largest_return = largest_return
+
     def _parts(self) -> list[Any]:
         return [self.policy, self.q_net, self.q_net_target]
 
@@ -52,26 +92,26 @@ class DQN(Tunable[CpuPath], sb3.DQN):
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         path = self._training_path()
-        if gradient_steps < 1 or (path is None and not self.double):
+        if gradient_steps < 1 or (path is None and not (self.double or self.normalize_values)):
             return super().train(gradient_steps, batch_size)
         self._update_learning_rate(self.policy.optimizer)
         if path is None:
-            loss = self._train_double(gradient_steps, batch_size)
+            loss = self._train_in_torch(gradient_steps, batch_size)
         else:
             loss = path.update(self, gradient_steps, batch_size)
         self._n_updates += gradient_steps
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         self.logger.record("train/loss", loss)
 
-    def _train_double(self, gradient_steps: int, batch_size: int) -> float:
-        """In torch, for any network and device. Returns the mean loss."""
+    def _train_in_torch(self, gradient_steps: int, batch_size: int) -> float:
+        """For any network and device. Returns the mean loss."""
         assert self.replay_buffer is not None
         self.policy.set_training_mode(True)
         losses = []
         for _ in range(gradient_steps):
             batch = self.replay_buffer.sample(batch_size, env=self._vec_normalize_env)
             values = self.q_net(batch.observations).gather(1, batch.actions.long())
-            loss = torch.nn.functional.smooth_l1_loss(values, self._double_targets(batch))
+            loss = torch.nn.functional.smooth_l1_loss(values, self._targets(batch))
             self.policy.optimizer.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
@@ -80,11 +120,12 @@ class DQN(Tunable[CpuPath], sb3.DQN):
         return torch.stack(losses).mean().item()
 
     @torch.no_grad()
-    def _double_targets(self, batch: ReplayBufferSamples) -> Tensor:
-        next_actions = self.q_net(batch.next_observations).argmax(dim=1, keepdim=True)
-        next_values: Tensor = self.q_net_target(batch.next_observations).gather(1, next_actions)
+    def _targets(self, batch: ReplayBufferSamples) -> Tensor:
+        next_values: Tensor = self.q_net_target(batch.next_observations)
+        choosing = self.q_net(batch.next_observations) if self.double else next_values
+        future = next_values.gather(1, choosing.argmax(dim=1, keepdim=True))
         discounts = self.gamma if batch.discounts is None else batch.discounts
-        return batch.rewards + (1 - batch.dones) * discounts * next_values
+        return batch.rewards / self.value_unit + (1 - batch.dones) * discounts * future
 
     def _on_step(self) -> None:
         is_due = (self._n_calls + 1) % max(self.target_update_interval // self.n_envs, 1) == 0

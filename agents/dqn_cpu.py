@@ -83,17 +83,18 @@ class CpuPath:
         with self._online.parameters.trained_by(model.policy.optimizer):
             for _ in range(gradient_steps):
                 batch = replay.sample(model.replay_buffer, batch_size, model.gamma, model._vec_normalize_env)
-                total += self._set_gradients(batch, model.double)
+                total += self._set_gradients(batch, model.double, model.value_unit)
                 self._online.parameters.step(model.max_grad_norm)
         return total / gradient_steps
 
-    def _set_gradients(self, batch: replay.Transitions, double: bool) -> float:
+    def _set_gradients(self, batch: replay.Transitions, double: bool, value_unit: float) -> float:
         next_inputs = as_inputs(batch.next_obs, self._space)
         next_values = self._target(next_inputs)
         choosing = self._online(next_inputs) if double else next_values
         values = self._online(as_inputs(batch.obs, self._space), keep=True)
         actions = batch.actions.ravel().astype(np.int64, copy=False)
-        loss = _huber_gradient(values, actions, batch.rewards, batch.discounts, next_values, choosing)
+        rewards = batch.rewards / F(value_unit)
+        loss = _huber_gradient(values, actions, rewards, batch.discounts, next_values, choosing)
         self._online.backward(values)
         return loss
 

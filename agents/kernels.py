@@ -220,6 +220,8 @@ def clipped_adam(
     for index in range(len(grads)):
         total += grads[index] * grads[index]
     norm = float(np.sqrt(total))
+    if not np.isfinite(norm):  # The weights stay as they were, so that they can be saved.
+        return norm
     clip = F(min(max_norm / (norm + 1e-6), 1.0))
     size, correction = F(rate / (1 - beta1**step)), F((1 - beta2**step) ** -0.5)
     keep1, take1, keep2, take2, floor = F(beta1), F(1 - beta1), F(beta2), F(1 - beta2), F(eps)

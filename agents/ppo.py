@@ -45,10 +45,6 @@ class PPO(Tunable[CpuPath | CudaPath], sb3.PPO):
         plain_buffer = is_untouched(self.rollout_buffer, RolloutBuffer, DictRolloutBuffer)
         return plain_buffer and self.clip_range_vf is None and self.target_kl is None and path.can_train()
 
-    def _update_info_buffer(self, infos: Any, dones: Any = None) -> None:
-        if not hasattr(infos, "cuts"):  # Those that are held as arrays have no episodes to report.
-            super()._update_info_buffer(infos, dones)
-
     def _init_callback(self, callback: MaybeCallback, progress_bar: bool = False) -> BaseCallback:
         outermost = WithStockLocals([])
         outermost.init_callback(self)

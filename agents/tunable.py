@@ -57,6 +57,10 @@ class Tunable(BaseAlgorithm, Generic[Path]):
             if not kind.__module__.startswith("stable_baselines3.")
         )
 
+    def _update_info_buffer(self, infos: Any, dones: Any = None) -> None:
+        if not hasattr(infos, "cuts"):  # Those that are held as arrays have no episodes to report.
+            super()._update_info_buffer(infos, dones)
+
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "_found", "_tuning"]
 

@@ -20,6 +20,8 @@ env:
   observe: []
   frame_stack: 1
   past_actions: 0
+  rescale_actions: false
+  flatten_frames: true
   processes: 0
 
 shaping: {}
@@ -46,7 +48,7 @@ eval:
   every: 10_000
   episodes: 20
   deterministic: true
-  max_steps: 10_000
+  max_steps: null
 
 wandb:
   mode: auto

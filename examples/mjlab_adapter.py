@@ -28,7 +28,9 @@ class Mjlab(gym.vector.VectorEnv):
         mask = torch.as_tensor(options["reset_mask"], device=self.world.device)
         fresh, _ = self.world.reset(env_ids=mask.nonzero()[:, 0])
         # mjlab draws new sensor noise for every copy, and the others must keep what they saw.
-        return {key: torch.where(mask[:, None], fresh[key], old) for key, old in self.obs.items()}, {}
+        for key, part in self.obs.items():
+            part[mask] = fresh[key][mask]
+        return self.obs, {}
 
     def step(self, actions):
         obs, reward, terminated, truncated, _ = self.world.step(actions)

@@ -3,6 +3,7 @@
 import gc
 import os
 import re
+import shlex
 import signal
 import sys
 import textwrap
@@ -16,7 +17,7 @@ from types import ModuleType
 from experiments import __version__, processes
 from experiments.commands.flags import print_settings, take_flags
 from experiments.display import program, warn
-from experiments.errors import BadInput, RunFailed, unknown
+from experiments.errors import BadInput, MayResume, RunFailed, unknown
 from experiments.settings.defaults import options
 from experiments.settings.files import scalar_of
 from experiments.settings.words import is_config_file
@@ -76,6 +77,11 @@ def run(words: Sequence[str]) -> int:
     warn.cache_clear()
     try:
         return _dispatch(list(words))
+    except MayResume as error:
+        command = [*(word for word in words if not word.startswith("resume=")), f"resume={error.folder}"]
+        advice = f"To start anew, choose another out=. To go on with it:\n  {program()} {shlex.join(command)}"
+        print(f"Error: {error}\n{advice}", file=sys.stderr)
+        return 2
     except BadInput as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
@@ -106,7 +112,7 @@ def _dispatch(words: list[str]) -> int:
         raise unknown(f"verb {verb}", verb, _VERBS)
     if flags.cfg or flags.info:
         return print_settings(flags, words)
-    if flags.multirun and named:
+    if flags.multirun and verb != "train":
         raise BadInput(f"-m sweeps training runs only; run `{verb}` once for each setting")
     module = "sweep.verb" if flags.multirun else _VERBS[verb]
     resumed = [word.partition("=")[2] for word in words if word.startswith("resume=")]
@@ -123,7 +129,7 @@ def _kind_of(folder: Path) -> str:
         return "train"
     if any(folder.glob("study-*")):
         return "tune.verb"
-    if any(folder.glob("*/result.json")):
+    if any(folder.glob("*/result.json")) or any(folder.glob("plan-*.json")):
         return "sweep.verb"
     raise BadInput(f"resume={folder} is no folder of a run, a sweep or a search. Nor is it true or false")
 

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from pathlib import Path
 
 _RL_ZOO = {
     "normalize": "env.normalize_obs=true, with env.reward_scale or else env.normalize_reward=true,",
@@ -15,6 +16,14 @@ _RL_ZOO = {
 
 class BadInput(ValueError):
     """Something the user typed or supplied cannot work. The message names the key and the way out."""
+
+
+class MayResume(BadInput):
+    """`resume=true` may mean `folder`. The command line offers the same command with that folder named."""
+
+    def __init__(self, message: str, folder: Path) -> None:
+        super().__init__(message)
+        self.folder = folder
 
 
 class RunFailed(RuntimeError):

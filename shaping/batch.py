@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Mapping
+from types import MethodType
 from typing import Any
 
 import gymnasium as gym
@@ -19,6 +20,7 @@ from shaping.step import Array, Flags, Floats, Obs, copy_obs, each, put, stack, 
 from shaping.term import require
 
 _FINAL_OBS = ("final_obs", "final_observation")
+_NUMBERS = (int, float, np.number, np.ndarray)
 _LONGEST_EPISODE = 10_000
 _SEEDS = 2**31 - 2**15  # Copy i may add i to the seed, and native code takes 31 bits.
 
@@ -27,6 +29,21 @@ def mode_of(envs: VectorEnv[Any, Any, Any]) -> AutoresetMode | None:
     """The attribute comes first, since several vector environments may share one dict of metadata."""
     mode = getattr(envs.unwrapped, "autoreset_mode", None) or envs.metadata.get("autoreset_mode")
     return mode and AutoresetMode(mode)
+
+
+def keep_fractions(envs: VectorEnv[Any, Any, Any]) -> None:
+    """Gymnasium gives a key of `info` the type of the first env's value, which cuts the others' 0.8 to 0."""
+    inner: Any = envs.unwrapped
+    if isinstance(inner, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv):
+        inner._add_info = MethodType(_add_info, inner)  # type: ignore[method-assign]
+
+
+def _add_info(envs: Any, gathered: dict[str, Any], info: dict[str, Any], index: int) -> Any:
+    for key, value in info.items():
+        column = gathered.get(key)
+        if isinstance(column, np.ndarray) and column.dtype.kind in "biu" and isinstance(value, _NUMBERS):
+            gathered[key] = column.astype(np.result_type(column, np.asarray(value)), copy=False)
+    return type(envs)._add_info(envs, gathered, info, index)
 
 
 def restore_last(obs: Obs, infos: Mapping[str, Any], replaced: Flags) -> bool:
@@ -71,6 +88,7 @@ class Batch:
             isinstance(envs, VectorEnv), f"it must return a gymnasium.vector.VectorEnv, and gave a {kind}"
         )
         require(n in (None, envs.num_envs), f"it was asked for {n} copies, and made {envs.num_envs}")
+        keep_fractions(envs)
         self.envs, self.n, self._mode = envs, envs.num_envs, mode_of(envs)
         self.observation_space, self.action_space = envs.single_observation_space, envs.single_action_space
         self.render_mode = envs.render_mode
@@ -206,7 +224,7 @@ class Batch:
     def action_masks(self) -> Array | None:
         """A row for each copy: its own, or those of the single environments that it gathers."""
         layer: Any = self.envs
-        while not hasattr(layer, "action_masks") and layer is not layer.unwrapped:
+        while not hasattr(layer, "action_masks") and isinstance(getattr(layer, "env", None), VectorEnv):
             layer = layer.env
         if hasattr(layer, "action_masks"):
             return as_array(layer.action_masks(), bool)

@@ -106,13 +106,19 @@ class Columns(Infos):
     def with_rows_of(
         self, other: "Columns", rows: NDArray[np.bool_], kept: Collection[str] = ()
     ) -> "Columns":
-        """The copies marked in `rows` have what they have in `other`, but for the keys that are `kept`."""
+        """The envs marked in `rows` have what they have in `other`, but for the keys that are `kept`.
+
+        So do the other envs, for a key that they have only there.
+        """
         columns, lacking = dict[str, Any](), dict[str, Any]()
         for key in self._columns | other._columns:
             (ours, we_lack), (theirs, they_lack) = (
                 self._find(key),
                 (self if key in kept else other)._find(key),
             )
+            theirs_count = rows
+            if we_lack is not None:
+                theirs_count = rows | (we_lack if they_lack is None else we_lack & ~they_lack)
             if isinstance(ours, Columns) or isinstance(theirs, Columns):
                 ours, theirs = (
                     it if isinstance(it, Columns) else Columns(self._n, {}, {}) for it in (ours, theirs)
@@ -120,10 +126,10 @@ class Columns(Infos):
                 columns[key] = ours.with_rows_of(theirs, rows)
             else:
                 columns[key] = (
-                    ours if theirs is None else theirs if ours is None else _where(rows, theirs, ours)
+                    ours if theirs is None else theirs if ours is None else _where(theirs_count, theirs, ours)
                 )
             if we_lack is not None or they_lack is not None:
-                lack = np.where(rows, *(False if it is None else it for it in (they_lack, we_lack)))
+                lack = np.where(theirs_count, *(False if it is None else it for it in (they_lack, we_lack)))
                 lacking |= {key: lack} if lack.any() else {}
         return Columns(self._n, columns, lacking)
 
@@ -136,6 +142,10 @@ class Columns(Infos):
             f"{key}.{name}" for key, it in held.items() if isinstance(it, Columns) for name in it.names()
         }
         return inner | {str(key) for key, it in held.items() if not isinstance(it, Columns)}
+
+    def shared_names(self) -> set[str]:
+        """The dotted keys that were given as one value for all envs."""
+        return {name for name in self.names() if self._find(name)[0].strides[:1] == (0,)}
 
     def __iter__(self) -> Iterator[str]:
         return (key for key in self._columns if key not in self._lacking)

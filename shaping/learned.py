@@ -33,7 +33,8 @@ class _ValueEstimate(Potential):
         with torch.no_grad():
             tensor, _ = policy.obs_to_tensor(normalizer.normalize_obs(obs) if normalizer else obs)
             values = _values(policy, tensor, batch_size(obs))
-        return np.asarray(values.cpu().numpy(), dtype=np.float64) / self.reward_scale
+        unit: float = getattr(self.model, "value_unit", 1.0)
+        return unit * np.asarray(values.cpu().numpy(), dtype=np.float64) / self.reward_scale
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "model": None, "stacked": None}  # The agent is saved on its own.

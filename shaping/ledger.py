@@ -4,11 +4,16 @@ import numpy as np
 
 from shaping.step import Flags, Floats
 
+_EPISODES_KEPT = 1000  # Over all envs, and at least one of each.
+
 
 class Ledger:
     """Sums rewards along each episode, and averages the finished episodes for logging.
 
     The rows of a step's rewards are the base reward, the rest that is paid, and what unpaid terms would pay.
+
+    A mean over the episodes that have just ended would favour short ones, and envs whose episodes are short.
+    So it is over the last k episodes of every env, and there is none until each env has ended one.
     """
 
     def __init__(
@@ -21,11 +26,14 @@ class Ledger:
         self._sums = np.zeros((2, 1 + len(names) + len(unpaid), n_envs))  # Plain, then discounted.
         self._weights = np.ones(n_envs)
         self._lengths = np.zeros(n_envs, dtype=int)
+        kept = -(-_EPISODES_KEPT // n_envs)
+        self._ended = np.zeros(n_envs, dtype=int)  # How many episodes each env has ended.
+        self._past_sums = np.zeros((kept, n_envs, *self._sums.shape[:2]))  # A ring for each env.
+        self._past_lengths = np.zeros((kept, n_envs))
         self._clear()
 
     def _clear(self) -> None:
-        self._totals = np.zeros(self._sums.shape[:2])
-        self._episodes = self._length = 0
+        self._episodes = 0
         self._potentials: dict[str, tuple[Floats | float, int]] = {}
 
     def begin(self, starting: Flags) -> None:
@@ -49,9 +57,12 @@ class Ledger:
         return {"r": float(self._sums[0, 0, index]), "l": int(self._lengths[index])}
 
     def close(self, dones: Flags) -> None:
-        self._totals += self._sums[..., dones.nonzero()[0]].sum(axis=2)
-        self._episodes += int(np.count_nonzero(dones))
-        self._length += int(self._lengths @ dones)
+        env_ids = dones.nonzero()[0]
+        slots = self._ended[env_ids] % len(self._past_sums)
+        self._past_sums[slots, env_ids] = self._sums[..., env_ids].transpose(2, 0, 1)
+        self._past_lengths[slots, env_ids] = self._lengths[env_ids]
+        self._ended[env_ids] += 1
+        self._episodes += len(env_ids)
 
     def pop(self) -> dict[str, float]:
         metrics = {
@@ -59,13 +70,15 @@ class Ledger:
             for name, (total, count) in self._potentials.items()
         }
         metrics["train/episodes"] = self._episodes
-        if self._episodes:
-            plain, discounted = (self._totals / self._episodes).tolist()
+        kept, n_envs = self._past_lengths.shape
+        if k := min(-(-self._episodes // n_envs), kept, int(self._ended.min())):
+            latest = (self._ended - 1 - np.arange(k)[:, None]) % kept, np.arange(n_envs)
+            plain, discounted = self._past_sums[latest].mean(axis=(0, 1)).tolist()
             metrics["train/base_return"] = plain[0]
             metrics["train/shaped_return"] = sum(
                 plain[1 : 1 + len(self._names)], self._objective_scale * plain[0]
             )
-            metrics["train/length"] = self._length / self._episodes
+            metrics["train/length"] = float(self._past_lengths[latest].mean())
             for row, name in enumerate(self._names, start=1):
                 metrics[f"{name}/return"] = plain[row]
                 metrics[f"{name}/discounted_return"] = discounted[row]

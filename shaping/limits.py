@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from shaping.step import Flags, Floats, Obs, Step
+from shaping.step import Array, Flags, Floats, Obs, Step
 from shaping.term import Component, Context, NotFinite, TermLike, as_term, one_each, require
 
 _INTEGRAL, _PROPORTIONAL = 0.12, 0.25  # The gains, on an error that has no unit.
@@ -31,6 +31,9 @@ class _Lengths:
             self._steps += ended * self.running
             self._episodes += ended
             self._longest = max(self._longest, self.running[ended].max())
+
+    def copy(self, sources: Array, targets: Array) -> None:
+        self._steps[targets], self._episodes[targets] = self._steps[sources], self._episodes[sources]
 
     def mean(self, copies: Flags) -> float:
         """Of these `copies`, or of all if there are none. Older episodes then lose half their weight."""
@@ -82,6 +85,10 @@ class Limit(Component):
         self.term.reset(obs, starting)
         self._lengths.running[starting] = 0
 
+    def hand_over(self, sources: Array, targets: Array) -> None:
+        """These envs are `greedy` in the place of those, whose episodes tell how long theirs will be."""
+        self._lengths.copy(sources, targets)
+
     @property
     def offset(self) -> float:
         """A step that is just at a bound per step costs nothing, or ending early would escape the charge."""
@@ -94,9 +101,9 @@ class Limit(Component):
         self.unweighted = one_each(self.term(step), len(reward), self.term)
         real = slice(None) if step.resetting is None else ~step.resetting
         values = self.unweighted[real]
-        self._sums += np.array([len(values), values.sum(), values @ values, np.abs(reward[real]).sum()])
-        if not math.isfinite(self._sums[1]):
+        if not math.isfinite(total := values.sum()):
             raise NotFinite(f"a limit's fn gave {values[~np.isfinite(values)][:1]}")
+        self._sums += np.array([len(values), total, values @ values, np.abs(reward[real]).sum()])
         if len(greedy := values[self.greedy[real]]):
             self._of_greedy += np.array([len(greedy), greedy.sum()])
         ended = step.terminated | step.truncated

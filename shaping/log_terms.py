@@ -20,8 +20,6 @@ class LogTerms(BaseCallback):
 
     def _on_rollout_end(self) -> None:
         metrics = self._shaped.pop_metrics()
-        episodes = int(metrics.pop("train/episodes"))
+        del metrics["train/episodes"]
         for name, value in metrics.items():
-            # The logger may write only every few rollouts, in which other numbers of episodes end.
-            for _ in range(episodes if name.endswith(("return", "length")) else 1):
-                self.logger.record_mean(name, value)
+            self.logger.record_mean(name, value)

@@ -11,7 +11,7 @@ from shaping.floor import FLOOR
 from shaping.ledger import Ledger
 from shaping.limits import Limit
 from shaping.step import Flags, Floats, Obs, Step, real_steps
-from shaping.term import Context, NotFinite, TermLike, as_term, one_each, require, set_up
+from shaping.term import Context, NotFinite, ShapingError, TermLike, as_term, one_each, require, set_up
 
 _STATE_FORMAT = 1
 _LARGEST_REWARD = float(np.finfo(np.float32).max)
@@ -112,11 +112,12 @@ class Shaper:
         )
 
     def pop_metrics(self) -> dict[str, float]:
-        """Means over the episodes ended, and the potentials seen, since the last call."""
+        """Means over each env's latest episodes, if any ended since the last call, and of the potentials."""
         metrics = self._ledger.pop()
         for kind, parts in ("shaping", self.terms), ("limits", self.limits):
             for name, part in parts.items():
-                metrics |= {f"{kind}/{name}/{key}": value for key, value in part.metrics().items()}
+                for key, value in part.metrics().items():
+                    metrics[f"{kind}/{name}/{key}"] = _one_number(value, f"{kind}.{name}: its metric {key!r}")
         if self.floor is not None and self.steps > self._logged_at:
             metrics[f"shaping/{FLOOR}/share"] = self._floored / (self.steps - self._logged_at)
         self._floored, self._logged_at = 0, self.steps
@@ -140,3 +141,10 @@ class Shaper:
         require(saved == here, f"the saved terms and number of copies are {saved}, not {here}")
         self.terms, self.limits = state["terms"], state.get("limits", {})
         self.count_from(state["steps"])
+
+
+def _one_number(value: Any, what: str) -> float:
+    try:
+        return float(value.item() if hasattr(value, "item") else value)
+    except (TypeError, ValueError, RuntimeError):
+        raise ShapingError(f"{what} must be one number, and is {' '.join(repr(value).split()):.60}") from None

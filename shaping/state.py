@@ -3,6 +3,7 @@
 import inspect
 import pickle
 import sys
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,8 +11,10 @@ import cloudpickle
 import numpy as np
 import torch
 
-from shaping.term import View
+from shaping.term import Component, View
 from shaping.user_files import is_ours
+
+_OF_THE_MACHINE = ("device", "_device")
 
 
 def _is_ours(value: Any) -> bool:
@@ -47,7 +50,36 @@ def restore(part: Any, state: Any) -> Any:
     elif isinstance(part, np.random.Generator):  # Several parts may share it.
         part.bit_generator.state = state.bit_generator.state
     elif not _is_ours(part):
+        if isinstance(state, Component) and hasattr(state, "context"):
+            state.context = replace(state.context, device=part.context.device)
         return state
     elif state is not None:
-        vars(part).update({name: restore(vars(part).get(name), value) for name, value in state.items()})
+        kept = {name: value for name, value in state.items() if name not in _OF_THE_MACHINE}
+        vars(part).update({name: restore(vars(part).get(name), value) for name, value in kept.items()})
     return part
+
+
+def without_nan(states: dict[str, Any]) -> dict[str, Any]:
+    """A step that failed may have left a NaN in a running sum. Such an attribute is left to start afresh."""
+    return {
+        name: without_nan(state) if _is_of_attributes(state) else state
+        for name, state in states.items()
+        if _is_of_attributes(state) or not _holds_nan(state)
+    }
+
+
+def _is_of_attributes(state: Any) -> bool:
+    return isinstance(state, dict) and "context" in state
+
+
+def _holds_nan(state: Any) -> bool:
+    if isinstance(state, dict | list | tuple):
+        return any(map(_holds_nan, state.values() if isinstance(state, dict) else state))
+    if isinstance(state, Component):
+        return _holds_nan(vars(state))
+    if isinstance(state, torch.Tensor):
+        return bool(state.isnan().any())
+    is_real = isinstance(state, float | np.floating) or (
+        isinstance(state, np.ndarray) and state.dtype.kind == "f"
+    )
+    return is_real and bool(np.isnan(state).any())

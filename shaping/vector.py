@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
-from shaping.batch import info_of, mode_of, restore_last
+from shaping.batch import info_of, keep_fractions, mode_of, restore_last
 from shaping.limits import Limit
 from shaping.shaper import Shaper
 from shaping.step import Obs, Step, copy_obs, without_resets
@@ -37,6 +37,7 @@ class ShapedVectorEnv(Shaper, VectorWrapper):
     ) -> None:
         require(isinstance(envs, VectorEnv), "ShapedVectorEnv wraps a VectorEnv: see gymnasium.make_vec")
         super().__init__(envs)
+        keep_fractions(envs)
         self._mode = mode_of(envs) or AutoresetMode.NEXT_STEP
         spaces = envs.single_observation_space, envs.single_action_space
         context = Context(self.num_envs, gamma, *spaces, horizon, view, device)

@@ -190,3 +190,9 @@ def open_page(browser):
     for context in contexts:
         context.close()
     assert faults == []
+
+
+@pytest.fixture
+def quirks(run):
+    """Puts quirks.py in the working folder."""
+    shutil.copy(ROOT / "tests" / "quirks.py", ".")

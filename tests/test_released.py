@@ -10,12 +10,24 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from stable_baselines3.common.utils import LinearSchedule
+
+from experiments.settings.stored import read_stored
+from experiments.storage.earlier import comparable
+from experiments.training import agent
 
 DATA = Path(__file__).parent / "data" / "released"
 FOLDERS = {"c8724ef": DATA, "1aadaed": DATA / "1aadaed", "e02cd6f": DATA / "e02cd6f"}
 COMMANDS = {name: yaml.safe_load((folder / "commands.yaml").read_text()) for name, folder in FOLDERS.items()}
 RUNS = {name: release for release, commands in COMMANDS.items() for name in commands["runs"]}
-OLDER_DEFAULTS = ("cartpole", "pendulum", "noisy_tv", "own")
+OLDER_DEFAULTS = ("cartpole", "pendulum", "noisy_tv", "own", "dqn", "sac")
+# A user's Bonus is now evaluated as it was trained, and a vectorized env with all of training's envs.
+CORRECTED = {
+    "shop_dqn": ("eval/terms/habit",),
+    "wide_actions": ("eval/terms/habit",),
+    "vectorized": ("eval/base_return", "eval/discounted_base_return"),
+}
+COARSE = ("wide_actions", "vectorized", "grey")  # Its statistics now start empty.
 each_run = pytest.mark.parametrize("name", RUNS)
 
 
@@ -29,18 +41,25 @@ def folder_of(name, seed):
 
 
 def resumed(run, name, seed):
-    """By the same command; or where the defaults have changed since, by the word that it then asks for."""
+    """By the same command; or where the defaults have changed since, by the one that it then prints."""
     commands = unpack(RUNS[name])
     line = f"{commands['runs'][name]['words']} {commands['common']} out=stored/{name} seed={seed}"
     if name not in OLDER_DEFAULTS:
         return run(line)
-    assert f"type resume={folder_of(name, seed)}." in run(line, status=2).err
-    return run(f"{line} resume={folder_of(name, seed)}" if seed else f"resume={folder_of(name, seed)}")
+    command = run(line, status=2).err.splitlines()[-1]
+    return run.paste(command) if seed else run(f"resume={folder_of(name, seed)}")
 
 
 def assert_ends_as_released(run, name, folder):
     expected, last = json.loads(Path("resumed.json").read_text())[name], run.metrics(folder)[-1]
-    del expected["time/seconds"]
+    for key in ("time/seconds", *CORRECTED.get(name, ())):
+        del expected[key]
+    # The means over episodes are now taken alike from every env.
+    expected = {
+        key: it
+        for key, it in expected.items()
+        if key.startswith("eval/") or not key.endswith(("return", "length"))
+    }
     assert {key: last[key] for key in expected} == pytest.approx(expected, rel=1e-3, abs=1e-5)
 
 
@@ -62,20 +81,25 @@ def test_an_interrupted_run_ends_as_it_did_with_the_release(run, name):
     assert run(f"compare stored/{name} figures=false").json("summary.json")["groups"][0]["n"] == 2
 
 
+@pytest.fixture
+def released_decay(monkeypatch):
+    """The releases let the rate fall to 0 at the last update."""
+    monkeypatch.setattr(agent, "_decaying", lambda _, given: LinearSchedule(given["learning_rate"], 0.0, 1.0))
+
+
 @pytest.mark.slow
-@each_run
-def test_a_stored_config_trains_the_same_weights(run, name):
+@pytest.mark.parametrize("name", [name for name in RUNS if name not in COARSE])
+def test_a_stored_config_trains_the_same_weights(run, name, released_decay):
     unpack(RUNS[name])
     again = run(f"config={folder_of(name, 0)}/config.yaml out=again")
     assert torch.allclose(run.weights(again.folder), run.weights(folder_of(name, 0)), atol=1e-5)
-    stored = run.json(folder_of(name, 0) / "result.json")
-    if "fitted" not in stored:  # Its identity is that of the settings before they were fitted.
-        assert again.json("result.json")["identity"] == stored["identity"]
+    old, new = (read_stored(folder / "config.yaml") for folder in (folder_of(name, 0), again.folder))
+    assert comparable(new) == comparable(old)
 
 
 @pytest.mark.slow
 @each_run
-def test_a_new_checkpoint_names_none_of_our_modules(run, name, stop_at):
+def test_a_new_checkpoint_names_none_of_our_modules(run, name, stop_at, released_decay):
     if name in ("shop_dqn", "wide_actions"):
         pytest.xfail("a user's Bonus is pickled whole, with the names of our classes")
     stop_at(unpack(RUNS[name])["runs"][name]["stop"])
@@ -83,7 +107,9 @@ def test_a_new_checkpoint_names_none_of_our_modules(run, name, stop_at):
     saved = (run(line, status=1).folder / "checkpoint.pkl").read_bytes()
     texts = {text for _, text, _ in pickletools.genops(saved) if isinstance(text, str)}
     assert not [text for text in texts if text.startswith(("shaping.", "experiments.", "agents."))]
-    assert_ends_as_released(run, name, run(line).folder)
+    folder = run(line).folder
+    if name not in COARSE:
+        assert_ends_as_released(run, name, folder)
 
 
 @pytest.mark.slow
@@ -91,9 +117,9 @@ def test_a_study_from_older_defaults_goes_on_with_its_trials(run):
     commands = unpack("c8724ef")
     (before,) = Path("stored/tune").absolute().iterdir()
     line = f"{commands['tune']} {commands['common']} tune.trials=3 out=stored/tune"
-    assert f"type resume={before}." in run(line, status=2).err
+    command = run(line, status=2).err.splitlines()[-1]
     assert "whole command" in run("tune", f"resume={before}", status=2).err
-    done = run(f"{line} resume={before}")
+    done = run.paste(command)
     assert "Trial 2" in done.out and "Trial 0 complete" not in done.out
     configs = [yaml.safe_load(file.read_text()) for file in before.glob("trials/*/config.yaml")]
     assert [(config["gamma"], config["n_envs"]) for config in configs] == [(0.99, 1)] * 3
@@ -108,11 +134,10 @@ def test_a_stopped_search_is_finished_with_the_runs_that_it_has(run, name):
     page = run(f"compare {folder} figures=false").json("summary.json")
     assert page["tasks"][0]["best_settings"] == []
     line = f"{commands['searches'][name]} {commands['common']} out=stored/{name}"
-    if name == "reward":  # Its task's defaults have changed since.
-        assert f"type resume={folder}." in run(line, status=2).err
-        line += f" resume={folder}"
-        assert "start a new search" in run(f"{line} tune.fixed=[left]", status=2).err
-    done = run(line)
+    command = run(line, status=2).err.splitlines()[-1]  # The defaults have changed since.
+    if name == "reward":
+        assert "start a new search" in run.paste(command, "tune.fixed=[left]", status=2).err
+    done = run.paste(command)
     assert (done.folder.parent, run.json(folder / "tune.json")["fresh"]["failed"]) == (folder, 0)
     assert all(run.json(trial / "result.json")["steps"] for trial in trials)
 

@@ -1,4 +1,4 @@
-# From the hyperparameters of RL Baselines3 Zoo (MIT licence). The clip range stays constant here.
+# PPO's are from the hyperparameters of RL Baselines3 Zoo (MIT licence). The clip range stays constant here.
 for: [CartPole-v1]
 all:
   env.threshold: 475
@@ -14,14 +14,19 @@ ppo:
     decay_rate: true
 dqn:
   steps: 50_000
+  n_envs: 16
+  env: {normalize_obs: true, reward_scale: 0.1}
   agent:
-    learning_rate: 2.3e-3
-    batch_size: 64
-    buffer_size: 100_000
+    layer_norm: true
+    learning_rate: 2.0e-3
+    decay_rate: true
+    buffer_size: 50_000
     learning_starts: 1_000
-    target_update_interval: 10
-    train_freq: 256
-    gradient_steps: 128
-    exploration_fraction: 0.16
-    exploration_final_eps: 0.04
-    policy_kwargs: {net_arch: [256, 256]}
+    batch_size: 128
+    train_freq: 4
+    gradient_steps: 4
+    n_steps: 5
+    tau: 0.2
+    target_update_interval: 64
+    exploration_fraction: 0.2
+    exploration_final_eps: 0.05

@@ -29,19 +29,22 @@ ppo:
     gae_lambda: 0.95
     ent_coef: 0.01
 dqn:
-  steps: 300_000
+  steps: 400_000
   n_envs: 32
+  eval.every: 50_000
+  env.reward_scale: 10.0
+  env.past_actions: 2  # Without a memory, a greedy policy goes round in circles.
   agent:
     layer_norm: true
-    learning_rate: 1.0e-3
+    learning_rate: 2.0e-3
     decay_rate: true
     buffer_size: 65_536
     learning_starts: 1_000
     batch_size: 256
-    train_freq: 1
-    gradient_steps: 1
+    train_freq: 4
+    gradient_steps: 4
     n_steps: 5
-    tau: 0.08
+    tau: 0.3
     target_update_interval: 128
     exploration_fraction: 0.2
     exploration_final_eps: 0.03

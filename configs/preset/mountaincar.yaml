@@ -23,16 +23,18 @@ ppo:
   env.reward_scale: 0.05
   agent: {n_steps: 128, batch_size: 128, n_epochs: 10, learning_rate: 3.0e-3, gae_lambda: 0.98, ent_coef: 0.01}
 dqn:
-  n_envs: 8
+  n_envs: 16
   env.reward_scale: 0.1
   agent:
-    learning_rate: 4.0e-3
+    layer_norm: true
+    learning_rate: 2.0e-3
     buffer_size: 50_000
     learning_starts: 1_000
     batch_size: 128
-    train_freq: 2
-    gradient_steps: 4
+    train_freq: 4
+    gradient_steps: 8
     n_steps: 6
-    target_update_interval: 600
+    tau: 0.2
+    target_update_interval: 64
     exploration_fraction: 0.2
     exploration_final_eps: 0.01

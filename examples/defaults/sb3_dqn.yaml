@@ -1,10 +1,10 @@
 # Stable-Baselines3's own defaults for DQN.
 n_envs: 1
-env: {normalize_obs: false, reward_scale: 1.0}
+env: {normalize_obs: false}
 agent:
   name: dqn
   layer_norm: false
-  double: false
+  normalize_values: false
   learning_rate: 1.0e-4
   decay_rate: false
   buffer_size: 1_000_000

@@ -9,22 +9,29 @@ import numpy as np
 
 from experiments.commands import pictures
 from experiments.display import say, warn
+from experiments.envs.batched import envs_for
 from experiments.envs.catalog import build_task
 from experiments.errors import BadInput
 from experiments.settings.composing import compose
-from experiments.settings.schema import Settings, checked
+from experiments.settings.schema import AUTO, Settings, checked
 from experiments.settings.words import folders_and_words, is_config_file, key_of
-from experiments.storage.run_folder import new_folder, write_json
+from experiments.storage.run_folder import new_folder, require_writable, write_json
 from experiments.training.evaluator import Evaluator
 from experiments.training.experiment import one_thread
-from experiments.training.fitting import with_matches
+from experiments.training.fitting import fitted_alone, with_matches
 from experiments.training.policies import file_player, is_policy_file
 from experiments.training.saved import SavedRun
 from experiments.training.terms import logged_terms, unpaid_names
-from shaping import Step
+from experiments.training.trained_terms import AsTrained
+from shaping import Step, Term
 from shaping.auditing.players import Misfit
+from shaping.forms import Annealed
 from shaping.randomness import private_randomness
+from shaping.schedule import unscheduled
 from shaping.term import set_up
+
+_Plan = tuple[Evaluator, Callable[[], dict[str, Any]], dict[str, Term]]
+"""An evaluator, the call that scores the policy, and the terms as training left them."""
 
 
 def main(words: list[str]) -> int:
@@ -35,9 +42,10 @@ def main(words: list[str]) -> int:
         raise BadInput(
             "evaluate takes one run folder, model.zip or file.py:name: evaluate RUN [KEY=VALUE ...]"
         )
-    evaluator, play = (_of_file if is_policy_file(str(named[0])) else _of_run)(named[0], changes)
+    evaluator, play, trained = (_of_file if is_policy_file(str(named[0])) else _of_run)(named[0], changes)
+    require_writable(evaluator.settings.out)
     with closing(evaluator):
-        evaluator.watch = film = _Film(evaluator)
+        evaluator.watch = film = _Film(evaluator, trained)
         try:
             scores = play()
         except Misfit as error:
@@ -50,35 +58,37 @@ def main(words: list[str]) -> int:
     return 0
 
 
-def _of_run(folder: Path, changes: list[str]) -> tuple[Evaluator, Callable[[], dict[str, Any]]]:
+def _of_run(folder: Path, changes: list[str]) -> _Plan:
     run, keys = SavedRun(folder, changes), set(map(key_of, changes))
     run.refuse_to_write_inside()
     if run.changed and "env.id" not in keys:
         _refuse_another_task(SavedRun(folder))
     evaluator = _evaluator(run, same=not keys & {"eval.episodes", "env.processes"})
-    return evaluator, lambda: evaluator(*run.agent)
+    trained = run.trained_terms
+    return evaluator, lambda: evaluator(*run.agent, trained), trained
 
 
-def _of_file(file: Path, words: list[str]) -> tuple[Evaluator, Callable[[], dict[str, Any]]]:
-    config = compose(words)
+def _of_file(file: Path, words: list[str]) -> _Plan:
+    config = compose(words, fitted_alone)
     task = build_task(checked(Settings, config))
     settings = checked(Settings, with_matches(config, task))
     player = file_player(str(file), "policy", task, settings.eval.deterministic)
-    evaluator = Evaluator(settings, task)
-    return evaluator, lambda: evaluator.scores(player)
+    is_open = task.is_batched and config["n_envs"] == AUTO
+    evaluator = Evaluator(settings, task, envs_for(settings.eval.episodes) if is_open else None)
+    return evaluator, lambda: evaluator.scores(player), {}
 
 
 def _evaluator(run: SavedRun, same: bool) -> Evaluator:
     """The `same` plays as many episodes at once as training's own, whose draws and rounding then repeat."""
     _ = run.agent  # Loaded now, while no simulator is open.
-    copies = run.result.get("eval_copies", run.task.evaluation_copies) if same else None
-    return Evaluator(run.settings, run.task, copies)
+    copies = run.result.get("eval_copies", None if run.task.is_batched else run.task.evaluation_copies)
+    return Evaluator(run.settings, run.task, copies if same else None)
 
 
 def _refuse_another_task(run: SavedRun) -> None:
     """An edit may have left the task alone. The stored evaluation then repeats."""
     with closing(_evaluator(run, same=True)) as evaluator:
-        returns = evaluator(*run.agent)["returns"]
+        returns = evaluator(*run.agent, run.trained_terms)["returns"]
     if not np.allclose(returns, (run.result.get("eval") or {}).get("returns", np.nan), rtol=1e-4):
         raise BadInput(
             f"{', '.join(run.changed)} changed since training, and the stored evaluation does not repeat. "
@@ -87,11 +97,24 @@ def _refuse_another_task(run: SavedRun) -> None:
 
 
 class _Film:
-    """Notes the base reward along an episode, and what each term would pay at the start of training."""
+    """Notes the base reward along an episode, and the reward of each term, `trained` if it was."""
 
-    def __init__(self, evaluator: Evaluator) -> None:
-        self._evaluator = evaluator
+    def __init__(self, evaluator: Evaluator, trained: dict[str, Term]) -> None:
+        self._evaluator, self._trained = evaluator, trained
         self.episode: dict[str, Any] = {"actions": [], "rewards": {"base reward": []}}
+
+    def _shown(self) -> dict[str, Term]:
+        """By their titles. An annealed bonus would show only zeros, so it is shown at its full weight."""
+        settings, shown = self._evaluator.settings, {}
+        for name, term in (self._trained or logged_terms(settings, self._evaluator.task)).items():
+            title = f"{name} (not paid)" if name in unpaid_names(settings) else name
+            if not self._trained:
+                shown[title] = term
+            elif isinstance(annealed := unscheduled(term), Annealed):
+                shown[f"{title} (not annealed)"] = AsTrained(annealed.term)
+            else:
+                shown[title] = AsTrained(term)
+        return shown
 
     def __call__(self, step: Step) -> None:
         actions, rewards, settings = (
@@ -103,12 +126,10 @@ class _Film:
         try:
             with private_randomness(len(actions)):
                 if not actions:
-                    terms = logged_terms(settings, self._evaluator.task)
-                    self._terms = set_up(terms, self._evaluator.context(1), settings.seed)
+                    self._terms = set_up(self._shown(), self._evaluator.context(1), settings.seed)
                     for term in self._terms.values():
                         term.reset(step.obs, np.ones(1, bool))
-                for name, term in self._terms.items():
-                    title = name + " (not paid)" * (name in unpaid_names(settings))
+                for title, term in self._terms.items():
                     rewards.setdefault(title, []).append(float(term(step)[0]))
         except Exception as error:  # The evaluation itself needs none of the terms.
             self._terms, self.episode["rewards"] = {}, {"base reward": rewards["base reward"]}

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
-from hydra._internal.utils import get_args_parser
 from omegaconf import OmegaConf
 
 from experiments.errors import BadInput, unknown
@@ -16,13 +15,40 @@ from experiments.settings.tree import flatten, merged, nested
 from experiments.settings.words import word
 
 
+def _parser() -> argparse.ArgumentParser:
+    """With Hydra's flags. Its own parser is private, and fails from Python 3.14 on."""
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("overrides", nargs="*")
+    for names in (
+        "--help -h",
+        "--hydra-help",
+        "--resolve",
+        "--run -r",
+        "--multirun -m",
+        "--shell-completion -sc",
+    ):
+        parser.add_argument(*names.split(), action="store_true")
+    for names in (
+        "--package -p",
+        "--config-path -cp",
+        "--config-name -cn",
+        "--config-dir -cd",
+        "--experimental-rerun",
+    ):
+        parser.add_argument(*names.split())
+    parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"])
+    topics = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
+    parser.add_argument("--info", "-i", nargs="?", const="all", choices=topics)
+    return parser
+
+
 def take_flags(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
     """The flags, and the other words. A flag that names settings becomes one of those words."""
 
     def refuse(message: str) -> NoReturn:
         raise BadInput(f"{message}. See --help for the verbs and settings")
 
-    parser = get_args_parser()
+    parser = _parser()
     parser.error = refuse  # type: ignore[method-assign]
     flags = parser.parse_intermixed_args(words)
     words = list(flags.overrides)

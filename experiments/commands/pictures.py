@@ -135,7 +135,9 @@ def _image(picture: Array | str | None) -> Image.Image:
         words = textwrap.fill(picture or "This environment draws no pictures.", 36)
         ImageDraw.Draw(image).multiline_text((10, 10), words, "black", _FONT)
         return image
-    image = Image.fromarray(picture.astype(np.uint8)).convert("RGB")
+    if picture.dtype.kind in "bf" and picture.max() <= 1:  # As Matplotlib reads floats.
+        picture = picture * 255
+    image = Image.fromarray(picture.clip(0, 255).astype(np.uint8)).convert("RGB")
     return image.resize((_WIDTH - 8, image.height * (_WIDTH - 8) // image.width), Image.Resampling.BOX)
 
 

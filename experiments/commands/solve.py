@@ -13,7 +13,7 @@ from experiments.envs.tables import BayesTask
 from experiments.errors import BadInput
 from experiments.settings.composing import Composer
 from experiments.settings.schema import Settings, checked
-from experiments.storage.run_folder import FORMAT, new_folder, write_json
+from experiments.storage.run_folder import FORMAT, new_folder, require_writable, write_json
 from experiments.training.agent import checked_agent
 from experiments.training.terms import build_term
 from shaping.auditing import guidance
@@ -29,6 +29,7 @@ def main(words: list[str]) -> int:
     config = Composer({"env": {"name": "caterpillar"}})(words).config
     settings = checked(Settings, config)
     checked_agent(settings)
+    require_writable(settings.out)
     if settings.env.name == "caterpillar" and settings.env.time_limit == "terminate":
         raise BadInput("solve takes the caterpillar with no end: leave env.time_limit=bootstrap")
     try:

@@ -1,5 +1,6 @@
 """The `train` verb, which is also what a command with no verb does."""
 
+import os
 from contextlib import closing, nullcontext
 from pathlib import Path
 
@@ -15,17 +16,20 @@ from experiments.storage.earlier import Earlier, Stored, cannot_tell, comparable
 from experiments.storage.wandb_mirror import resolve_mode
 from experiments.training import checkpoint, loop
 from experiments.training.experiment import build
-from experiments.training.job import held, summary
+from experiments.training.fitting import fitted_alone
+from experiments.training.job import held
+from experiments.training.outcome import summary
 
 
 def main(words: list[str]) -> int:
     """Bad input is found before any folder is made."""
     for key in map(key_of, words):
         if key == "study" or key.startswith(
-            ("hydra/launcher", "hydra.launcher", "hydra.sweeper", "hydra.job")
+            ("hydra/launcher", "hydra.launcher", "hydra.sweeper", "hydra.job.name")
         ):
             raise BadInput(f"{key} belongs to a sweep: add -m")
-    composed = Composer()(words)
+    composed = Composer(fit=fitted_alone)(words)
+    os.environ |= composed.variables()
     config, chosen = composed.config, composed.chosen
     if checked(Settings, config).resume:
         earlier = Earlier.runs(config["out"])
@@ -39,15 +43,18 @@ def main(words: list[str]) -> int:
 
 def resume(folder: Path, words: list[str]) -> int:
     stored = Stored(folder, read_stored(folder / "config.yaml"))
-    config = Composer(stored.config)(words).config
-    refuse_changes(stored, config)
-    return _train(config, [], folder)
+    composed = Composer(stored.config)(words)
+    refuse_changes(stored, composed.config)
+    os.environ |= composed.variables()
+    return _train(composed.config, [], folder)
 
 
 def _train(config: Config, chosen: list[str], folder: Path | None) -> int:
     settings = checked(Settings, config)
     mode = resolve_mode(settings.wandb.mode)
     result = read_record(folder) if folder else {}
+    if folder is None:
+        run_folder.require_writable(settings.out)
     if not (finished := result.get("status") == "finished"):
         with closing(build(config, bool(folder and (folder / checkpoint.NAME).exists()))) as experiment:
             if folder is None:

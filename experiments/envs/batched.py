@@ -1,8 +1,9 @@
 """Simulators that step many copies at once."""
 
+import math
 import os
 from collections.abc import Collection
-from functools import partial
+from functools import cached_property, partial
 
 from experiments.envs.copies import Copies, Workers
 from experiments.envs.engine import Engine
@@ -12,8 +13,10 @@ from experiments.envs.simulator import BatchedEngine
 from experiments.envs.users_task import UsersTask
 from experiments.errors import BadInput
 from experiments.settings.schema import Settings
+from experiments.settings.user_code import blamed_on
+from shaping.randomness import private_randomness
 
-_MOST_EVALUATED = 256
+_MOST_EVALUATED, _AFFORDABLE = 256, 32
 
 
 class BatchedTask(UsersTask):
@@ -31,7 +34,7 @@ class BatchedTask(UsersTask):
         self._variables, self._played = dict(os.environ), 1
         self._for_checks: dict[int, Copies] = {}
         checked = self._checked()
-        observed, _ = checked.spaces()
+        observed, self.action_space = checked.spaces()
         self.horizon, self.masked = checked.call(0, "horizon"), checked.call(0, "action_masks") is not None
         self.takes_large_seeds, self.device = False, checked.call(0, "device")
         self.show(observed, observed)
@@ -67,10 +70,24 @@ class BatchedTask(UsersTask):
     def loses_last(self) -> bool:
         return bool(self._checked().call(0, "loses_last"))
 
-    def copies_to_evaluate(self, settings: Settings) -> int:
-        """Each plays the same number of episodes."""
-        most = min(settings.eval.episodes, max(settings.n_envs, _MOST_EVALUATED))
-        return next(n for n in range(most, 0, -1) if settings.eval.episodes % n == 0)
+    @cached_property
+    def batch_wide_keys(self) -> set[str]:
+        with private_randomness(0), blamed_on(f"env.id={self.settings.id}", "step"):
+            return set(self._checked().call(0, "batch_wide_keys"))
+
+    def _drops_frames(self, key: str) -> bool:
+        return bool(self._checked().call(0, "drops_frames", key))
+
+    def copies_to_evaluate(self, settings: Settings, final: bool = True) -> int:
+        """Training's number, since the envs may differ. During training, a large one is not affordable."""
+        if final or settings.n_envs <= max(settings.eval.episodes, _AFFORDABLE):
+            return settings.n_envs
+        return envs_for(settings.eval.episodes)
+
+
+def envs_for(episodes: int) -> int:
+    """The fewest envs that play the episodes in the fewest rounds."""
+    return math.ceil(episodes / math.ceil(episodes / _MOST_EVALUATED))
 
 
 class PoolTask(BatchedTask):
@@ -78,6 +95,9 @@ class PoolTask(BatchedTask):
 
     def _instance(self, n: int, training: bool = False) -> Copies:
         return Copies(partial(make_batch, self.settings, n), 1)
+
+    def copies_to_evaluate(self, settings: Settings, final: bool = True) -> int:
+        return envs_for(settings.eval.episodes)
 
     def drawing_engine(self) -> Engine:
         drawing = self.settings.model_copy(

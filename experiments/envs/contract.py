@@ -4,10 +4,12 @@ import copy
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from typing import Any
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from gymnasium.utils.env_checker import data_equivalence
 
 from experiments.envs.copies import Make
 from experiments.errors import BadInput
@@ -17,6 +19,8 @@ from shaping.info import Infos, as_flag
 from shaping.masks import allowed, masks_of
 from shaping.randomness import private_randomness
 
+_NORMALIZERS = {"NormalizeObservation": "env.normalize_obs", "NormalizeReward": "env.normalize_reward"}
+_SEEDS_TRIED = 4
 _API = "Gymnasium's interface: reset(seed=…) → obs, info; step → obs, reward, terminated, truncated, info"
 
 
@@ -67,7 +71,10 @@ def check_space(space: gym.Space[Any], env_id: str) -> None:
         raise BadInput(f"{env_id} is a MiniGrid task: use env=minigrid")
     if not isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
         choices = "Gymnasium's Box, Discrete, MultiDiscrete, MultiBinary, or a flat Dict of those to observe"
-        raise BadInput(f"env.id={env_id} has a {type(space).__name__} space; the agents take {choices}")
+        raise BadInput(
+            f"env.id={env_id} has a {type(space).__name__} space; the agents take {choices}. "
+            "env.wrappers=[gymnasium.wrappers.FlattenObservation] makes one Box of a Tuple or a nested Dict"
+        )
     if isinstance(space, spaces.Box) and space.shape == ():
         raise BadInput(f"env.id={env_id} has the space {space}, of shape (); the agents need shape (1,)")
     if np.any(getattr(space, "start", 0)):
@@ -93,3 +100,57 @@ def takes_large_seeds(make: Make) -> bool:
         env.reset(seed=2**32 - 1)
         return True
     return False
+
+
+def seed_decides_the_start(make: Make) -> bool:
+    """Whether the first observation differs between seeds, and is the same whenever a seed comes again."""
+    with closing(make()) as env, private_randomness(0), suppress(Exception):
+        starts = [copy.deepcopy(env.reset(seed=seed)[0]) for seed in (*range(_SEEDS_TRIED), 0)]
+        is_first = [data_equivalence(start, starts[0], exact=True) for start in starts]
+        return is_first[-1] and not all(is_first)
+    return False
+
+
+def layers_of(env: Any) -> list[Any]:
+    """A single or a vectorized env's wrappers, from the outermost, and then the env itself."""
+    is_wrapper = isinstance(env, gym.Wrapper | gym.vector.VectorWrapper)
+    return [env, *layers_of(env.env)] if is_wrapper else [env]
+
+
+def refuse_running_statistics(env: Any) -> None:
+    """Each instance would have statistics of its own, and evaluation's would start empty."""
+    for layer in layers_of(env):
+        for name, setting in _NORMALIZERS.items():
+            kinds = getattr(gym.wrappers, name), getattr(gym.wrappers.vector, name)
+            if isinstance(layer, kinds) and layer.update_running_mean:
+                raise BadInput(
+                    f"the wrapper {name} keeps running statistics, so evaluation would not play or score "
+                    f"the task that was trained. Remove it, and set {setting}=true"
+                )
+
+
+def drops_frames(env: gym.Env[Any, Any], key: str) -> bool:
+    """Whether a wrapper repeats each action, and passes on only the last frame's `info[key]`."""
+    inner, frames = env.unwrapped, list[float]()
+    step = inner.step
+
+    def marking(action: Any) -> Any:
+        *outcome, info = step(action)
+        frames.append(1 / (2 + len(frames)))  # The last is neither their sum, their mean nor the greatest.
+        return *outcome, _with_value(info, key, frames[-1])
+
+    actions = copy.deepcopy(env.action_space)
+    actions.seed(0)
+    with suppress(Exception), mock.patch.object(inner, "step", marking):
+        env.reset(seed=0)
+        frames.clear()
+        info = env.step(allowed(actions, masks_of(env), actions.sample()))[4]
+        return len(frames) > 1 and bool(Infos([info]).values_of(key, None)[0] == frames[-1])
+    return False
+
+
+def _with_value(info: Mapping[str, Any], key: str, value: float) -> dict[str, Any]:
+    first, _, rest = key.partition(".")
+    if key not in info and isinstance(info.get(first), Mapping):
+        return {**info, first: _with_value(info[first], rest, value)}
+    return {**info, key: value}

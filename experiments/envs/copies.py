@@ -6,6 +6,7 @@ import os
 import pickle
 import random
 import signal
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -23,6 +24,7 @@ from experiments.settings import fingerprints
 from shaping.masks import masks_of
 
 _DATA = (int, float, str, list, tuple, np.generic, np.ndarray)
+_TIME_TO_CLOSE = 10  # Seconds, for all workers together.
 Make = Callable[[], Any]
 """It makes an environment, or a `Batch` that stands for one."""
 
@@ -58,8 +60,8 @@ class Copies:
     def masks_of(self, index: int) -> Any:
         return masks_of(self.envs[index])
 
-    def call(self, index: int, method: str) -> Any:
-        return getattr(self.envs[index], method)()
+    def call(self, index: int, method: str, *arguments: Any) -> Any:
+        return getattr(self.envs[index], method)(*arguments)
 
     def render(self, index: int) -> Any:
         env = self.envs[index]
@@ -134,8 +136,8 @@ class Workers(Copies):
     def masks_of(self, index: int) -> Any:
         return self._ask(index, "masks_of")
 
-    def call(self, index: int, method: str) -> Any:
-        return self._ask(index, "call", method)
+    def call(self, index: int, method: str, *arguments: Any) -> Any:
+        return self._ask(index, "call", method, *arguments)
 
     def render(self, index: int) -> Any:
         return self._ask(index, "render")
@@ -148,14 +150,15 @@ def _stop(pipes: list[Connection], processes: list[Any]) -> None:
     for pipe in pipes:
         with pipe, suppress(OSError):
             pipe.send(("close", ()))
+    deadline = time.monotonic() + _TIME_TO_CLOSE
     for process in processes:
-        process.join(10)
+        process.join(max(0, deadline - time.monotonic()))
         process.kill()
 
 
 def _serve(pipe: Connection, make: bytes, n: int, variables: dict[str, str]) -> None:
     """It ends when the pipe closes, and not on a signal: the run needs it until its checkpoint is written."""
-    overlook(signal.SIGINT, signal.SIGTERM)
+    overlook(signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     faulthandler.enable()
     fingerprints.listen()
     os.environ.update(variables)

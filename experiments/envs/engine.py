@@ -20,6 +20,8 @@ from shaping.wrapper import transition
 Outcome = tuple[Floats, Flags, Flags]
 """Rewards, `terminated` and `truncated`, with Gymnasium's meaning."""
 
+_ACTION_SEED = 2**40  # No episode has it, so that random actions and the simulator draw other numbers.
+
 
 class Engine(Lockstep):
     """Subclasses define `start`, `advance` and `observe`, and never hand out an array twice.
@@ -98,7 +100,7 @@ class Engine(Lockstep):
     def random_steps(self) -> Iterator[Step]:
         """Of one copy, through one episode after another."""
         self.seeds, space = itertools.count(), copy.deepcopy(self.action_space)
-        space.seed(0)
+        space.seed(_ACTION_SEED)
         obs = self.reset()
         while True:
             masks = self.masks()

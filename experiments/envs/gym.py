@@ -42,16 +42,17 @@ class GymTask(UsersTask):
         )
         self.choose_engine(self.has_compiled and plain and set(own.kwargs) <= {"max_episode_steps"})
         with private_randomness(0), closing(Maker(own).plain()) as env:
+            contract.refuse_running_statistics(env)
             contract.check_contract(env, own.id, own.success)
             self.masked = masks_of(env) is not None
             self.horizon = time_limit_of(env)
             self._draws = "rgb_array" in env.metadata.get("render_modes", ())
             self._module = type(env.unwrapped).__module__
-            space = env.observation_space
+            space, self.action_space = env.observation_space, env.action_space
             self._space = privileged_space(env, own.privileged) if own.privileged else None
         self.show(space, self._space or space)
 
-    def copies_to_evaluate(self, settings: Settings) -> int:
+    def copies_to_evaluate(self, settings: Settings, final: bool = True) -> int:
         """A simulator that trains with one instance a process may not bear a second."""
         alone = settings.env.name == "gym" and (settings.n_envs == 1 or settings.env.processes > 0)
         return settings.n_envs if alone else self.evaluation_copies
@@ -96,11 +97,27 @@ class GymTask(UsersTask):
     def takes_large_seeds(self) -> bool:
         return self._module.startswith("gymnasium") or contract.takes_large_seeds(self._maker())
 
+    @property
+    def _is_known(self) -> bool:
+        own_wrappers = any("gymnasium." not in str(entry) for entry in self.settings.wrappers)
+        return (
+            self._module.startswith(("gymnasium.", "gymnasium_robotics.", "highway_env."))
+            and not own_wrappers
+        )
+
     @cached_property
     def sharing(self) -> Sharing:
-        is_known = self._module.startswith(("gymnasium.", "gymnasium_robotics.", "highway_env."))
-        own_wrappers = any("gymnasium." not in str(entry) for entry in self.settings.wrappers)
-        return "nothing" if is_known and not own_wrappers else sharing_of(self._maker())
+        return "nothing" if self._is_known else sharing_of(self._maker())
+
+    @cached_property
+    def seed_decides_the_episode(self) -> bool:
+        return self._is_known or contract.seed_decides_the_start(self._maker())
+
+    def _drops_frames(self, key: str) -> bool:
+        if self._is_known and not self.settings.wrappers:
+            return False
+        with private_randomness(0), closing(self._maker().plain()) as env:
+            return contract.drops_frames(env, key)
 
     def drawing_engine(self) -> Engine:
         """A renderer that may crash, as OpenGL does with no display, gets a process of its own."""

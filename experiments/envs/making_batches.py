@@ -2,11 +2,21 @@
 
 import copy
 import os
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import SyncVectorEnv
 
-from experiments.envs.contract import check_space, parts_of
+from experiments.envs.contract import (
+    check_space,
+    drops_frames,
+    layers_of,
+    parts_of,
+    refuse_running_statistics,
+)
 from experiments.envs.making import wrapped
 from experiments.envs.pool import Pool
 from experiments.errors import BadInput
@@ -17,6 +27,8 @@ from shaping.errors import ShapingError
 from shaping.masks import allowed
 from shaping.randomness import seed_globals
 from shaping.step import Obs
+
+_FIRST_STEPS, _STEPS_COMPARED = 5, 100
 
 
 class _Hosted(Batch):
@@ -30,9 +42,27 @@ class _Hosted(Batch):
             seed_globals(seed or 0)
         return super().reset(seed)
 
+    def drops_frames(self, key: str) -> bool:
+        """Only single envs that a `SyncVectorEnv` gathers can be looked into."""
+        return any(drops_frames(env, key) for env in _gathered(self.envs)[:1])
+
+    def batch_wide_keys(self) -> set[str]:
+        values: dict[str, set[bytes]] = defaultdict(set)
+        for number, info in enumerate(islice(_random_infos(self), _STEPS_COMPARED)):
+            for key in info.shared_names():
+                values[key].add(info[key].tobytes())
+            if not values and number >= _FIRST_STEPS:
+                break
+        return {key for key, seen in values.items() if len(seen) > 1}
+
     def close(self) -> None:
         super().close()
         _set_variables(self.variables)
+
+
+def _gathered(envs: Any) -> list[Any]:
+    inner = layers_of(envs)[-1]
+    return list(inner.envs) if isinstance(inner, SyncVectorEnv) else []
 
 
 def _set_variables(variables: dict[str, str]) -> None:
@@ -59,11 +89,13 @@ def make_batch(settings: Env, n: int, variables: dict[str, str] | None = None) -
             envs = make(n, **kwargs) if make else Pool(settings.id, n, **kwargs)
             batch = _Hosted(wrapped(envs, settings.wrappers), n)
         batch.alone, batch.variables = bool(variables), before
+        for env in (batch.envs, *_gathered(batch.envs)[:1]):
+            refuse_running_statistics(env)
         for space in (*parts_of(batch.observation_space), batch.action_space):
             check_space(space, settings.id)
         if not is_pool:
             with blamed_on(setting, "its first reset and step"):
-                _try(batch, settings.success.removeprefix("info."))
+                next(_random_infos(batch)).flags(settings.success.removeprefix("info."))
     except BadInput as error:
         if isinstance(error.__cause__, ShapingError):
             raise BadInput(f"{setting}: {error.__cause__}") from None
@@ -71,10 +103,11 @@ def make_batch(settings: Env, n: int, variables: dict[str, str] | None = None) -
     return batch
 
 
-def _try(batch: Batch, success: str) -> None:
+def _random_infos(batch: Batch) -> Iterator[Any]:
     space = copy.deepcopy(batch.action_space)
     space.seed(0)
     batch.reset(0)
-    masks = batch.action_masks()
-    actions = [allowed(space, mask, space.sample()) for mask in ([None] if masks is None else masks)]
-    batch.step(np.array(actions * (batch.n // len(actions))))[2].info.flags(success)
+    while True:
+        masks = batch.action_masks()
+        actions = [allowed(space, mask, space.sample()) for mask in ([None] if masks is None else masks)]
+        yield batch.step(np.array(actions * (batch.n // len(actions))))[2].info

@@ -42,7 +42,7 @@ class Pool(VectorEnv[Any, Any, Any]):
             raise BadInput(f"env.id={task} has several players, and the agents play alone")
         self.num_envs, self.render_mode = num_envs, render_mode
         self.metadata = {"autoreset_mode": AutoresetMode.DISABLED}
-        self.max_episode_steps = limit if (limit := spec.config.max_episode_steps) < 2**31 - 1 else None
+        self.max_episode_steps = limit if 0 < (limit := spec.config.max_episode_steps) < 2**31 - 1 else None
         self._pool: Any = None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:

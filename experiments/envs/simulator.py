@@ -37,6 +37,7 @@ class Scored(Engine):
         self._objective, self._success, self.masked, self._training = objective, success, masked, training
         self._before: Any = None
         self._checked: Obs = None
+        self._terminated = np.zeros(self.num_envs, bool)
         self._once, space = np.zeros(self.num_envs, bool), self.observation_space
         parts: Any = space.spaces if isinstance(space, spaces.Dict) else {None: space}
         self._real_keys = [key for key, part in parts.items() if key not in hidden and part.dtype.kind == "f"]
@@ -46,6 +47,7 @@ class Scored(Engine):
         reads_obs = self._objective is not None and not isinstance(self._objective, InfoKey)
         before = self.observe() if reads_obs else None
         own, terminated, truncated = super().advance(actions)
+        self._terminated = terminated
         info = self.infos()
         if self.check_info and (self.steps // self.num_envs % 31 == 0 or (terminated | truncated).any()):
             self.check_info(info)
@@ -69,10 +71,16 @@ class Scored(Engine):
         return rewards, terminated, truncated
 
     def observe(self) -> Obs:
+        """No learner reads a terminal observation. Where that is not finite, the one before is used."""
         obs = super().observe()
-        is_new, self._checked = obs is not self._checked, obs
-        for key in self._real_keys * is_new:
+        before, self._checked = self._checked, obs
+        for key in self._real_keys * (obs is not before):
             values = obs if key is None else obs[key]
+            if np.isfinite(values).all():
+                continue
+            if before is not None:
+                is_lost = ~np.isfinite(values) & self._terminated.reshape(-1, *[1] * (values.ndim - 1))
+                np.copyto(values, before if key is None else before[key], where=is_lost)
             if not np.isfinite(values).all():
                 index, *entry = np.argwhere(~np.isfinite(values))[0].tolist()
                 raise FloatingPointError(
@@ -82,16 +90,17 @@ class Scored(Engine):
         return obs
 
     def reset(self) -> Obs:
-        self._once[:], self._before = False, None
+        self._once[:], self._before, self._checked = False, None, None
         return super().reset()
 
     def start(self, index: int, seed: int) -> None:
         if self.num_envs == 1:  # The audit starts its episodes itself.
-            self._before = None
+            self._before, self._checked = None, None
         super().start(index, seed)
 
     def restart(self, done: Flags) -> Obs:
         self._once[done] = False
+        self._terminated = self._terminated & ~self.turnover(done)[1]  # Some envs may reset a step late.
         if self._before is not None:
             self._before[done] = 0
         return super().restart(done)

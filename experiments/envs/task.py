@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,6 +27,10 @@ class Task:
     """What the policy sees, where that is not the observation as it comes."""
     seen: Any = None
     """On a simulator, the space of what the policy sees, with or without a view."""
+    action_space: Any = None
+    """On a simulator, its own."""
+    has_frames = False
+    """Whether the policy sees grey or stacked pictures, which `env.flatten_frames` is about."""
     evaluation_copies = 128
     gauges: tuple[str, ...] = ()
     """Observation keys whose mean over time is logged."""
@@ -66,8 +70,17 @@ class Task:
         """Whether the simulator may reset without giving an episode's last observation."""
         return False
 
-    def copies_to_evaluate(self, settings: Settings) -> int:
+    @cached_property
+    def seed_decides_the_episode(self) -> bool:
+        """If not, new instances may all play the same episodes, so only one is evaluated."""
+        return True
+
+    def copies_to_evaluate(self, settings: Settings, final: bool = True) -> int:
         return self.evaluation_copies
+
+    def as_evaluated(self) -> Self:
+        """The task without what only helps training, such as clipped rewards."""
+        return self
 
     def training_seeds(self, settings: Settings, from_step: int = 0) -> Iterator[int]:
         return training_seeds(settings.seed, settings.env.levels, from_step)

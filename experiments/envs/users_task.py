@@ -1,11 +1,13 @@
 """What tasks on a user's simulator have in common: an objective, keys of `info`, and the policy's view."""
 
+import copy
+import math
 import re
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import gymnasium as gym
 import numpy as np
@@ -13,6 +15,7 @@ from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 
 from experiments.envs.actions import flat
+from experiments.envs.atari import without_training_aids
 from experiments.envs.contract import parts_of
 from experiments.envs.simulator import BUILTIN, Scored
 from experiments.envs.task import Task
@@ -51,9 +54,10 @@ class UsersTask(Task):
             seen = own[single] if len(set(keys)) == 1 else spaces.Dict({key: own[key] for key in keys})
         shown = seen.keys() if isinstance(seen, spaces.Dict) else {single}
         self._hidden = observed.keys() - shown if isinstance(observed, spaces.Dict) else set()
-        self.seen = _visible_space(seen)
-        if seen is not observed or any(_visible_space(part) is not part for part in parts_of(seen)):
-            self.view = View(self.seen, partial(_visible, seen, single))
+        flatten, self.has_frames = self.settings.flatten_frames, any(map(_frame_axes, parts_of(seen)))
+        self.seen = _visible_space(seen, flatten)
+        if seen is not observed or any(_visible_space(part, flatten) is not part for part in parts_of(seen)):
+            self.view = View(self.seen, partial(_visible, seen, single, flatten))
 
     def scored(self, engine: E, training: bool = False) -> E:
         engine.check_info = self._unmatched if training and self._pattern else None
@@ -84,8 +88,35 @@ class UsersTask(Task):
                 )
                 what = f"key in {setting}={reference}: {_STEPS_SEARCHED:,} random steps never had it"
                 raise unknown(what, key, set().union(*self._seen), advice)
+            self._refuse_misreading(key, f"{setting}={reference}")
             self._info_keys[key] = InfoKey(key, optional=not all(present))
         return self._info_keys[key]
+
+    def _refuse_misreading(self, key: str, setting: str) -> None:
+        way_out = f"If you mean just that value, write a function that returns step.info[{key!r}]"
+        if self._drops_frames(key):
+            raise BadInput(
+                f"{setting}: a wrapper repeats each action, and its info holds only the last frame's {key}. "
+                f"Have the wrapper sum it, as it does the reward. {way_out}"
+            )
+        if key in self.batch_wide_keys:
+            raise BadInput(
+                f"{setting}: it is one number for all envs together, such as their mean, so it says nothing "
+                f"about what one env did. Give an array with a row for each env. {way_out}"
+            )
+
+    def _drops_frames(self, key: str) -> bool:
+        raise NotImplementedError
+
+    @cached_property
+    def batch_wide_keys(self) -> set[str]:
+        """The keys of `info` that hold one number for all envs, which changes from step to step."""
+        return set()
+
+    def as_evaluated(self) -> Self:
+        evaluated = copy.copy(self)
+        evaluated.settings = without_training_aids(self.settings)
+        return self if evaluated.settings == self.settings else evaluated
 
     def info_matches(self, pattern: str) -> dict[str, str]:
         """All the steps are played, since a key may come only now and then."""
@@ -141,17 +172,36 @@ def _is_small_image(space: gym.Space[Any]) -> bool:
     return is_image_space(space) and sorted(space.shape or ())[1] < _SMALLEST_CNN_INPUT
 
 
-def _visible_space(space: gym.Space[Any]) -> gym.Space[Any]:
+def _frame_axes(space: gym.Space[Any]) -> tuple[int, ...] | None:
+    """For a grey picture or a stack of colour ones: the order of its axes that puts height and width last."""
+    is_bytes = isinstance(space, spaces.Box) and space.dtype == np.uint8 and (space.high == 255).all()
+    shape = space.shape or ()
+    if not is_bytes or len(shape) not in (2, 4):
+        return None
+    axes = (0, 3, 1, 2) if len(shape) == 4 and shape[3] < shape[1] else tuple(range(len(shape)))
+    return axes if min(shape[axis] for axis in axes[-2:]) >= _SMALLEST_CNN_INPUT else None
+
+
+def _visible_space(space: gym.Space[Any], flatten_frames: bool) -> gym.Space[Any]:
     if isinstance(space, spaces.Dict):
-        return spaces.Dict({key: _visible_space(part) for key, part in space.items()})
+        return spaces.Dict({key: _visible_space(part, flatten_frames) for key, part in space.items()})
+    if not flatten_frames and (axes := _frame_axes(space)):
+        *channels, height, width = ((space.shape or ())[axis] for axis in axes)
+        return spaces.Box(0, 255, (math.prod(channels), height, width), np.uint8)
     return spaces.Box(0, 1, (spaces.flatdim(space),)) if _is_small_image(space) else flat(space)
 
 
-def _visible(space: gym.Space[Any], single: str, obs: Obs) -> Array | dict[str, Any]:
-    """The keys of `space`, or the `single` one that it is. Images too small to convolve become vectors."""
+def _visible(space: gym.Space[Any], single: str, flatten_frames: bool, obs: Obs) -> Array | dict[str, Any]:
+    """The keys of `space`, or the `single` one that it is.
+
+    Images too small to convolve become vectors, and grey or stacked frames the channels of one image.
+    """
     if isinstance(space, spaces.Dict):
-        return {key: _visible(part, key, obs) for key, part in space.items()}
+        return {key: _visible(part, key, flatten_frames, obs) for key, part in space.items()}
     obs = obs[single] if isinstance(obs, dict) else obs
+    if not flatten_frames and (axes := _frame_axes(space)):
+        frames = obs.transpose(0, *(axis + 1 for axis in axes))
+        return np.asarray(frames.reshape(len(obs), -1, *frames.shape[-2:]))
     if _is_small_image(space):
         return np.asarray(obs.reshape(len(obs), -1) / np.float32(255))
     return np.asarray(obs if flat(space) is space else obs.reshape(len(obs), -1))

@@ -5,9 +5,10 @@ From the bottom up they are the defaults, the task's presets, the user's files, 
 
 import pickle
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
 
@@ -21,19 +22,23 @@ from omegaconf.errors import OmegaConfBaseException
 from experiments.errors import BadInput, unknown
 from experiments.settings.defaults import FOLDER, STORED, group_defaults, options, with_presets
 from experiments.settings.hydra_files import Files, escaped, marked, read_settings
+from experiments.settings.paths import allow_local_imports
+from experiments.settings.schema import AUTO, FITTED, checked
 from experiments.settings.tree import Config, flatten, is_as_written, merged, nested, value_at
 from experiments.settings.typed import typed
 from experiments.settings.unused import refuse_unused, warn_of_unused
-from experiments.settings.words import key_of, parse, values, word
+from experiments.settings.words import key_of, latest, parse, values, word
 
 _FOLDERS, _LAYERS = ("config_path", "config_dir"), ("config_name", "config")
-_FILES = (*_FOLDERS, *_LAYERS)
+_SEARCH_PATH = "hydra.searchpath"
+_FILES = (*_FOLDERS, *_LAYERS, _SEARCH_PATH)
 _OF_TUNE = ("tune", "search")
 # The code that takes these checks them.
 _OPEN = re.compile(
     r"(agent|env\.kwargs|notes|tune|search|limits|audit\.policies)\.|shaping\.[^.]+\.(args|schedule)\b"
 )
 _SECOND_DISCOUNT = ("gamma", "discount", "discount_factor")
+Fit = Callable[[Config], Config]
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,24 @@ class Composed:
     hydra: DictConfig
     unresolved: DictConfig
 
+    def hydra_of_job(self, number: int = 0) -> DictConfig:
+        """Hydra's settings beside the job's, so that `${out}` and `${hydra:job.num}` can be resolved."""
+        own = OmegaConf.to_container(self.hydra.hydra)
+        whole = OmegaConf.create(escaped(self.config | self.config["notes"]) | {"hydra": own})
+        whole.hydra.job.num, whole.hydra.job.id = number, str(number)
+        HydraConfig.instance().cfg = cast(Any, whole)
+        return cast(DictConfig, whole)
 
-def compose(words: Sequence[str] = ()) -> Config:
-    return Composer()(words).config
+    def variables(self, number: int = 0) -> dict[str, str]:
+        """`hydra.job.env_set`."""
+        if not self.hydra.hydra.job.env_set:
+            return {}
+        with _as_bad_input():
+            return {name: str(text) for name, text in self.hydra_of_job(number).hydra.job.env_set.items()}
+
+
+def compose(words: Sequence[str] = (), fit: Fit | None = None) -> Config:
+    return Composer(fit=fit)(words).config
 
 
 def least_settings(config: Config, chosen: Collection[str]) -> Config:
@@ -65,7 +85,9 @@ def least_settings(config: Config, chosen: Collection[str]) -> Config:
 class Composer:
     """Composes the runs of one command, and reads each file once. `stored` settings lie below the rest."""
 
-    def __init__(self, stored: Config | None = None, tuning: bool = False) -> None:
+    def __init__(self, stored: Config | None = None, tuning: bool = False, fit: Fit | None = None) -> None:
+        """`fit` gives each `auto` its value. It is called only if a `${…}` depends on one."""
+        self._fit = fit
         self._stored, self._tuning = [marked(escaped(stored))] if stored else [], tuning
         self._files: dict[tuple[str, ...], Files] = {}
         self._composed: dict[tuple[str, ...], tuple[Config, DictConfig]] = {}
@@ -74,13 +96,19 @@ class Composer:
 
     def files(self, words: Sequence[str]) -> Files:
         if (named := tuple(each for each in words if key_of(each) in _FILES)) not in self._files:
-            texts = {key: path.replace("\\${", "${") for key, path in values(named).items() if path}
+            given = values(named)
+            searched = given.pop(_SEARCH_PATH, None)
+            texts = {key: path.replace("\\${", "${") for key, path in given.items() if path}
             paths = {key: Path(text).expanduser() for key, text in texts.items()}
             layers = {paths[key]: read_settings(paths[key], "config") for key in _LAYERS if key in paths}
             if "config" in paths and not layers[paths["config"]]:
                 raise BadInput(f"config={paths['config']} is empty: it must hold keys")
             folders = [paths[key] for key in _FOLDERS if key in paths]
             folders += [file.parent for file, layer in layers.items() if "defaults" in layer]
+            for layer in layers.values():
+                listed = layer.get("hydra", {}).pop("searchpath", None)
+                searched = listed if searched is None else searched
+            folders += map(_searched_folder, checked(list[str], searched or [], _SEARCH_PATH))
             own = tuple(dict.fromkeys(each.resolve() for each in folders if each.resolve() != FOLDER))
             self._files[named] = Files(own, [*self._stored, *layers.values()])
         return self._files[named]
@@ -104,7 +132,8 @@ class Composer:
             OmegaConf.copy_cache(self._resolved, config)
             for override in overrides:
                 _apply(override, config)
-            resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+            self._fit_what_is_referred_to(config, notes)
+            resolved = _resolved(config)
             OmegaConf.copy_cache(config, self._resolved)
         tuning = {key: resolved.pop(key) for key in _OF_TUNE if key in resolved}
         resolved["notes"] |= {name: resolved.pop(name) for name in notes}
@@ -114,6 +143,21 @@ class Composer:
         is_stored = any(key.endswith(STORED) for key in keys)
         warn_of_unused(config_, [key for key in chosen if not is_stored or value_at(given, key) is not None])
         return Composed(config_, chosen + removed, tuning, hydra, config)
+
+    def _fit_what_is_referred_to(self, config: DictConfig, notes: list[str]) -> None:
+        written: Any = OmegaConf.to_container(config)
+        open_keys = [key for key in FITTED if value_at(written, key) == AUTO]
+        texts = " ".join(str(value) for _, value in flatten(written) if "${" in str(value))
+        if self._fit is None or not any(
+            re.search(rf"\b{key.rpartition('.')[2]}\s*[,}}]", texts) for key in open_keys
+        ):
+            return
+        for key in open_keys:  # Until they are known, what depends on them must pass for a number.
+            OmegaConf.update(config, key, 1)
+        provisional = {key: it for key, it in _resolved(config).items() if key not in (*_OF_TUNE, *notes)}
+        fitted = self._fit(typed(merged(provisional, nested((key, AUTO) for key in open_keys))))
+        for key in open_keys:
+            OmegaConf.update(config, key, value_at(fitted, key))
 
     def _tree(self, content: Config) -> DictConfig:
         """Jobs mostly share it, and a copy takes a third of the time."""
@@ -127,7 +171,7 @@ class Composer:
 
     def _from_files(self, words: Sequence[str]) -> tuple[Config, DictConfig, list[Override]]:
         """What the files and the groups say, Hydra's own settings, and the rest of the words."""
-        files, words = self.files(words), list({key_of(each): each for each in words}.values())
+        files, words = self.files(words), latest(words)
         for key in map(key_of, words):
             refuse_unused(key)
             if key.split(".")[0] in _OF_TUNE and not self._tuning:
@@ -161,6 +205,23 @@ class Composer:
             return False
         choice = f"[{','.join([*selected, term])}]" if selected else term
         raise BadInput(f"{override.key_or_group} sets a term that is not selected: add shaping={choice}")
+
+
+def _resolved(config: DictConfig) -> Any:
+    return OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+
+
+def _searched_folder(entry: str) -> Path:
+    """`file://FOLDER`, a plain path, or `pkg://PACKAGE`."""
+    scheme, _, place = entry.rpartition("://")
+    folder = Path(place).expanduser()
+    if scheme == "pkg":
+        allow_local_imports(Path.cwd())
+        with suppress(ImportError, TypeError):
+            folder = next(Path(path) for path in import_module(place.replace("/", ".")).__path__)
+    if scheme not in ("", "file", "pkg") or not folder.is_dir():
+        raise BadInput(f"{_SEARCH_PATH}: {entry} is no folder or package")
+    return folder
 
 
 @contextmanager
@@ -239,7 +300,12 @@ def _check_key(key: str, value: Any, node: Any) -> None:
         if name not in node and (_OPEN.match(key) or name == STORED):
             return
         if name not in node:
-            raise unknown(f"setting {key}", name, node)
+            term = key.removesuffix(f".{name}")
+            takes_args = re.fullmatch(r"shaping\.[^.]+", term) and node.keys() & {"fn", "potential"}
+            advice = (
+                f" An argument of your function or class goes in {term}.args.{name}" if takes_args else ""
+            )
+            raise unknown(f"setting {key}", name, node, advice)
         node = node[name]
     if isinstance(node, dict) and not (isinstance(value, dict) or _OPEN.match(key)):
         raise BadInput(f"{key}={value}: set its parts, such as {key}.{next(iter(node), 'NAME')}=…")

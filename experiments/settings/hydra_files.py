@@ -135,7 +135,7 @@ class Files:
         return ConfigLoaderImpl(search)
 
     def is_group(self, key: str) -> bool:
-        has_files = (any((folder / key).glob("*.yaml")) for folder in self.folders)
+        has_files = (any((folder / key).rglob("*.yaml")) for folder in self.folders)
         return key in GROUPS or key.startswith("hydra/") or any(has_files)
 
     def compose(self, words: Sequence[str]) -> tuple[Config, DictConfig]:

@@ -27,12 +27,14 @@ _NUMBER = BeforeValidator(_no_boolean)
 _LISTED = BeforeValidator(lambda value: value if isinstance(value, list) else [value] * (value is not None))
 AUTO, COARSE = "auto", "coarse"
 FITTED = (
-    "n_envs",
-    "env.normalize_obs",
-    *(f"agent.{key}" for key in ("n_steps", "batch_size", "n_epochs", "learning_rate")),
+    *("n_envs", "env.normalize_obs", "env.rescale_actions", "env.flatten_frames"),
+    *("agent.n_steps", "agent.batch_size", "agent.n_epochs", "agent.learning_rate", "agent.normalize_values"),
+    *("agent.layer_norm", "agent.buffer_size", "agent.learning_starts", "agent.train_freq"),
+    *("agent.gradient_steps", "agent.tau", "agent.target_update_interval", "agent.policy_kwargs.net_arch"),
 )
 """These may be `auto` until a run starts, and then get the values that it stores."""
 _UNTIL_FITTED = BeforeValidator(lambda value: 1 if value == AUTO else value)
+_OFF_UNTIL_FITTED = BeforeValidator(lambda value: False if value == AUTO else value)
 SUCCESS = "info.is_success"
 Count = Annotated[int, Field(ge=1, le=10**15), _NUMBER]
 CountOrZero = Annotated[int, Field(ge=0, le=10**15), _NUMBER]
@@ -88,6 +90,8 @@ class Env(Section):
     wrappers: Annotated[list[str | dict[str, dict[str, Any] | None]], _LISTED, replace(TASK, absent=[])] = []
     frame_stack: Annotated[Count, Field(le=256), Role("variant", absent=1)] = 1
     past_actions: Annotated[CountOrZero, Field(le=256), Role("variant", absent=0)] = 0
+    rescale_actions: Annotated[bool, _UNTIL_FITTED, Role("variant", absent=False)] = False
+    flatten_frames: Annotated[bool, _OFF_UNTIL_FITTED, Role("variant", absent=True)] = True
     processes: Annotated[CountOrZero, Field(le=1024), replace(NOTHING, evaluate=True, absent=0)] = 0
     observe: Annotated[list[str], _LISTED, Role("variant", absent=[])] = []
     # Only some tasks have the rest.
@@ -125,7 +129,7 @@ class Eval(Section):
     every: Annotated[CountOrZero, replace(RUN, searchable=False)]
     episodes: Annotated[Count, Field(le=1_000_000)]
     deterministic: bool
-    max_steps: Count
+    max_steps: Annotated[Count | None, replace(PRESENTATION, searchable=False, absent=None)]
 
 
 class Wandb(Section):

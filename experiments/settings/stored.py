@@ -6,7 +6,7 @@ from typing import Any
 
 from experiments.settings.files import read_mapping
 from experiments.settings.paths import found_from
-from experiments.settings.tree import Config, value_at
+from experiments.settings.tree import Config, merged, value_at
 from experiments.settings.typed import typed
 from experiments.settings.unused import RETIRED
 
@@ -21,6 +21,9 @@ def upgraded(config: Config) -> Config:
     """Typed, and without the keys that earlier releases took and ignored."""
     if isinstance(agent := config.get("agent"), dict):
         config = config | {"agent": {key: agent[key] for key in agent if f"agent.{key}" not in RETIRED}}
+    is_earlier = isinstance(config.get("env"), dict) and "rescale_actions" not in config["env"]
+    if is_earlier and value_at(config, "eval.max_steps") == 10_000:  # That default meant what null does now.
+        config = merged(config, {"eval": {"max_steps": None}})
     return typed(config)
 
 

@@ -98,6 +98,15 @@ def values(words: Iterable[str]) -> dict[str, Any]:
     return {override.key_or_group: override.value() for override in map(parse, words)}
 
 
+def latest(words: Iterable[str]) -> list[str]:
+    """The last value of each key. Dicts are all kept, since Hydra merges them."""
+    kept: dict[tuple[str, int], str] = {}
+    for place, typed in enumerate(words):
+        is_dict = typed.partition("=")[2].startswith("{")
+        kept[key_of(typed), place if is_dict else -1] = typed
+    return list(kept.values())
+
+
 def take(words: Sequence[str], *keys: str) -> tuple[dict[str, Any], list[str]]:
     """The values of `keys`, and the other words."""
     taken = [each for each in words if key_of(each) in keys]
@@ -112,7 +121,7 @@ def folders_and_words(words: Sequence[str]) -> tuple[list[Path], list[str]]:
 
 def jobs(words: Iterable[str], loader: ConfigLoader) -> list[list[str]]:
     """The words of each job of a sweep. `loader` knows the choices that a `glob` stands for."""
-    sweeps = {key_of(each): replace(parse(each, sweep=True), config_loader=loader) for each in words}
+    sweeps = {each: replace(parse(each, sweep=True), config_loader=loader) for each in latest(words)}
     counts = []
     for override in (each for each in sweeps.values() if each.is_sweep_override()):
         if not override.is_discrete_sweep():
@@ -124,5 +133,5 @@ def jobs(words: Iterable[str], loader: ConfigLoader) -> list[list[str]]:
             raise BadInput(f"{override.input_line} gives no values")
     if math.prod(counts) > MAX_JOBS:
         raise BadInput(f"a sweep holds at most {MAX_JOBS:,} jobs")
-    (split,) = BasicSweeper.split_arguments(list(sweeps.values()), None)
-    return split
+    choices = (BasicSweeper.split_arguments([override], None)[0] for override in sweeps.values())
+    return [[typed for (typed,) in job] for job in itertools.product(*choices)]

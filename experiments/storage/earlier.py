@@ -1,7 +1,6 @@
 """Which stored run or search a command with `resume=true` means."""
 
 import json
-import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from experiments.errors import BadInput
+from experiments.errors import BadInput, MayResume
 from experiments.settings.fingerprints import changed_files
 from experiments.settings.paths import absolute
 from experiments.settings.roles import essentials, role_of
@@ -130,11 +129,10 @@ def _same_choices(stored: Stored, values: Config, chosen: Collection[str]) -> bo
     return "chosen" in stored.record and not stored.differences(values, [*chosen, *stored.record["chosen"]])
 
 
-def cannot_tell(folder: Path, differences: Collection[str]) -> BadInput:
+def cannot_tell(folder: Path, differences: Collection[str]) -> MayResume:
     where = f" It differs in {', '.join(differences)}, which may be older defaults." * bool(differences)
-    return BadInput(
-        f"an earlier release made {folder}, which may be what this command means.{where}\n"
-        f"To go on with it, type {shlex.quote(f'resume={folder}')}. To start anew, choose another out="
+    return MayResume(
+        f"an earlier release made {folder}, which may be what this command means.{where}", folder
     )
 
 
@@ -142,7 +140,10 @@ def refuse_changes(stored: Stored, config: Config) -> None:
     """For `resume=FOLDER`, which cannot make another run."""
     if differing := stored.differences(comparable(config)):
         key = differing[0]
-        raise BadInput(f"{stored.folder} has {key}={dict(flatten(stored.config)).get(key)}, which must stay")
+        value = dict(flatten(stored.config)).get(key)
+        if sorted(config["shaping"]) != sorted(stored.config["shaping"]):
+            key, value = "shaping", f"[{','.join(stored.config['shaping']) or 'none'}]"
+        raise BadInput(f"{stored.folder} has {key}={value}, which must stay. For another, start a new run")
     if stored.changed:
         raise BadInput(
             f"{', '.join(stored.changed)} changed since {stored.folder} began: undo that, or start a new run"

@@ -6,6 +6,7 @@ import math
 import os
 import re
 import secrets
+import tempfile
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -39,8 +40,22 @@ def new_folder(out: str | Path, name: str) -> Path:
     try:
         folder.mkdir(parents=True)
     except OSError as error:
-        raise BadInput(f"out={out} cannot be written: {error.strerror}. Choose another folder") from None
+        raise _unwritable(out, error) from None
     return folder
+
+
+def require_writable(out: str | Path) -> None:
+    """For the start of a command that writes at its end. It leaves nothing behind."""
+    folder = Path(out).expanduser().absolute()
+    try:
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        tempfile.TemporaryDirectory(dir=nearest).cleanup()
+    except OSError as error:
+        raise _unwritable(out, error) from None
+
+
+def _unwritable(out: str | Path, error: OSError) -> BadInput:
+    return BadInput(f"out={out} cannot be written: {error.strerror}. Choose another folder")
 
 
 def label_of(config: Config) -> str:
@@ -130,7 +145,7 @@ def laying_out(out: str | Path) -> Iterator[None]:
     try:
         layout.acquire()
     except OSError as error:
-        raise BadInput(f"out={out} cannot be written: {error.strerror}. Choose another folder") from None
+        raise _unwritable(out, error) from None
     try:
         yield
     finally:

@@ -93,12 +93,11 @@ def argument_names(agent: str) -> set[str]:
 def checked_agent(settings: Settings) -> dict[str, Any]:
     """Stable-Baselines3's arguments, each of the right type and in range."""
     given = {key: value for key, value in settings.agent.items() if key not in ("name", *_OUR_OWN)}
-    given = {
-        key: it for key, it in given.items() if not (it == schema.AUTO and f"agent.{key}" in schema.FITTED)
-    }
-    normalized = checked(bool, settings.agent.get("normalize_values", False), "agent.normalize_values")
-    if normalized and not settings.agent["name"].endswith("ppo"):
-        raise BadInput("agent.normalize_values is for PPO. For other agents, set env.reward_scale")
+    given = _without_auto(given, "agent")
+    asked = settings.agent.get("normalize_values", False)
+    normalized = asked != schema.AUTO and checked(bool, asked, "agent.normalize_values")
+    if normalized and settings.agent["name"] == "sac":
+        raise BadInput("agent.normalize_values is for PPO and DQN. For SAC, set env.reward_scale")
     for key in _SET_ELSEWHERE:
         if key in given:
             raise BadInput(f"agent.{key} is set for the whole run: use {key}=")
@@ -107,6 +106,8 @@ def checked_agent(settings: Settings) -> dict[str, Any]:
         raise unknown(f"setting agent.{key}", key, known)
     agent = _AGENTS[settings.agent["name"]]
     options = [key for key in _DQN_OPTIONS if checked(bool, given.pop(key, False), f"agent.{key}")]
+    if normalized and agent.name == "DQN":
+        options.append("normalize_values")
     for key in given.keys() & {"replay_buffer_class", "rollout_buffer_class"}:
         if str(given[key]).endswith("HerReplayBuffer"):
             raise BadInput(
@@ -130,13 +131,33 @@ def checked_agent(settings: Settings) -> dict[str, Any]:
         if option == "layer_norm":  # Stable-Baselines3's own class takes it in this form.
             arguments["policy_kwargs"] = with_layer_norm(arguments["policy_kwargs"])
         elif settings.agent.get("learner") == "stock":
-            raise BadInput(f"Stable-Baselines3's own DQN has no agent.{option}: set agent.learner=tuned")
+            raise BadInput(
+                f"Stable-Baselines3's own DQN lacks agent.{option}: set it to false, or agent.learner=tuned"
+            )
         else:
             arguments[option] = True
     if checked(bool, settings.agent.get("decay_rate", False), "agent.decay_rate"):
-        default = inspect.signature(stock_class(settings.agent["name"])).parameters["learning_rate"].default
-        arguments["learning_rate"] = LinearSchedule(arguments.get("learning_rate", default), 0.0, 1.0)
+        arguments["learning_rate"] = _decaying(settings, arguments)
     return arguments
+
+
+def _without_auto(section: dict[str, Any], prefix: str) -> dict[str, Any]:
+    return {
+        key: _without_auto(value, f"{prefix}.{key}") if isinstance(value, dict) else value
+        for key, value in section.items()
+        if not (value == schema.AUTO and f"{prefix}.{key}" in schema.FITTED)
+    }
+
+
+def _decaying(settings: Settings, arguments: dict[str, Any]) -> LinearSchedule | float:
+    """PPO reads its rate after a rollout, so the fall stops one rollout short of 0: every update learns."""
+    name = settings.agent["name"]
+    defaults = {key: it.default for key, it in inspect.signature(stock_class(name)).parameters.items()}
+    rate, n_steps = (arguments.get(key, defaults[key]) for key in ("learning_rate", "n_steps"))
+    rollout_share = settings.n_envs * n_steps / settings.steps if name.endswith("ppo") else 0.0
+    return (
+        float(rate) if rollout_share >= 1 else LinearSchedule(rate, rate * rollout_share, 1 - rollout_share)
+    )
 
 
 def _network(network: dict[str, Any], agent: _Agent) -> dict[str, Any]:

@@ -1,42 +1,93 @@
 """All that a run needs to go on, in one file that is replaced atomically."""
 
 import io
+import json
 import pickle
+import zipfile
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import numpy as np
+import torch
 
+from experiments.settings.stored import read_record
 from experiments.storage.run_folder import atomic
 from experiments.training.agent import fit_to_budget, load_agent
 from experiments.training.experiment import Experiment
 from experiments.training.terms import unpaid_names
+from shaping import Term
 from shaping import state as term_state
 from shaping.randomness import random_state, restore_random_state
 
 NAME = "checkpoint.pkl"
+_TERMS = "terms.pkl"
 _FORMAT = 3
 _PARTS = "shaping_parts"  # What each term paid, by term, row and copy.
 _OF_THE_MODEL = ("device", "observation_space", "action_space")
 
 
-def save(folder: Path, experiment: Experiment, position: dict[str, Any]) -> None:
+def save(folder: Path, experiment: Experiment, position: dict[str, Any], after_failure: bool = False) -> None:
     """`position` is the trainer's own, and comes back from `restore`."""
-    normalizer = experiment.stack.normalizer
+    model, stack = experiment.model, experiment.stack
+    has_ended = model.num_timesteps >= experiment.settings.steps
+    terms, limits = _state_of(stack.shaped.terms), _state_of(stack.shaped.limits)
     state = {
         "format": _FORMAT,
         "model": experiment.model_bytes(),
-        "replay_buffer": _filled(getattr(experiment.model, "replay_buffer", None)),
-        "normalizer": normalizer
-        and {name: getattr(normalizer, name, None) for name in ("obs_rms", "ret_rms")},
-        "terms": _state_of(experiment.stack.shaped.terms),
-        "limits": _state_of(experiment.stack.shaped.limits),
+        "replay_buffer": None if has_ended else _filled(getattr(model, "replay_buffer", None)),
+        "normalizer": stack.normalizer
+        and {name: getattr(stack.normalizer, name, None) for name in ("obs_rms", "ret_rms")},
+        "terms": term_state.without_nan(terms) if after_failure else terms,
+        "limits": term_state.without_nan(limits) if after_failure else limits,
         "random": random_state(),
         "position": position,
     }
     with atomic(folder / NAME) as file:
         cloudpickle.dump(state, file)
+
+
+def save_agent(folder: Path, experiment: Experiment) -> None:
+    """What `evaluate` opens. It never replaces an agent that has trained as long, or longer."""
+    if _steps_of_agent(folder) >= experiment.model.num_timesteps > 0:
+        return
+    if experiment.normalizer is not None:
+        with atomic(folder / "normalizer.pkl") as file:
+            pickle.dump(experiment.normalizer, file)
+    if experiment.trained_terms:
+        with atomic(folder / _TERMS) as file:
+            cloudpickle.dump({"format": _FORMAT, "terms": _state_of(experiment.trained_terms)}, file)
+    with atomic(folder / "model.zip") as file:
+        file.write(experiment.model_bytes())
+
+
+def _steps_of_agent(folder: Path) -> int:
+    try:
+        with zipfile.ZipFile(folder / "model.zip") as archive:
+            return int(json.loads(archive.read("data"))["num_timesteps"])
+    except (FileNotFoundError, zipfile.BadZipFile):
+        return 0
+
+
+def load_terms(folder: Path, terms: dict[str, Term]) -> dict[str, Term]:
+    """Terms that are set up as training's were, with the state that it left. Earlier releases kept none."""
+    if not (folder / _TERMS).exists():
+        return {}
+    saved = _unpickled((folder / _TERMS).read_bytes())["terms"]
+    return {name: term_state.restore(terms[name], state) for name, state in saved.items()}
+
+
+class _Unpickler(pickle.Unpickler):
+    """Where there is no GPU, a GPU's tensors come to the CPU."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("torch.storage", "_load_from_bytes") and not torch.cuda.is_available():
+            return lambda data: torch.load(io.BytesIO(data), map_location="cpu", weights_only=False)
+        return super().find_class(module, name)
+
+
+def _unpickled(data: bytes) -> Any:
+    return _Unpickler(io.BytesIO(data)).load()
 
 
 def _filled(buffer: Any) -> dict[str, Any] | None:
@@ -73,19 +124,39 @@ def _state_of(terms: dict[str, Any]) -> dict[str, Any]:
 
 
 def restore(folder: Path, experiment: Experiment) -> dict[str, Any] | None:
+    """Go on from the checkpoint. An agent that has had all its steps is taken as it is, to be evaluated."""
+    position, settings = _restore_checkpoint(folder, experiment), experiment.settings
+    if _steps_of_agent(folder) < settings.steps:
+        return position
+    if experiment.model.num_timesteps < settings.steps:  # Earlier releases saved no checkpoint at the end.
+        experiment.trained_terms = {}
+        position = (position or {}) | {
+            "metrics_size": (folder / "metrics.jsonl").read_bytes().rfind(b"\n") + 1,
+            "last_rollout": settings.steps,
+            "seconds": read_record(folder).get("seconds", 0.0),
+        }
+    experiment.model = load_agent(
+        settings, experiment.task, folder / "model.zip", None, experiment.stack.device
+    )
+    if experiment.normalizer is not None:
+        experiment.normalizer = pickle.loads((folder / "normalizer.pkl").read_bytes())
+    return position
+
+
+def _restore_checkpoint(folder: Path, experiment: Experiment) -> dict[str, Any] | None:
     """Episodes that were under way are cut, and start again on new seeds."""
     if not (folder / NAME).exists():
         return None
     try:
         with (folder / NAME).open("rb") as file:
-            state = pickle.load(file)
+            state = _Unpickler(file).load()
     except (pickle.UnpicklingError, EOFError) as error:
         raise ValueError(f"{folder / NAME} is damaged ({error}): delete it to start this run again") from None
     if state["format"] > _FORMAT:
         raise ValueError(f"{folder / NAME} has format {state['format']}: upgrade shaping-lab")
     settings, stack = experiment.settings, experiment.stack
     if state["format"] == 1:  # It held the terms themselves.
-        state["terms"] = _state_of(pickle.loads(state["terms"])["terms"])
+        state["terms"] = _state_of(_unpickled(state["terms"])["terms"])
         # Those at scale 0 are now built at scale 1, to be logged. They start afresh.
         state["terms"] = {
             name: each for name, each in state["terms"].items() if name not in unpaid_names(settings)

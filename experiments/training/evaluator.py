@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,13 +18,15 @@ from experiments.envs.task import Task, evaluation_seeds
 from experiments.settings.schema import SUCCESS, Settings
 from experiments.training.player import Player
 from experiments.training.terms import measure_of, names_read, unscaled_terms
-from shaping import Context, Step, Term
+from experiments.training.trained_terms import AsTrained, bonus_in
+from shaping import Bonus, Context, Step, Term
 from shaping.auditing.search.policies import Act
 from shaping.randomness import private_randomness
 from shaping.step import Array, Flags, take_step
 from shaping.wrapper import transition
 
 _SCORES = ("base_return", "discounted_base_return", "success_rate", "success_once", "length")
+_LONGEST_EPISODE = 10_000
 _STEPS_HELD, _NUMBERS_HELD = 128, 10**7
 
 
@@ -32,14 +35,18 @@ class Evaluator:
 
     def __init__(self, settings: Settings, task: Task, copies: int | None = None) -> None:
         """`copies` episodes are played at once."""
-        self.settings, self.task = settings, task
-        self.seeds = evaluation_seeds(settings.seed, settings.eval.episodes, task.takes_large_seeds)
-        copies = copies or task.copies_to_evaluate(settings)
-        most = {"machine": 1, "process": settings.n_envs}.get(task.sharing, copies)
-        self.copies = min(copies, most, len(self.seeds))
+        self.settings, self.task = settings, task.as_evaluated()
+        self.copies, episodes = copies or task.copies_to_evaluate(settings), settings.eval.episodes
+        if task.is_batched:  # Its envs may differ, so each plays the same number of episodes.
+            episodes = math.ceil(episodes / self.copies) * self.copies
+        elif task.sharing == "machine" or not task.seed_decides_the_episode:
+            self.copies = 1
+        elif task.sharing == "process":
+            self.copies = min(self.copies, settings.n_envs)
+        self.copies = min(self.copies, episodes)
+        self.seeds = evaluation_seeds(settings.seed, episodes, task.takes_large_seeds)
         self.watch: Callable[[Step], None] | None = None
         """It is shown each step of the first episode."""
-        self._terms: dict[str, Term] | None = None
 
     @cached_property
     def engine(self) -> Engine:
@@ -54,22 +61,28 @@ class Evaluator:
         if "engine" in vars(self):
             self.engine.close()
 
-    def __call__(self, model: BaseAlgorithm, normalizer: VecNormalize | None) -> dict[str, Any]:
+    def __call__(
+        self, model: BaseAlgorithm, normalizer: VecNormalize | None, trained: Mapping[str, Term]
+    ) -> dict[str, Any]:
+        """`trained` holds the terms as training left them."""
         spaces = self.engine.observation_space, self.engine.action_space
         facts = normalizer, self.task, *spaces, self.settings.eval.deterministic
-        result = self.scores(lambda seeds: Player(model, *facts).with_masks)
+        result = self.scores(lambda seeds: Player(model, *facts).with_masks, trained)
         if not (player := Player(model, *facts)).remembers:
             result |= self.task.exact_scores(player.probabilities)
         elif self.settings.eval.deterministic and not self.settings.env.shows_the_past:
             result |= self.task.exact_scores_with_memory(player.branching)
         return result
 
-    def scores(self, player: Callable[[Sequence[int]], Act]) -> dict[str, Any]:
+    def scores(
+        self, player: Callable[[Sequence[int]], Act], trained: Mapping[str, Term] | None = None
+    ) -> dict[str, Any]:
         n, wanted = self.copies, len(self.seeds)
-        self._terms = self._load_terms() if self._terms is None else self._terms
+        terms = self._terms if trained is None else self._with_trained(trained)
         with private_randomness(self.seeds[0]):
             batches = [
-                self._play(player(self.seeds[:n]), self.seeds[at : at + n]) for at in range(0, wanted, n)
+                self._play(player(self.seeds[:n]), self.seeds[at : at + n], terms)
+                for at in range(0, wanted, n)
             ]
         shared = [name for name in batches[0] if all(name in batch for batch in batches)]
         sums = {name: np.concatenate([batch[name] for batch in batches])[:wanted] for name in shared}
@@ -84,6 +97,8 @@ class Evaluator:
         for name, bound in self.settings.limits.items():
             if bound.per == "step" and f"limits/{name}" in result:
                 result[f"limits/{name}"] /= result["length"]
+            elif cut:  # The sum over a part of an episode bounds nothing.
+                result.pop(f"limits/{name}", None)
         if np.isnan(success).all() and not result["success_once"]:
             result["success_rate"] = None
             del result["success_once"]
@@ -99,23 +114,26 @@ class Evaluator:
 
     @property
     def _cap(self) -> int:
-        return max(self.task.horizon or 0, self.settings.eval.max_steps)
+        """A task's own time limit needs no other, unless the user sets one."""
+        if self.settings.eval.max_steps is not None:
+            return self.settings.eval.max_steps
+        return sys.maxsize if self.task.always_ends else max(self.task.horizon or 0, _LONGEST_EPISODE)
 
-    def _play(self, act: Act, seeds: list[int]) -> dict[str, Array]:
+    def _play(self, act: Act, seeds: list[int], terms: dict[str, Term]) -> dict[str, Array]:
         """One batch of episodes. Success is NaN where the task does not say."""
         engine, n = self.engine, self.copies
         engine.seeds = itertools.cycle(seeds)
         obs, running = engine.reset(), np.arange(n) < len(seeds)
         sums = {name: np.zeros(n) for name in (*_SCORES, *self.task.gauges)}
         sums["success_rate"][:] = np.nan
-        onlookers = _Onlookers(self._terms or {}, self.context(n))
+        onlookers = _Onlookers(terms, self.context(n))
         before = None
-        for step in itertools.count() if self.task.always_ends else range(self._cap):
+        for step in range(self._cap):
             actions = act(obs, engine.masks())
             for key in self.task.gauges:
                 sums[key] += running * obs[key]
             outcome: Any = engine.step(actions)
-            if self._terms or self.watch:
+            if terms or self.watch:
                 onlookers.see(seen := transition(obs, actions, outcome, before), running)
                 if self.watch and running[0] and seeds[0] == self.seeds[0]:
                     self.watch(take_step(seen, np.zeros(1, int)))
@@ -135,7 +153,21 @@ class Evaluator:
         sums["success_once"][running] = engine.successes(none, rewards, none)[1][running]
         return sums | onlookers.sums() | {"cut": running}
 
-    def _load_terms(self) -> dict[str, Term]:
+    def _with_trained(self, trained: Mapping[str, Term]) -> dict[str, Term]:
+        """A user's `Bonus` may have learned, so a new instance of it would not be the term that trained."""
+        terms = dict(self._terms)
+        for name, entry in self.settings.shaping.items():
+            key = f"terms/{name}"
+            if entry["_target_"].endswith("FunctionTerm") and isinstance(terms.get(key), Bonus):
+                if name in trained and (bonus := bonus_in(trained[name])) is not None:
+                    terms[key] = AsTrained(bonus, 1 / (float(entry["scale"]) or 1.0))
+                else:
+                    del terms[key]
+                    warn(f"{key} is left out of the evaluation: the run holds no trained state of it.")
+        return terms
+
+    @cached_property
+    def _terms(self) -> dict[str, Term]:
         settings, terms = self.settings, {}
         try:
             with private_randomness(0):

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -24,7 +25,7 @@ from experiments.training.evaluator import Evaluator
 from experiments.training.fitting import fitted
 from experiments.training.trial import try_functions
 from experiments.training.wrappers import Stack, training_stack
-from shaping import LearnedPotential
+from shaping import LearnedPotential, Term
 from shaping.auditing.report import Report
 from shaping.randomness import private_randomness
 from shaping.schedule import unscheduled
@@ -40,6 +41,16 @@ class Experiment:
     model: BaseAlgorithm
     evaluator: Evaluator
     report: Report | None
+
+    def __post_init__(self) -> None:
+        self.normalizer = self.stack.normalizer
+        self.trained_terms: dict[str, Term] = self.stack.shaped.terms
+
+    def evaluate(self, final: bool = False) -> dict[str, Any]:
+        if final and (whole := Evaluator(self.settings, self.task)).copies != self.evaluator.copies:
+            self.evaluator.close()
+            self.evaluator = whole
+        return self.evaluator(self.model, self.normalizer, self.trained_terms)
 
     def connect(self) -> None:
         """Show the agent to the terms that read it."""
@@ -86,8 +97,9 @@ def build(
     with working("Checking the task and the reward"):
         task = build_task(settings)
         settings = checked(Settings, config := fitted(config, task))
+        task.settings = settings.env
         try_functions(settings, task)
-        evaluator = Evaluator(settings, task)
+        evaluator = Evaluator(settings, task, task.copies_to_evaluate(settings, final=False))
         report = audit(settings, task) if settings.audit.enabled else None
     if settings.eval.every and task.is_batched:  # If there can be no second instance, that shows now.
         _ = evaluator.engine

@@ -1,4 +1,4 @@
-"""Fill in what depends on the task: each `auto` among PPO's settings, and the terms that a pattern matches.
+"""Fill in what depends on the task: each setting that is `auto`, and the terms that a pattern matches.
 
 Nothing here reads a clock or counts cores, so that every machine chooses the same.
 """
@@ -12,6 +12,8 @@ from typing import Any
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 
+from experiments.envs.actions import needs_rescaling
+from experiments.envs.catalog import build_task
 from experiments.envs.contract import parts_of
 from experiments.envs.task import Task
 from experiments.errors import BadInput
@@ -20,12 +22,31 @@ from experiments.settings.schema import AUTO, COARSE, FITTED, Count, Settings, c
 from experiments.settings.tree import Config, merged, nested, value_at
 from shaping.randomness import private_randomness
 
-_STOCK = dict(zip(FITTED, (1, False, 2048, 64, 10, 3e-4), strict=True))
+_STOCK_ROLLOUT, _STOCK_EPOCHS, _STOCK_RATE = 2048, 10, 3e-4
 _ROLLOUTS, _SHORTEST_ROLLOUT, _LONGEST_ROLLOUT = 48, 256, 2048
 _MOST_COPIES, _EPISODES_EACH, _EPISODES_IN_STEP, _LONG_EPISODE = 32, 3, 20, 1000
-_FEWEST_STEPS_EACH, _BATCHES = 32, 8
-_EPOCHS, _FEW_COPIES = 5, 4
+_STEPS_EACH, _FEWEST_STEPS_EACH, _FEW_ROLLOUTS, _FEWEST_ROLLOUTS = 32, 4, 16, 8
+_BATCHES, _EPOCHS, _FEW_COPIES = 8, 5, 4
 _HIGHEST_RATE, _SHORT_RUN = 3e-3, 300_000
+
+_DQN_ENVS, _DQN_RATE, _DQN_BATCH, _DQN_LARGEST_BATCH = 16, 2e-3, 128, 1024
+_REPLAYS, _STEPS_BETWEEN_UPDATES, _LARGEST_BUFFER = 16, 64, 1_000_000
+_DQN_ON_IMAGES = {  # Stable-Baselines3's own, since those below were measured with MLPs only.
+    "n_envs": 1,
+    "env.normalize_obs": False,
+    "agent.layer_norm": False,
+    "agent.learning_rate": 1e-4,
+    "agent.buffer_size": _LARGEST_BUFFER,
+    "agent.learning_starts": 100,
+    "agent.batch_size": 32,
+    "agent.train_freq": 4,
+    "agent.gradient_steps": 1,
+    "agent.n_steps": 1,
+    "agent.tau": 1.0,
+    "agent.target_update_interval": 10_000,
+    "agent.normalize_values": False,
+    "agent.policy_kwargs.net_arch": None,
+}
 
 
 def fitted(config: Config, task: Task) -> Config:
@@ -33,11 +54,20 @@ def fitted(config: Config, task: Task) -> Config:
     open_keys = [key for key in FITTED if value_at(config, key) == AUTO]
     if not open_keys:
         return config
-    parts = parts_of(task.seen)
-    # The values below were measured with perceptrons only.
-    is_measured = config["agent"]["name"] == "ppo" and not any(map(is_image_space, parts))
-    values = _for_perceptrons(config, task, parts) if is_measured else _STOCK
+    values = {
+        "env.rescale_actions": needs_rescaling(task.action_space),
+        "env.flatten_frames": not task.has_frames,
+    }
+    if not values.keys() >= set(open_keys):
+        values |= _for_dqn(config, task) if config["agent"]["name"] == "dqn" else _for_ppo(config, task)
+    for key in (key for key in open_keys if key not in values):
+        raise BadInput(f"{key}=auto: agent={config['agent']['name']} needs a value for it")
     return dict(merged(config, nested((key, values[key]) for key in open_keys)))
+
+
+def fitted_alone(config: Config) -> Config:
+    """For settings whose task is not built yet."""
+    return fitted(config, build_task(checked(Settings, config)))
 
 
 def with_matches(config: Config, task: Task) -> Config:
@@ -62,21 +92,100 @@ def with_matches(config: Config, task: Task) -> Config:
     return config | {"shaping": terms}
 
 
-def _for_perceptrons(config: Config, task: Task, parts: list[Any]) -> dict[str, Any]:
+def _given(config: Config, key: str, removed: int) -> int | None:
+    """A count among the agent's keys, unless it is `auto`. After `~agent.KEY`, it is `removed`."""
+    value = config["agent"].get(key, removed)
+    return None if value == AUTO else int(checked(Count, value, f"agent.{key}"))
+
+
+def _normalization(task: Task) -> bool | str:
+    return any(isinstance(part, spaces.Box) for part in parts_of(task.seen)) and COARSE
+
+
+def _for_ppo(config: Config, task: Task) -> dict[str, Any]:
     """A small budget still gets many updates. A short run's rate would make a long one stop exploring."""
-    settings, given = checked(Settings, config), config["agent"].get("n_steps", AUTO)
-    length = None if given == AUTO else checked(Count, given, "agent.n_steps")
-    rollout = _power_of_two(min(max(settings.steps / _ROLLOUTS, _SHORTEST_ROLLOUT), _LONGEST_ROLLOUT))
+    settings, length = checked(Settings, config), _given(config, "n_steps", _STOCK_ROLLOUT)
     n = settings.n_envs
+    # The values further down were measured with MLPs only.
+    if config["agent"]["name"] != "ppo" or any(map(is_image_space, parts_of(task.seen))):
+        return {
+            "n_envs": 1,
+            "env.normalize_obs": False,
+            "agent.n_steps": length or _steps_each(_STOCK_ROLLOUT, n, settings.steps),
+            "agent.batch_size": 64,
+            "agent.n_epochs": _STOCK_EPOCHS,
+            "agent.learning_rate": _STOCK_RATE,
+        }
+    rollout = _power_of_two(min(max(settings.steps / _ROLLOUTS, _SHORTEST_ROLLOUT), _LONGEST_ROLLOUT))
     if config["n_envs"] == AUTO:
-        n = _copies(task, settings.steps, min(_MOST_COPIES, rollout / (length or _FEWEST_STEPS_EACH)))
-    length = length or max(_FEWEST_STEPS_EACH, rollout // n)
-    normalize = any(isinstance(part, spaces.Box) for part in parts) and COARSE
-    batch = max(64, n * length // _BATCHES)
-    rate = max(_STOCK["agent.learning_rate"], _HIGHEST_RATE * min(1, _SHORT_RUN / settings.steps))
-    # With few copies, collecting a rollout takes far longer than an epoch, so it is worth using more often.
-    epochs = _STOCK["agent.n_epochs"] if n <= _FEW_COPIES else _EPOCHS
-    return dict(zip(FITTED, (n, normalize, length, batch, epochs, float(f"{rate:.2g}")), strict=True))
+        n = _copies(task, settings.steps, min(_MOST_COPIES, rollout / (length or _STEPS_EACH)))
+    length = length or _steps_each(rollout, n, settings.steps)
+    return {
+        "n_envs": n,
+        "env.normalize_obs": _normalization(task),
+        "agent.n_steps": length,
+        "agent.batch_size": max(64, n * length // _BATCHES),
+        # With few envs, collecting a rollout takes far longer than an epoch, so it is worth using more often.
+        "agent.n_epochs": _STOCK_EPOCHS if n <= _FEW_COPIES else _EPOCHS,
+        "agent.learning_rate": _rate(_HIGHEST_RATE, settings.steps),
+    }
+
+
+def _steps_each(rollout: int, n: int, steps: int) -> int:
+    """A rollout's length in each of `n` envs. With very many, it is shortened to leave enough updates."""
+    if n <= _MOST_COPIES:
+        return max(_STEPS_EACH, rollout // n)
+    _require_steps(n, steps)
+    return max(_FEWEST_STEPS_EACH, min(_STEPS_EACH, steps // (n * _FEW_ROLLOUTS)))
+
+
+def _require_steps(n: int, steps: int) -> None:
+    if n > _MOST_COPIES and steps < n * _FEWEST_STEPS_EACH * _FEWEST_ROLLOUTS:
+        raise BadInput(
+            f"with n_envs={n} and steps={steps}, each env takes {steps // n} steps, which are too few to "
+            f"learn from. Set steps={n * _STEPS_EACH * _ROLLOUTS} or more, or lower n_envs"
+        )
+
+
+def _rate(highest: float, steps: int) -> float:
+    return float(f"{max(_STOCK_RATE, highest * min(1, _SHORT_RUN / steps)):.2g}")
+
+
+def _for_dqn(config: Config, task: Task) -> dict[str, Any]:
+    """Whatever the number of envs, each transition is replayed about equally often."""
+    if any(map(is_image_space, parts_of(task.seen))):
+        return dict(_DQN_ON_IMAGES)
+    settings, agent = checked(Settings, config), config["agent"]
+    n, steps = settings.n_envs, settings.steps
+    by_episode = "episode" in str(agent.get("train_freq"))
+    if config["n_envs"] == AUTO:
+        n = 1 if by_episode else _copies(task, steps, _DQN_ENVS)
+    _require_steps(n, steps)
+    every = agent.get("train_freq", 4)
+    every = every if isinstance(every, int) else max(1, min(_STEPS_BETWEEN_UPDATES, steps // 100) // n)
+    batch = _given(config, "batch_size", 32) or min(max(_DQN_BATCH, n), _DQN_LARGEST_BATCH)
+    takes_n_steps = not (
+        isinstance(task.seen, spaces.Dict)
+        or agent.get("optimize_memory_usage")
+        or agent.get("replay_buffer_class")
+    )
+    return {
+        "n_envs": n,
+        "env.normalize_obs": _normalization(task),
+        "agent.layer_norm": True,
+        "agent.learning_rate": _rate(_DQN_RATE, steps),
+        "agent.buffer_size": min(steps, _LARGEST_BUFFER),
+        "agent.learning_starts": min(1000, steps // 10),
+        "agent.batch_size": batch,
+        "agent.train_freq": every,
+        "agent.gradient_steps": max(1, _REPLAYS * n * every // batch),
+        "agent.n_steps": 3 if takes_n_steps else 1,
+        # An interval of the user's own is for whole copies, as in Stable-Baselines3.
+        "agent.tau": 0.2 if agent.get("target_update_interval") == AUTO else 1.0,
+        "agent.target_update_interval": n * every,
+        "agent.normalize_values": agent.get("learner") != "stock",
+        "agent.policy_kwargs.net_arch": [128, 128],
+    }
 
 
 def _copies(task: Task, steps: int, most: float) -> int:

@@ -9,7 +9,7 @@ from stable_baselines3.common.utils import FloatSchedule
 from experiments.settings.schema import Settings
 from experiments.training.late_resets import SkipResets
 from experiments.training.wrappers import Stack
-from shaping.step import Array, take
+from shaping.step import Array, Flags, take
 
 SHARE = 8
 
@@ -51,32 +51,51 @@ class GreedyEpisodes(BaseCallback):
 
 
 class GreedyCopies(BaseCallback):
-    """Exploring spends a limit otherwise than the trained policy will. So from when a limit first binds, one
-    copy in eight takes the policy's best action, and the learner is not shown its steps. A learning rate that
-    falls does so faster from then on, or the last updates would move the policy off its bound unseen.
+    """The stochastic policy incurs a different cost than the deterministic one. So from when a limit first
+    binds, one env in eight takes the policy's best action, and the learner is not shown its steps.
+
+    Envs may differ, so the eight take turns, an episode each. A learning rate that falls does so faster from
+    then on, or the last updates would move the policy off its bound unseen.
     """
 
     def __init__(self, stack: Stack, skipping: SkipResets, decays: bool) -> None:
         super().__init__()
         self._stack, self._skipping, self._decays = stack, skipping, decays
-        self._copies = np.arange(stack.engine.num_envs) % SHARE == SHARE - 1
+        self._limits, n = list(stack.shaped.limits.values()), stack.engine.num_envs
+        groups = np.array_split(np.arange(n), n // SHARE)
+        self._next_in_group = np.concatenate([np.roll(group, -1) for group in groups])
+        self._on_turn = np.array([group[-1] for group in groups])
+        self._has_played = np.zeros(len(groups), bool)
+        self._greedy = np.isin(np.arange(n), self._on_turn)
 
     def _on_rollout_start(self) -> None:
-        limits = self._stack.shaped.limits.values()
-        if any(limit.price or limit.greedy.any() for limit in limits):
+        if any(limit.price or limit.greedy.any() for limit in self._limits):
             self._stack.viewed.overrule = self._with_best
             if isinstance(falling := self.model.lr_schedule, FloatSchedule) and self._decays:
-                self.model.lr_schedule = lambda left: falling(left) * max(left, 0)
-            for limit in limits:
-                limit.greedy = self._copies
+                self.model.lr_schedule = lambda left: falling(left) ** 2 / (falling(1) or 1)
+            for limit in self._limits:
+                limit.greedy = self._greedy
 
     def _with_best(self, actions: Array) -> Array:
         model: Any = self.model
         actions = actions.copy()
-        actions[self._copies] = model.predict(take(model._last_obs, self._copies), deterministic=True)[0]
+        actions[self._greedy] = model.predict(take(model._last_obs, self._greedy), deterministic=True)[0]
         return actions
 
     def _on_step(self) -> bool:
         if self._stack.viewed.overrule:
-            self._skipping.skip(self._copies)
+            self._skipping.skip(self._greedy.copy())
+            if (starting := self.locals["infos"].starting).any():
+                self._take_turns(starting)
         return True
+
+    def _take_turns(self, starting: Flags) -> None:
+        """An env changes sides only as an episode starts, and stays greedy until the next has taken over."""
+        self._has_played |= starting[self._on_turn]
+        following = self._next_in_group[self._on_turn]
+        moves = self._has_played & starting[following]
+        for limit in self._limits:
+            limit.hand_over(self._on_turn[moves], following[moves])
+        self._on_turn[moves], self._has_played[moves] = following[moves], False
+        self._greedy[starting] = False
+        self._greedy[self._on_turn] = True

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from filelock import Timeout
 
@@ -18,6 +17,7 @@ from experiments.storage.wandb_mirror import resolve_mode
 from experiments.training import checkpoint
 from experiments.training.experiment import build, quick_audit
 from experiments.training.loop import train
+from experiments.training.outcome import summary
 from shaping import Report
 
 
@@ -51,36 +51,3 @@ def held(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def summary(result: dict[str, Any]) -> str:
-    line = f"{result['status'].capitalize()} at step {result['steps']:,}, after {result['seconds']:.1f} s."
-    if not (scores := result["eval"]):
-        return f"{line} The model is saved; resume=true continues."
-    parts = [f"base return {scores['base_return']:.4g}"]
-    parts += [f"success rate {scores['success_rate']:.0%}"] if scores["success_rate"] is not None else []
-    if scores.get("success_once", scores["success_rate"]) != scores["success_rate"]:
-        parts[-1] += f" on the last step, and {scores['success_once']:.0%} on any step"
-    verdict = result["verdict"] or "not audited"
-    line += f" Over {len(scores['returns'])} episodes: {', '.join(parts)}."
-    if cut := scores.get("cut_episodes"):
-        line += f" {cut} of them were cut short by eval.max_steps."
-    if met := result.get("eval_levels_trained_on"):
-        line += f" The levels of {met} of them also occurred in training."
-    if sums := [
-        f"{key.removeprefix('terms/')} {value:.4g}"
-        for key, value in scores.items()
-        if key.startswith("terms/")
-    ]:
-        line += f" Unscaled sums of the terms: {', '.join(sums)}."
-    if "floor_share" in result:
-        line += f" The floor changed {result['floor_share']:.1%} of training's steps."
-    for name, it in result.get("limits", {}).items():
-        bounds = " and ".join(f"{side} {it[side]:g}" for side in ("min", "max") if it[side] is not None)
-        value = "unknown" if it["value"] is None else f"{it['value']:.4g}"
-        line += f" Limit {name} {'is met' if it['met'] else 'is NOT met'}: {value} per {it['per']},"
-        line += f" against {bounds}, at a price of {it['price']:.3g}."
-    if "regret" in scores:
-        line += f" Exact discounted value {scores['exact_value']:.4g}: regret {scores['regret']:.4g}"
-        line += f" against the Bayes-optimal {scores['bayes_value']:.4g}."
-    return f"{line} Verdict: {verdict}."

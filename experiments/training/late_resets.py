@@ -46,6 +46,11 @@ class SkipResets(BaseCallback):
         if self._dead:
             self._mend_rollout() if self._replay is None else self._mend_replay()
 
+    def _on_training_end(self) -> None:
+        if self._replay is not None:
+            self._dead.pop(self._replay.pos, None)  # That step was not stored.
+            self._mend_replay()
+
     def _mend_rollout(self) -> None:
         buffer = self.model.rollout_buffer  # type: ignore[attr-defined]
         dead = np.zeros(buffer.rewards.shape, bool)

@@ -1,17 +1,13 @@
 """Train one run in its folder."""
 
 import itertools
-import pickle
-import signal
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
-import numpy as np
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
@@ -19,11 +15,12 @@ from agents.value_units import NormalizeValues
 from experiments.display import progress, say, warn
 from experiments.errors import RunFailed
 from experiments.settings.fingerprints import used_files
+from experiments.settings.roles import role_of
 from experiments.settings.schema import FITTED
 from experiments.settings.stored import read_record
 from experiments.settings.tree import Config, value_at
 from experiments.settings.words import word
-from experiments.storage.run_folder import Metrics, atomic, read_metrics, update_result, write_yaml
+from experiments.storage.run_folder import Metrics, read_metrics, update_result, write_yaml
 from experiments.storage.tensorboard_mirror import TensorBoard
 from experiments.storage.wandb_mirror import Tracker
 from experiments.training import checkpoint
@@ -36,10 +33,13 @@ from experiments.training.greedy import (
     needs_greedy_episodes,
 )
 from experiments.training.late_resets import SkipResets
+from experiments.training.outcome import facts_of
+from experiments.training.stopping import StopRequests
 from shaping import ForgetAnnealed
 from shaping.auditing.report import LOST_LAST
 
 _ROWS = 100
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 10, 600  # Seconds between checkpoints.
 
 
 def train(
@@ -51,7 +51,8 @@ def train(
 ) -> dict[str, Any]:
     """Returns the result. An exception is recorded as a failure, and raised again."""
     mirrors: list[Tracker | TensorBoard] = []
-    with _stop_requests() as stop:
+    stop = StopRequests()
+    with stop.listening():
         try:
             config = _store_fitted(config, experiment.config, folder)
             position = checkpoint.restore(folder, experiment)
@@ -80,8 +81,9 @@ def _store_fitted(asked: Config, config: Config, folder: Path) -> Config:
     if keys or matched:
         update_result(folder, fitted=keys + [f"shaping.{name}" for name in matched])
         write_yaml(folder / "config.yaml", config)
-    if keys:
-        say(f"Chosen for this task: {' '.join(word(key, value_at(config, key)) for key in keys)}")
+    values = {key: value_at(config, key) for key in keys}
+    if chosen := [word(key, value) for key, value in values.items() if value != role_of(key).absent]:
+        say(f"Chosen for this task: {' '.join(chosen)}")
     if matched:
         say(f"Terms that match {config['reward']['terms']}, beside any that you named: {', '.join(matched)}")
     return config
@@ -99,14 +101,15 @@ def _announce(experiment: Experiment, config: Config, folder: Path) -> None:
         "learner": "tuned" if getattr(model, "tuned", False) else "stock",
         "device": model.device.type,
     }
-    verdict, copies = report and report.verdict, experiment.evaluator.copies
-    _record(folder, config, status="running", error=None, verdict=verdict, eval_copies=copies, **facts)
+    _record(folder, config, status="running", error=None, verdict=report and report.verdict, **facts)
     setup = ", ".join(f"{value} {name}" for name, value in facts.items())
     say(f"{type(model).__name__} on {settings.env.id}: {setup}")
     if experiment.task.sharing != "nothing":
         way = "it is evaluated only at the end" if experiment.shares_a_simulator else "each gets a process"
         say(f"Instances of {settings.env.id} were not shown to be independent, so {way}.")
-    if model.num_timesteps:
+    if model.num_timesteps >= settings.steps:
+        say("Training had ended, so only the final evaluation is left.")
+    elif model.num_timesteps:
         say(f"Resuming from step {model.num_timesteps:,}")
     if report is not None:
         write_report(report, config, folder, full=False)
@@ -115,24 +118,6 @@ def _announce(experiment: Experiment, config: Config, folder: Path) -> None:
         say(f"Audit: {report.verdict}: {report.summary}{more}")
         for warning in report.warnings:
             say(f"Warning: {warning}")
-
-
-@contextmanager
-def _stop_requests() -> Iterator[list[int]]:
-    """Ctrl-C and SIGTERM are noted, so that training stops where its state is whole."""
-    received: list[int] = []
-
-    def note(number: int, frame: Any) -> None:
-        if received.count(signal.SIGINT) > 1:  # A third Ctrl-C does not wait.
-            raise KeyboardInterrupt
-        received.append(number)
-
-    before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 class _Trainer(BaseCallback):
@@ -146,7 +131,7 @@ class _Trainer(BaseCallback):
         config: Config,
         folder: Path,
         position: dict[str, Any] | None,
-        stop: list[int],
+        stop: StopRequests,
         mirrors: list[Tracker | TensorBoard],
     ) -> None:
         super().__init__()
@@ -156,125 +141,155 @@ class _Trainer(BaseCallback):
         self._started = time.monotonic() - (position["seconds"] if position else 0.0)
         self._last = position["last_rollout"] if position else 0
         self._met_before: list[int] = position.get("levels_met", []) if position else []
-        self._remark = "no episode has ended yet"
+        self._last_row: dict[str, float] | None = position.get("last_row") if position else None
+        self._next_save = time.monotonic() + _SHORTEST_PAUSE
+        self._remark = "no base return yet"
 
     def run(self) -> dict[str, Any]:
-        experiment, steps, model = self._experiment, self._settings.steps, self._experiment.model
-        model.set_logger(Logger(None, []))
-        stack, skipping = experiment.stack, SkipResets(experiment.stack.engine)
-        greedy = needs_greedy_copies(self._settings, stack)
-        callbacks = [
-            *[skipping] * (greedy or experiment.task.is_batched),
-            *[GreedyCopies(stack, skipping, bool(self._settings.agent.get("decay_rate")))] * greedy,
-            *[GreedyEpisodes(stack)] * needs_greedy_episodes(self._settings),
-            *[NormalizeValues()] * bool(self._settings.agent.get("normalize_values")),
-            ForgetAnnealed(stack.shaped, self._settings.env.reward_scale),
-            self,
-        ]
-        with progress(steps, model.num_timesteps) as self._show:
-            try:
-                model.learn(steps - model.num_timesteps, callbacks, None, reset_num_timesteps=False)  # type: ignore[arg-type]
-            except Exception:
-                if not self._stop:  # Ctrl-C also ends a simulator's own server, and that is no failure.
-                    raise
-        with atomic(self._folder / "model.zip") as file:
-            file.write(experiment.model_bytes())
-        if experiment.stack.normalizer is not None:
-            with atomic(self._folder / "normalizer.pkl") as file:
-                pickle.dump(experiment.stack.normalizer, file)
+        model, steps = self._experiment.model, self._settings.steps
         if model.num_timesteps < steps:
-            self._save()
+            self._learn()
+        if model.num_timesteps < steps:
             return self._record(status="interrupted")
         if not model._n_updates:
             episodes = "episode" in str(self._settings.agent.get("train_freq"))
             cause = "no episode ended, and agent.train_freq counts episodes" if episodes else "raise steps"
             raise RunFailed(f"in {steps:,} steps the agent was never updated: {cause}")
-        experiment.stack.outermost.close()  # Evaluation may need the one simulator that there is.
-        scores = self._log(evaluate=True)
+        checkpoint.save_agent(self._folder, self._experiment)
+        try:
+            with self._stop.interruptible(partial(self._record, status="interrupted")):
+                self._experiment.stack.outermost.close()  # Evaluation may need the one simulator there is.
+                scores = self._experiment.evaluate(final=True)
+        except BaseException:
+            if not self._stop.requested:
+                raise
+            return self._record(status="interrupted")
+        self._log(self._last_row or {"env_step": model.num_timesteps}, scores)
         self._metrics.sync()
         met = self._levels_met()
         result = self._record(
-            **self._about_the_reward(scores or {}),
+            **facts_of(read_metrics(self._folder), scores, self._experiment.stack.shaped, self._settings),
             status="finished",
             eval=scores,
+            eval_copies=self._experiment.evaluator.copies,
             eval_levels_trained_on=None if met is None else len(met),
         )
         (self._folder / checkpoint.NAME).unlink(missing_ok=True)
         return result
 
-    def _about_the_reward(self, scores: dict[str, Any]) -> dict[str, Any]:
-        """A price swings from rollout to rollout, so it is the mean over the last fifth of training."""
-        shaped, rows, facts = self._experiment.stack.shaped, read_metrics(self._folder), dict[str, Any]()
-        late = [row for row in rows if row["env_step"] >= 0.8 * rows[-1]["env_step"]]
-        for name, limit in shaped.limits.items():
-            value, bound = scores.get(f"limits/{name}"), self._settings.limits[name]
-            facts.setdefault("limits", {})[name] = {
-                "value": value,
-                "met": value is not None and limit.holds(value),
-                "price": fmean(row[f"limits/{name}/price"] for row in late),
-                **bound.model_dump(include={"max", "min", "per"}),
-            }
-        if shaped.floor is not None:
-            steps = np.diff([row["env_step"] for row in rows], prepend=0)
-            facts["floor_share"] = float(
-                np.average([row.get("shaping/floor/share", 0) for row in rows], weights=steps)
-            )
-        return facts
+    def _learn(self) -> None:
+        """However it ends, what it learned is saved."""
+        model, callbacks = self._experiment.model, CallbackList([*self._callbacks(), self])
+        model.set_logger(Logger(None, []))
+        first, steps = model.num_timesteps, self._settings.steps
+
+        def rescue() -> None:
+            if model.num_timesteps > first:
+                callbacks.on_training_end()
+                self._keep(after_failure=True)
+
+        def rescue_from_a_hang() -> None:
+            rescue()
+            self._record(status="interrupted")
+
+        try:
+            with self._stop.interruptible(rescue_from_a_hang), progress(steps, first) as self._show:
+                model.learn(steps - first, callbacks, None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        except BaseException:
+            try:
+                rescue()
+            except Exception as error:
+                warn(f"no checkpoint could be saved: {error}")
+            if not self._stop.requested:  # Ctrl-C also ends a simulator's own server, which is no failure.
+                raise
+        else:
+            self._keep(after_failure=False)
+
+    def _callbacks(self) -> list[BaseCallback]:
+        settings, stack = self._settings, self._experiment.stack
+        callbacks: list[BaseCallback] = []
+        skipping = SkipResets(stack.engine)
+        if needs_greedy_copies(settings, stack):
+            callbacks += [skipping, GreedyCopies(stack, skipping, bool(settings.agent.get("decay_rate")))]
+        elif self._experiment.task.is_batched:
+            callbacks.append(skipping)
+        if needs_greedy_episodes(settings):
+            callbacks.append(GreedyEpisodes(stack))
+        if settings.agent.get("normalize_values") and isinstance(self._experiment.model, OnPolicyAlgorithm):
+            callbacks.append(NormalizeValues())
+        return [*callbacks, ForgetAnnealed(stack.shaped, settings.env.reward_scale)]
+
+    def _keep(self, after_failure: bool) -> None:
+        """A diverged agent replaces nothing. The last line of metrics waits for the final evaluation."""
+        model = self._experiment.model
+        if not all(weight.isfinite().all() for weight in model.policy.parameters()):
+            return
+        if model.num_timesteps >= self._settings.steps:
+            if not model._n_updates:
+                return
+            self._last_row = None if after_failure else self._training_row()
+        if model._n_updates or not after_failure or self._stop.requested:
+            self._save(after_failure)
+            checkpoint.save_agent(self._folder, self._experiment)
 
     def _on_rollout_start(self) -> None:
-        step, settings = self.model.num_timesteps, self._settings
+        step, settings, last = self.model.num_timesteps, self._settings, self._last
+        self._last = step
 
         def due(every: float) -> bool:
-            return every > 0 and step // every > self._last // every
+            return every > 0 and step // every > last // every
 
         if due(settings.steps / _ROWS) or due(settings.eval.every):
-            self._log(evaluate=due(settings.eval.every) and not self._experiment.shares_a_simulator)
+            evaluating = due(settings.eval.every) and not self._experiment.shares_a_simulator
+            self._log(self._training_row(), self._experiment.evaluate() if evaluating else None)
             self._show(step, self._remark)
-        saving, self._last = due(settings.checkpoint.every), step
-        if saving:
+        by_the_clock = settings.checkpoint.every > 0 and time.monotonic() > self._next_save
+        if by_the_clock or due(settings.checkpoint.every):
             self._save()
 
     def _on_step(self) -> bool:
         step = self.model.num_timesteps
-        if step < self._settings.steps and not self._stop:
+        if step < self._settings.steps and not self._stop.requested:
             return True
         # The last step of PPO's rollout is let through, so that it learns from the rollout.
         whole = isinstance(self.model, OnPolicyAlgorithm) and self.n_calls % self.model.n_steps == 0
         return whole and step >= self._settings.steps
 
-    def _log(self, evaluate: bool) -> dict[str, Any] | None:
-        experiment, stack = self._experiment, self._experiment.stack
-        model = experiment.model
+    def _training_row(self) -> dict[str, float]:
+        model, stack = self._experiment.model, self._experiment.stack
         row = {"env_step": model.num_timesteps} | stack.shaped.pop_metrics() | stack.viewed.pop_metrics()
         row |= {name: float(value) for name, value in model.logger.name_to_value.items()}
-        row["time/seconds"] = round(time.monotonic() - self._started, 3)
-        scores = experiment.evaluator(model, stack.normalizer) if evaluate else None
-        row |= {
-            f"eval/{name}": value for name, value in (scores or {}).items() if isinstance(value, int | float)
-        }
-        row = self._metrics.append(row)
+        return row | {"time/seconds": round(time.monotonic() - self._started, 3)}
+
+    def _log(self, row: dict[str, float], scores: dict[str, Any] | None) -> None:
+        numbers = {f"eval/{name}": it for name, it in (scores or {}).items() if isinstance(it, int | float)}
+        row = self._metrics.append(row | numbers)
         for mirror in self._mirrors:
             mirror.log(row)
         if (latest := row.get("eval/base_return", row.get("train/base_return"))) is not None:
             self._remark = f"base return {latest:.4g}"
-        return scores
 
     def _levels_met(self) -> list[int] | None:
         """The evaluation's seeds whose level training has played."""
         met = self._experiment.task.trained_on(self._experiment.evaluator.seeds)
         return None if met is None else sorted({*met, *self._met_before})
 
-    def _save(self) -> None:
+    def _save(self, after_failure: bool = False) -> None:
+        """Saving by the clock takes a fiftieth of the time at most, and risks about a tenth of the work."""
+        began = time.monotonic()
         self._metrics.sync()
-        seconds = time.monotonic() - self._started
         position: dict[str, Any] = {
             "metrics_size": self._metrics.size,
             "last_rollout": self._last,
-            "seconds": seconds,
+            "seconds": began - self._started,
+            "levels_met": self._levels_met() or [],
+            "last_row": self._last_row,
         }
-        position["levels_met"] = self._levels_met() or []
-        checkpoint.save(self._folder, self._experiment, position)
+        checkpoint.save(self._folder, self._experiment, position, after_failure)
         self._record()
+        now = time.monotonic()
+        pause = min(max(_SHORTEST_PAUSE, position["seconds"] / 10), _LONGEST_PAUSE)
+        self._next_save = now + max(pause, 50 * (now - began))
 
     def _record(self, **changes: Any) -> dict[str, Any]:
         seconds = round(time.monotonic() - self._started, 3)

@@ -14,6 +14,7 @@ from experiments.settings.schema import COARSE, Settings
 from shaping.step import Array, each
 
 _LEAST_SPREAD, _MOST_SPREAD = 0.5, 10.0
+_NEVER = 1e-12
 
 
 def _is_table(obs: Any) -> bool:
@@ -45,6 +46,21 @@ def _standardised(rows: Array, mean: Array, spread: Array, most: float) -> Array
     return out
 
 
+@kernel
+def _count_flags(rows: Array, counts: Array) -> None:
+    """Add each column's number of zeros and of ones to the two rows of `counts`."""
+    for row in rows:
+        for column in range(len(row)):
+            counts[0, column] += row[column] == 0
+            counts[1, column] += row[column] == 1
+
+
+def _start_empty(statistics: Any) -> None:
+    """Stable-Baselines3's first guess of a mean of 0 would count as spread, if the true mean is large."""
+    statistics.count = 0
+    statistics.flag_counts = np.zeros((2, *statistics.mean.shape), np.int64)
+
+
 class _Normalizer(VecNormalize):
     """Stock's arithmetic, with no loop over copies, and no statistics of rewards that it does not scale."""
 
@@ -52,19 +68,23 @@ class _Normalizer(VecNormalize):
         outcome: Any = self.venv.step_wait()
         obs, rewards, dones, moved = outcome
         self.old_obs, self.old_reward = obs, rewards
-        if self.training and self.norm_obs:
-            parts = self.obs_rms.items() if isinstance(self.obs_rms, dict) else [(None, self.obs_rms)]
-            for key, statistics in parts:
-                if _is_table(part := obs if key is None else obs[key]):
-                    statistics.update_from_moments(*_moments(part), len(part))
-                else:
-                    statistics.update(part)
+        self._measure(obs)
         if self.training and self.norm_reward:
             self._update_reward(rewards)
             self.returns[dones] = 0
         if moved.last is not None:
             moved.last = self.normalize_obs(moved.last)
         return self.normalize_obs(obs), self.normalize_reward(rewards), dones, moved
+
+    def _measure(self, obs: Any) -> None:
+        if self.training and self.norm_obs:
+            each(self._update, self.obs_rms, obs)
+
+    def _update(self, statistics: Any, batch: Array) -> None:
+        if _is_table(batch):
+            statistics.update_from_moments(*_moments(batch), len(batch))
+        else:
+            statistics.update(batch)
 
     def normalize_obs(self, obs: Any) -> Any:
         if not (self.norm_obs and _is_table(obs)):
@@ -88,13 +108,35 @@ class _Coarse(_Normalizer):
     a strong response to it from the start, which standardising would take away.
     """
 
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        each(_start_empty, self.obs_rms)
+
+    def reset(self) -> Any:
+        obs: Any = self.venv.reset()
+        self.old_obs = obs
+        self._measure(obs)
+        self.returns = np.zeros(self.num_envs)
+        return self.normalize_obs(obs)
+
+    def _update(self, statistics: Any, batch: Array) -> None:
+        rows = np.ascontiguousarray(
+            batch.reshape(len(batch), -1), float
+        )  # A float32 loses a large mean's spread.
+        mean, variance = (moment.reshape(batch.shape[1:]) for moment in _moments(rows))
+        statistics.update_from_moments(mean, variance, len(batch))
+        if hasattr(statistics, "flag_counts"):  # An earlier release's checkpoint has none.
+            _count_flags(rows, statistics.flag_counts.reshape(2, -1))
+
     def _applied(self, measured: Any) -> Any:
         applied, spread = copy(measured), np.sqrt(measured.var + self.epsilon)
+        if hasattr(measured, "flag_counts"):
+            # A number that is nearly always 0, or 1, is measured by the times when it is not.
+            unusual = 1 - measured.flag_counts.max(axis=0) / max(measured.count, 1)
+            spread = np.where(unusual > _NEVER, spread / np.sqrt(np.maximum(unusual, _NEVER)), 1.0)
         unit = spread / np.minimum(np.maximum(spread, _LEAST_SPREAD), _MOST_SPREAD)
-        applied.mean, applied.var = (
-            measured.mean - np.minimum(np.maximum(measured.mean, -unit), unit),
-            unit**2,
-        )
+        applied.mean = measured.mean - np.minimum(np.maximum(measured.mean, -unit), unit)
+        applied.var = unit**2
         return applied
 
     def _normalize_obs(self, obs: Array, obs_rms: RunningMeanStd) -> Array:

@@ -29,7 +29,7 @@ class Player:
     ) -> None:
         self._model, self._normalizer, self._task = model, normalizer, task
         self._frames, self._deterministic = Frames(task, observed, actions), deterministic
-        self._actions = Actions(actions)
+        self._actions = Actions(actions, task.settings.rescale_actions)
         self._memory: Any = None
         # DQN has no distribution to sample, so it explores at its final rate, in each copy by itself.
         self._epsilon = model.exploration_final_eps if isinstance(model, DQN) and not deterministic else 0

@@ -1,36 +1,28 @@
 """The policies that a user names: a run's folder, a Stable-Baselines3 .zip, or a function."""
 
-import pickle
 import re
 from collections.abc import Sequence
 from contextlib import closing
-from importlib import import_module
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from stable_baselines3.common.save_util import load_from_zip_file
+import numpy as np
 
+from experiments.envs.actions import Actions
 from experiments.envs.task import Task
 from experiments.errors import BadInput
-from experiments.settings.user_code import blamed_on, load_function
+from experiments.settings.stored import read_stored
+from experiments.settings.user_code import load_function
 from experiments.training.frames import Frames
+from experiments.training.saved_models import opened, run_of
 from shaping.auditing.players import Misfit, player_of
 from shaping.auditing.search.policies import Act, Player
-from shaping.step import each
+from shaping.randomness import private_randomness
+from shaping.step import Array, Obs
 
-# The algorithm that opens each family of policies, by a word of their module's name.
-_ALGORITHMS = {
-    **{
-        name: f"sb3_contrib:{kind}"
-        for name, kind in (("recurrent", "RecurrentPPO"), ("maskable", "MaskablePPO"))
-    },
-    **{name.lower(): f"sb3_contrib:{name}" for name in ("QRDQN", "TQC", "CrossQ", "ARS")},
-    **{name.lower(): f"stable_baselines3:{name}" for name in ("SAC", "TD3")},
-    "dqn": "agents:DQN",
-}
-
-
-_NO_REPLAY: dict[str, Any] = {"buffer_size": 1, "replay_buffer_class": None, "replay_buffer_kwargs": {}}
+_STEPS_SAMPLED, _STARTS_SAMPLED = 1000, 200
 
 
 def is_policy_file(reference: str) -> bool:
@@ -41,26 +33,47 @@ def file_player(reference: str, key: str, task: Task, greedy: bool) -> Player:
     """It sees what a policy that is trained here would: no privileged keys, and `env.frame_stack` frames."""
     with closing(task.simulator()) as env:
         observed, actions = env.observation_space, env.action_space
-    files = re.fullmatch(r"(.*\.zip)(?:\+(.*))?", reference)
-    policy = (
-        _opened(files[1], files[2], key)
-        if files
-        else _blaming(load_function(reference, key), f"{key}={reference}")
-    )
+    rescaled = False
+    if files := re.fullmatch(r"(.*\.zip)(?:\+(.*))?", reference):
+        archive = Path(files[1]).expanduser()
+        policy = opened(archive, files[2], key, partial(_random_play, task))
+        if run := run_of(archive):
+            rescaled = read_stored(run / "config.yaml")["env"].get("rescale_actions", False)
+    else:
+        policy = _blaming(load_function(reference, key), f"{key}={reference}")
+    decode = Actions(actions, rescale=True) if rescaled else None
     try:
-        player = player_of(
-            policy, Frames(task, observed, actions).space, actions, f"{key}={reference}", greedy
-        )
+        seen = Frames(task, observed, actions).space
+        player = player_of(policy, seen, decode.space if decode else actions, f"{key}={reference}", greedy)
     except Misfit as error:
         raise BadInput(
-            f"{error}. env.observe, env.frame_stack, env.past_actions and env.wrappers alter what it is shown"
+            f"{error}. env.observe, env.frame_stack, env.past_actions, env.flatten_frames and env.wrappers "
+            "alter what it is shown"
         ) from None
 
     def begin(seeds: Sequence[int]) -> Act:
-        act, frames = player(seeds), Frames(task, observed, actions)
-        return lambda obs, masks: frames.acted(act(frames.next(obs), masks))
+        choose, frames = player(seeds), Frames(task, observed, actions)
+
+        def act(obs: Obs, masks: Array | None) -> Array:
+            chosen = frames.acted(choose(frames.next(obs), masks))
+            return decode(chosen) if decode else chosen
+
+        return act
 
     return begin
+
+
+def _random_play(task: Task) -> tuple[list[Obs], list[Obs], list[Obs]]:
+    """What a policy sees before and after random steps, and at the starts of episodes."""
+    with private_randomness(0), closing(task.trial_engine()) as engine:
+        frames = Frames(task, engine.observation_space, engine.action_space)
+        before, after, is_start = list[Obs](), list[Obs](), True
+        for step in islice(engine.random_steps(), _STEPS_SAMPLED):
+            before.append(frames.first(step.obs) if is_start else after[-1])
+            frames.acted(step.action)
+            after.append(frames.next(step.next_obs))
+            is_start = bool(np.any(step.terminated | step.truncated))
+        return before, after, [frames.first(engine.reset()) for _ in range(_STARTS_SAMPLED)]
 
 
 def _blaming(function: Any, setting: str) -> Any:
@@ -73,35 +86,3 @@ def _blaming(function: Any, setting: str) -> Any:
             ) from error
 
     return call
-
-
-def _opened(archive: str, statistics: str | None, key: str) -> tuple[Any, Any]:
-    """It only has to act, so any algorithm that has its kind of policy can open it."""
-    paths = [Path(it).expanduser() for it in (archive, statistics) if it]
-    if len(paths) == 2 and statistics == ".pkl":
-        paths[1] = paths[0].with_suffix(".pkl")
-    for path in paths:
-        if not path.is_file():
-            raise BadInput(f"{key}: there is no file {path}")
-    with blamed_on(f"{key}={archive}", "loading it as a Stable-Baselines3 model"):
-        data: Any = load_from_zip_file(paths[0], device="cpu")[0]
-        homes = (word for kind in data["policy_class"].__mro__ for word in kind.__module__.split("."))
-        library, name = next(
-            (_ALGORITHMS[it] for it in homes if it in _ALGORITHMS), "stable_baselines3:PPO"
-        ).split(":")
-        model = getattr(import_module(library), name).load(paths[0], device="cpu", custom_objects=_NO_REPLAY)
-    with blamed_on(f"{key}={statistics}", "loading it as a VecNormalize"):
-        normalizer = pickle.loads(paths[1].read_bytes()) if statistics else None
-    if statistics and not hasattr(normalizer, "normalize_obs"):
-        raise BadInput(f"{key}: {paths[1]} holds a {type(normalizer).__name__}, and no VecNormalize")
-    if not statistics and _saw_other_numbers(data):
-        raise BadInput(
-            f"{key}: {archive} was trained under VecNormalize. Name its file too, as {archive}+FILE.pkl"
-        )
-    return model, normalizer
-
-
-def _saw_other_numbers(data: dict[str, Any]) -> bool:
-    """Only a VecNormalize, or a replay buffer, makes a model keep an observation as the simulator gave it."""
-    is_wrapped = data.get("_last_original_obs") is not None and "buffer_size" not in data
-    return is_wrapped and "float" in str(each(lambda part: part.dtype, data["_last_obs"]))

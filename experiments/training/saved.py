@@ -12,6 +12,7 @@ from gymnasium.spaces import flatdim
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
+from experiments.display import warn
 from experiments.envs.actions import Actions
 from experiments.envs.catalog import build_task
 from experiments.errors import BadInput
@@ -24,9 +25,14 @@ from experiments.settings.stored import read_record, read_stored, working_folder
 from experiments.settings.words import key_of
 from experiments.storage.run_folder import FORMAT
 from experiments.training.agent import load_agent
+from experiments.training.checkpoint import load_terms
 from experiments.training.device import choose_device
 from experiments.training.frames import Frames
 from experiments.training.player import Player
+from experiments.training.terms import logged_terms
+from shaping import Context, Term
+from shaping.randomness import private_randomness
+from shaping.term import set_up
 
 
 class SavedRun:
@@ -68,7 +74,10 @@ class SavedRun:
     @cached_property
     def agent(self) -> tuple[BaseAlgorithm, VecNormalize | None]:
         settings, (observed, actions) = self.settings, self._spaces
-        frame, actions = Frames(self.task, observed, actions).space, Actions(actions).space
+        frame, actions = (
+            Frames(self.task, observed, actions).space,
+            Actions(actions, settings.env.rescale_actions).space,
+        )
         # The device that trained, if it is here: another would round, and so play, differently.
         trained_on = self.result.get("device", "cpu") if torch.cuda.is_available() else "cpu"
         device = trained_on if settings.device == "auto" else choose_device(settings, frame)
@@ -86,6 +95,18 @@ class SavedRun:
                 f"the agent observes and acts in {trained}, and these settings give {frame, actions}"
             )
         return model, normalizer or None
+
+    @cached_property
+    def trained_terms(self) -> dict[str, Term]:
+        """Empty if they cannot be had. The agent is scored without them."""
+        settings, task = self.settings, self.task
+        context = Context(settings.n_envs, settings.gamma, *self._spaces, task.horizon, task.view)
+        try:
+            with private_randomness(0):
+                return load_terms(self.folder, set_up(logged_terms(settings, task), context, settings.seed))
+        except Exception as error:
+            warn(f"the trained terms cannot be loaded: {error}")
+            return {}
 
     def player(self) -> Player:
         """A function from a batch of the task's observations to actions, for one episode in each row."""

@@ -28,7 +28,7 @@ class PolicyView(VecEnvWrapper):
     """Strips privileged keys, encodes and stacks the rest, and scales rewards. It decodes actions."""
 
     def __init__(self, venv: VecEnv, task: Task) -> None:
-        self._actions = Actions(venv.action_space)
+        self._actions = Actions(venv.action_space, task.settings.rescale_actions)
         self.frames = Frames(task, venv.observation_space, venv.action_space)
         super().__init__(venv, self.frames.space, self._actions.space)
         self._reward_scale = task.settings.reward_scale

@@ -18,7 +18,7 @@ import agents
 from agents import replay
 
 SHORT = {"learning_starts": 20, "target_update_interval": 30, "buffer_size": 200, "learning_rate": 1e-3}
-ALL = {"layer_norm": True, "double": True, "dueling": True}
+ALL = {"layer_norm": True, "double": True, "dueling": True, "normalize_values": True}
 
 
 def build(make=Noise, tuned=True, **options):
@@ -108,3 +108,20 @@ def test_a_saved_model_names_no_module_of_ours_and_opens_again(options, opener, 
     loaded.learn(60, reset_num_timesteps=False)
     steps = [float(state["step"]) for state in loaded.policy.optimizer.state.values()]
     assert steps == [loaded._n_updates] * 6
+
+
+def test_with_normalized_values_the_rewards_unit_changes_nothing():
+    def paying(unit):
+        return lambda: gym.wrappers.TransformReward(Noise(), lambda reward: unit * reward)
+
+    small, large = (build(paying(unit), normalize_values=True).learn(300) for unit in (2**-10, 2**10))
+    np.testing.assert_allclose(weights(small), weights(large), atol=1e-5)
+    assert large.value_unit == pytest.approx(2**20 * small.value_unit)
+
+
+def test_a_new_unit_leaves_q_as_it_was():
+    model, obs = build(**ALL).learn(60), torch.randn(4, 3)
+    before, unit = model.value_unit * model.q_net(obs), model.value_unit
+    model._change_unit(1000.0)
+    assert model.value_unit > 10 * unit
+    assert torch.allclose(model.value_unit * model.q_net(obs), before, atol=1e-5)

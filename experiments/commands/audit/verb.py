@@ -10,12 +10,12 @@ from experiments.settings import fingerprints
 from experiments.settings.composing import compose
 from experiments.settings.schema import Settings, checked
 from experiments.settings.words import folders_and_words, is_config_file
-from experiments.storage.run_folder import new_folder
+from experiments.storage.run_folder import new_folder, require_writable
 from experiments.training.agent import checked_agent
 from experiments.training.audit import audit_shaping, write_report
 from experiments.training.experiment import one_thread
 from experiments.training.exploits import search_shaping
-from experiments.training.fitting import with_matches
+from experiments.training.fitting import fitted_alone, with_matches
 from experiments.training.trial import try_functions
 from shaping.auditing.report import Report
 
@@ -23,11 +23,14 @@ from shaping.auditing.report import Report
 def main(words: list[str]) -> int:
     one_thread()
     folders, words = folders_and_words(words) if any(map(_names_a_run, words)) else ([], words)
-    run, config, is_as_trained = open_first(folders[0], words) if folders else (None, compose(words), True)
+    run, config, is_as_trained = (
+        open_first(folders[0], words) if folders else (None, compose(words, fitted_alone), True)
+    )
     if not run:
         fingerprints.begin()
     settings = checked(Settings, config)
     checked_agent(settings)
+    require_writable(settings.out)
     with working("Checking the reward"):
         task = build_task(settings)
         settings = checked(Settings, config := with_matches(config, task))

@@ -85,7 +85,24 @@ def ppo(size: float) -> Iterator[Figure]:
 
 
 def dqn(size: float) -> Iterator[Figure]:
-    return _shares("env=mountaincar agent=dqn", 12_000 * size)
+    return _shares("env=mountaincar agent=dqn", 24_000 * size)
+
+
+def dqn_learner(size: float) -> Iterator[Figure]:
+    """The two learners on the same engine, at equal settings, with the options of neither."""
+    plain = "agent=dqn agent.layer_norm=false"
+    defaults = "n_envs=1 agent.train_freq=4 agent.gradient_steps=1 agent.batch_size=32 agent.n_steps=1"
+    for name, words, steps in (
+        ("MountainCar", "env=mountaincar", 24_000),
+        ("MiniGrid", "env=minigrid", 24_000),
+        ("one env", f"env=mountaincar env.normalize_obs=false {defaults}", 8_000),
+    ):
+        yield from side_by_side(
+            {
+                f"{name}: stock DQN": our_rate(f"{plain} {words} agent.learner=stock", steps * size),
+                f"{name}: tuned DQN": our_rate(f"{plain} {words}", steps * size),
+            }
+        )
 
 
 def shaping(size: float) -> Iterator[Figure]:

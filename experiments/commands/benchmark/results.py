@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 import yaml
-from stable_baselines3 import PPO
+from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
@@ -20,38 +20,56 @@ from experiments.commands.benchmark.timing import Figure, one_core, settings_of
 from experiments.settings.defaults import FOLDER
 from shaping.evidence import iqm
 
-_ZOO_STEPS, _TIMED_STEPS = 1_000_000, 4096
+_TIMED_STEPS = 4096
 
 
 def results(size: float) -> Iterator[Figure]:
+    if all(map(find_spec, ("envpool", "mujoco", "Box2D"))):
+        for task, zoo in _zoo("ppo").items():
+            yield from _against_zoo(task, PPO, zoo, "env=envpool eval.episodes=20", size)
+
+
+def dqn_results(size: float) -> Iterator[Figure]:
+    if find_spec("Box2D"):
+        for task, zoo in _zoo("dqn").items():
+            env = "mountaincar" if task == "MountainCar-v0" else "gym"
+            yield from _against_zoo(task, DQN, zoo, f"env={env} agent=dqn eval.episodes=100", size)
+
+
+def _zoo(agent: str) -> Any:
+    return yaml.safe_load((FOLDER / "zoo.yaml").read_text())[agent]
+
+
+def _against_zoo(task: str, kind: Any, zoo: dict[str, Any], words: str, size: float) -> Iterator[Figure]:
     """The first seed is timed alone on one core, as a whole command. The other four share the machine."""
-    if not all(map(find_spec, ("envpool", "mujoco", "Box2D"))):
-        return
-    for task, zoo in yaml.safe_load((FOLDER / "zoo.yaml").read_text()).items():
-        published, words = zoo.pop("return"), f"env=envpool env.id={task}"
-        words += f" steps={max(1, int(settings_of(words).steps * size))} eval.every=0 eval.episodes=20"
-        with tempfile.TemporaryDirectory() as out:
-            with one_core():
-                stock, before = _stock_seconds(task, size, **zoo), os.times()
-                lab(words, out)
-                ours = sum(os.times()[2:4]) - sum(before[2:4])
-            lab(f"-m {words} seed=range(1,5)", out)
-            ends = [json.loads(file.read_bytes()) for file in Path(out).rglob("result.json")]
-        returns = [end["eval"]["base_return"] for end in ends]
-        yield Figure(f"{task}: stock with Zoo's settings", stock, "CPU s", 1.0)
-        yield Figure(f"{task}: the preset, on EnvPool", ours, "CPU s", stock / ours)
-        yield Figure(
-            f"{task}: IQM return, to Zoo's", float(iqm(returns)), "", float(iqm(returns)) / published
-        )
-        yield Figure(f"{task}: the worst seed", min(returns), "")
+    published, words = zoo.pop("return"), f"{words} env.id={task} eval.every=0"
+    words += f" steps={max(1, int(settings_of(words).steps * size))}"
+    with tempfile.TemporaryDirectory() as out:
+        with one_core():
+            stock, before = _stock_seconds(task, kind, size, **zoo), os.times()
+            lab(words, out)
+            ours = sum(os.times()[2:4]) - sum(before[2:4])
+        lab(f"-m {words} seed=range(1,5)", out)
+        ends = [json.loads(file.read_bytes()) for file in Path(out).rglob("result.json")]
+    returns = [end["eval"]["base_return"] for end in ends]
+    yield Figure(f"{task}: stock with Zoo's settings", stock, "CPU s", 1.0)
+    yield Figure(f"{task}: the preset", ours, "CPU s", stock / ours)
+    yield Figure(f"{task}: Zoo's return", published, "")
+    yield Figure(f"{task}: IQM return", float(iqm(returns)), "")
+    yield Figure(f"{task}: the worst seed", min(returns), "")
 
 
-def _stock_seconds(task: str, size: float, n_envs: int, normalize: bool, **arguments: Any) -> float:
-    """Its measured rate, over Zoo's steps."""
+def _stock_seconds(
+    task: str, kind: Any, size: float, steps: int, n_envs: int, normalize: bool, **arguments: Any
+) -> float:
+    """Its measured rate once it learns, over Zoo's steps."""
     venv, network = make_vec_env(task, n_envs), arguments.pop("policy_kwargs", {})
     network = network | {"activation_fn": getattr(torch.nn, network.get("activation_fn", "Tanh"))}
     venv = VecNormalize(venv, gamma=arguments.get("gamma", 0.99)) if normalize else venv
-    model = PPO("MlpPolicy", venv, policy_kwargs=network, seed=0, device="cpu", **arguments)
-    started = time.process_time()
-    model.learn(max(1, int(_TIMED_STEPS * size)))
-    return (time.process_time() - started) * _ZOO_STEPS * size / model.num_timesteps
+    model = kind("MlpPolicy", venv, policy_kwargs=network, seed=0, device="cpu", **arguments)
+    if kind is DQN:
+        model.learn(model.learning_starts + 1)
+    first, started = model.num_timesteps, time.process_time()
+    model.learn(max(1, int(_TIMED_STEPS * size)), reset_num_timesteps=False)
+    learning_steps = steps - arguments.get("learning_starts", 0)
+    return float((time.process_time() - started) * learning_steps * size / (model.num_timesteps - first))

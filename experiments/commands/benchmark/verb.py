@@ -19,8 +19,8 @@ _KEYS = ("only", "size", "out", "against")
 
 def _parts(against: Path | None) -> dict[str, Callable[[float], Iterator[Figure]]]:
     alone = (
-        results.results,
-        *(rates.engine, rates.ppo, rates.dqn, rates.shaping, rates.cuda),
+        *(results.results, results.dqn_results),
+        *(rates.engine, rates.ppo, rates.dqn, rates.dqn_learner, rates.shaping, rates.cuda),
         *(
             simulators.cheap,
             simulators.sac,

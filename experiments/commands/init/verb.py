@@ -17,6 +17,7 @@ from experiments.commands.init.formula import Formula, formula_of
 from experiments.display import say, working
 from experiments.envs.catalog import build_task
 from experiments.envs.task import Task
+from experiments.envs.users_task import UsersTask
 from experiments.errors import BadInput
 from experiments.settings.composing import Composer, least_settings
 from experiments.settings.hydra_files import escaped
@@ -36,14 +37,16 @@ def main(words: list[str]) -> int:
     settings = checked(Settings, composed.config)
     with working(f"Playing {_STEPS:,} random steps"):
         task = build_task(settings)
-        if not task.is_simulator:
+        if not isinstance(task, UsersTask):
             raise BadInput("init is for a simulator: choose one with env=gym, env=batched or env=envpool")
-        columns, reward, ends = _played(task)
+        columns, reward = _played(task)
+        left_out = sorted(task.batch_wide_keys & columns.keys())
+    columns = {key: values for key, values in columns.items() if key not in left_out}
     given = least_settings(composed.config, composed.chosen)
     given = {key: it for key, it in given.items() if key not in ("shaping", "reward", "out")}
     folder = Path(settings.out).expanduser() if "out" in composed.chosen else Path()
     formula = formula_of(columns, reward)
-    finding, given = _finding(formula, reward), given if folder == Path() else absolute(given)
+    finding, given = _finding(formula, reward, left_out), given if folder == Path() else absolute(given)
     factors = formula.factors if formula else {}
     text = jinja2.Template(_TEMPLATE.read_text("utf-8"), trim_blocks=True, keep_trailing_newline=True).render(
         finding=textwrap.wrap(finding, 100),
@@ -52,8 +55,6 @@ def main(words: list[str]) -> int:
         formula=formula,
         terms=zip(_names(list(factors)), factors.items(), strict=True),
         columns=columns,
-        is_goal_unseen=not ends
-        or not columns.get(settings.env.success.removeprefix("info."), np.ones(1)).any(),
         factors=json.dumps(escaped(factors)),
         quoted=_quoted,
     )
@@ -63,22 +64,25 @@ def main(words: list[str]) -> int:
     return 0
 
 
-def _played(task: Task) -> tuple[dict[str, Floats], Floats, bool]:
-    """Each key of `info` that holds one number, or 0; the simulator's own reward; whether it terminates."""
+def _played(task: Task) -> tuple[dict[str, Floats], Floats]:
+    """Each key of `info` that holds one number, or 0; and the simulator's own reward."""
     with private_randomness(0), closing(task.trial_engine()) as engine, blamed_on(task.settings.id, "step"):
-        steps = [
-            (it.info, it.base_reward[0], it.terminated[0])
-            for it in itertools.islice(engine.random_steps(), _STEPS)
-        ]
-    infos, rewards, ends = zip(*steps, strict=True)
+        steps = [(it.info, it.base_reward[0]) for it in itertools.islice(engine.random_steps(), _STEPS)]
+    infos, rewards = zip(*steps, strict=True)
     columns = {}
     for key in sorted(set().union(*(info.names() for info in infos))):
         with suppress(ShapingError):
             columns[key] = np.array([info.numbers(key, 0.0)[0] for info in infos])
-    return {key: it for key, it in columns.items() if np.isfinite(it).all()}, np.array(rewards), any(ends)
+    return {key: it for key, it in columns.items() if np.isfinite(it).all()}, np.array(rewards)
 
 
-def _finding(formula: Formula | None, reward: Floats) -> str:
+def _finding(formula: Formula | None, reward: Floats, left_out: list[str]) -> str:
+    if left_out:
+        keys = ", ".join(f"info.{key}" for key in left_out)
+        return (
+            f"{_finding(formula, reward, [])} Left out, since each is one number for all envs together, "
+            f"such as their mean, and cannot reward what one env did: {keys}."
+        )
     if formula is None:
         return "No numbers in info add up to the reward on every step played, so the reward is left whole."
     factors = set(formula.factors.values())

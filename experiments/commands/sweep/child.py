@@ -9,9 +9,9 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,8 @@ class Work:
     variant: str
     job: Callable[[Path], None] | None = None
     """What to do in the folder, if not to train its run."""
+    variables: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """For its process's environment."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def run_isolated(work: Work, supervision: Supervision, context: Any, spared: tup
             if not mark(work.folder, "running", unless=ENDED):
                 return status_of(work.folder) in ENDED
             job = partial(work.job, work.folder) if work.job else partial(_train, work, supervision)
-            code = call_apart(job, work.folder, supervision, context)
+            code = call_apart(job, work.folder, supervision, context, work.variables)
             if not code and status_of(work.folder) == "running":  # It called exit().
                 code = 1
             if code == 1 and is_held(work.folder):  # A single run got there first.
@@ -103,10 +105,17 @@ def _train(work: Work, supervision: Supervision) -> None:
     run_in(work.folder, work.variant, SharedAudits(supervision.audits, work.folder))
 
 
-def call_apart(function: Callable[[], object], folder: Path, supervision: Supervision, context: Any) -> int:
+def call_apart(
+    function: Callable[[], object],
+    folder: Path,
+    supervision: Supervision,
+    context: Any,
+    variables: Mapping[str, str] | None = None,
+) -> int:
     """The exit code of a process that calls `function`, and writes to the log in `folder`."""
     owner = processes.new_mark()
     env = {name: text for name, text in os.environ.items() if name not in _OF_ONE_RUN} | {owner: "1"}
+    env |= variables or {}
     child = context.Process(target=_main, args=(function, folder, supervision, env))
     child.start()
     try:

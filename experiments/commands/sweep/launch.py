@@ -47,7 +47,12 @@ class Launcher:
 
     def launch(self, works: Sequence[Work], folder: Path, supervision: Supervision, env: str) -> None:
         """Returns when all the jobs have ended, however they did."""
-        os.environ |= {name: str(text) for name, text in self._config.hydra.job.env_set.items()}
+        # What all jobs share is set here too, for libraries that read it as they are imported.
+        os.environ |= {
+            name: text
+            for name, text in works[0].variables.items()
+            if all(work.variables.get(name) == text for work in works)
+        }
         if self.is_cluster:
             from experiments.commands.sweep.cluster import Cluster  # submitit is an optional extra.
 

@@ -1,6 +1,7 @@
 """From the words of a sweep to its distinct jobs."""
 
 import shlex
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from experiments.settings import words as grammar
 from experiments.settings.composing import Composer
 from experiments.settings.defaults import shipped
 from experiments.settings.schema import Section, checked
-from experiments.settings.tree import Config, value_at
+from experiments.settings.tree import Config, merged, value_at
 from experiments.settings.words import key_of, parse
 from experiments.storage import run_folder
 
@@ -30,11 +31,19 @@ class Job:
     chosen: list[str]
     variant: str
     """What tells it from the other jobs, but for the seed."""
+    variables: dict[str, str]
+    """For its process's environment."""
+
+
+def fit_lazily(config: Config) -> Config:
+    from experiments.training.fitting import fitted_alone  # It imports torch.
+
+    return fitted_alone(config)
 
 
 def plan(words: list[str]) -> tuple[list[Job], DictConfig]:
     """The distinct jobs, and Hydra's own settings."""
-    composer = Composer()
+    composer = Composer(fit=fit_lazily)
     typed = [word for word in words if key_of(word) != "study"]
     studies = _expanded(composer, [word for word in words if key_of(word) == "study"])
     sweeps = [sweep for each in studies for sweep in _study(grammar.values(each).get("study"), typed)]
@@ -55,18 +64,24 @@ def plan(words: list[str]) -> tuple[list[Job], DictConfig]:
     varying = [key for key in keys if len({repr(each.get(key)) for each in values}) > 1]
     swept = {key_of(word) for word in typed if parse(word, True).is_sweep_override()}
     jobs: dict[str, Job] = {}
-    for own, each in zip(values, composed, strict=True):
+    env_sets = [str(each.hydra.hydra.job.env_set) for each in composed]
+    variables_differ = len(set(env_sets)) > 1
+    for own, each, env_set in zip(values, composed, env_sets, strict=True):
         config, shown = each.config, [key for key in varying if key in own]
+        if variables_differ:  # They may hold secrets, so only a digest tells the jobs apart.
+            config = merged(config, {"notes": {"env_set": f"#{zlib.crc32(env_set.encode()):08x}"}})
         for key in [key for key in shown if key.startswith("shaping.")]:
             if value_at(config, key, ...) is ... or (config["label"] and key not in swept):
                 shown.remove(key)
         variant = " ".join([run_folder.label_of(config), *(f"{key}={own[key]}" for key in shown)])
-        jobs.setdefault(run_folder.identity(config, {}), Job(config, each.chosen, variant))
-    return list(jobs.values()), composed[0].hydra
+        jobs.setdefault(
+            run_folder.identity(config, {}), Job(config, each.chosen, variant, each.variables(len(jobs)))
+        )
+    return list(jobs.values()), composed[0].hydra_of_job()
 
 
 def _expanded(composer: Composer, words: list[str]) -> list[list[str]]:
-    folders = [word for word in words if key_of(word) in ("config_dir", "config_path")]
+    folders = [word for word in words if key_of(word) in ("config_dir", "config_path", "hydra.searchpath")]
     return grammar.jobs(words, composer.files(folders).loader)
 
 

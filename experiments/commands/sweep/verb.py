@@ -1,7 +1,11 @@
 """`-m`: lay out the jobs, launch them under one progress display, and name every failure."""
 
+import json
+import os
 import shlex
 import threading
+import zlib
+from contextlib import chdir
 from pathlib import Path
 
 from experiments.commands.sweep.child import LOG, Work, supervised
@@ -22,7 +26,7 @@ from experiments.storage.earlier import Earlier, Stored, cannot_tell, comparable
 def main(words: list[str]) -> int:
     jobs, hydra = plan(words)
     launcher = Launcher(hydra, words)
-    return _sweep(*_lay_out(jobs, None), launcher)
+    return _sweep(*_lay_out(jobs, words, None), launcher)
 
 
 def resume(folder: Path, words: list[str]) -> int:
@@ -30,14 +34,19 @@ def resume(folder: Path, words: list[str]) -> int:
     if any(not key.startswith("hydra") and role_of(key).changes != "nothing" for key in map(key_of, words)):
         jobs, hydra = plan(words)
         launcher = Launcher(hydra, words)
-        return _sweep(*_lay_out(jobs, folder), launcher)
-    runs = {}
+        return _sweep(*_lay_out(jobs, words, folder), launcher)
+    for file in sorted(folder.glob("plan-*.json")):
+        stored = json.loads(file.read_bytes())
+        with chdir(folder.resolve() / stored["working_folder"]):
+            _lay_out(plan(stored["overrides"])[0], stored["overrides"], folder)
+    composed, runs = Composer()(words), dict[Path, Job]()
     for file in sorted(folder.glob("*/result.json")):
         run = Stored(file.parent, read_stored(file.with_name("config.yaml")))
         if status_of(run.folder) != "finished":
             refuse_changes(run, run.config)
-        runs[run.folder] = Job(run.config, [], run.record.get("variant") or run_folder.label_of(run.config))
-    return _sweep(folder, runs, Launcher(Composer().hydra(words), words))
+        variant = run.record.get("variant") or run_folder.label_of(run.config)
+        runs[run.folder] = Job(run.config, [], variant, composed.variables(len(runs)))
+    return _sweep(folder, runs, Launcher(composed.hydra_of_job(), words))
 
 
 def _sweep(folder: Path, runs: dict[Path, Job], launcher: Launcher) -> int:
@@ -51,7 +60,7 @@ def _sweep(folder: Path, runs: dict[Path, Job], launcher: Launcher) -> int:
         watcher.start()
         try:
             with supervised(folder) as supervision:
-                works = [Work(run, job.variant) for run, job in waiting.items()]
+                works = [Work(run, job.variant, variables=job.variables) for run, job in waiting.items()]
                 launcher.launch(works, folder, supervision, waiting[works[0].folder].config["env"]["name"])
         except Exception as error:  # The cluster's, as a rule. The jobs' own results follow.
             say(f"The launcher failed: {type(error).__name__}: {error}")
@@ -61,7 +70,7 @@ def _sweep(folder: Path, runs: dict[Path, Job], launcher: Launcher) -> int:
     return _report(runs, folder)
 
 
-def _lay_out(jobs: list[Job], named: Path | None) -> tuple[Path, dict[Path, Job]]:
+def _lay_out(jobs: list[Job], words: list[str], named: Path | None) -> tuple[Path, dict[Path, Job]]:
     """The sweep's folder, and each job by its run. `named` is the folder that `resume=` names."""
     first = jobs[0].config
     out = named or first["out"]
@@ -80,11 +89,20 @@ def _lay_out(jobs: list[Job], named: Path | None) -> tuple[Path, dict[Path, Job]
                 doubtful[0].record["chosen"] = job.chosen  # New seeds take their settings from it.
         homes = (run.folder.parent for run in found if run and "-sweep-" in run.folder.parent.name)
         folder = named or next(homes, None) or run_folder.new_folder(out, "sweep")
-        runs = {}
+        runs, plan_file = {}, _store_plan(folder, words)
         for run, job in zip(found, jobs, strict=True):
             config = job.config if run else earlier.sibling(job.config, job.chosen)
             runs[run.folder if run else run_folder.create_run(folder, config, job.chosen, job.variant)] = job
+        plan_file.unlink()
         return folder, runs
+
+
+def _store_plan(folder: Path, words: list[str]) -> Path:
+    """It stands for the jobs until each has a folder, so that a sweep which is stopped sooner loses none."""
+    file = folder / f"plan-{zlib.crc32(repr(words).encode()):08x}.json"
+    here = os.path.relpath(Path.cwd(), folder.resolve())
+    run_folder.write_json(file, {"format": run_folder.FORMAT, "overrides": words, "working_folder": here})
+    return file
 
 
 def _show_progress(jobs: dict[Path, Job], done: threading.Event) -> None:

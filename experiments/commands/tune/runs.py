@@ -61,7 +61,7 @@ class Runs:
         composed = composer(words)
         self.tuning, self.folder, self.supervision = tuning_of(composed), folder, supervision
         self.written, self._composer, self._words = composed.config, composer, words
-        self._launcher = launcher = Launcher(composed.hydra, words)
+        self._launcher = launcher = Launcher(composed.hydra_of_job(), words)
         # One GPU seldom holds two of the user's own trainer.
         launcher.workers = self.tuning.jobs or (1 if self.tuning.train else launcher.workers)
         most = math.ceil(self.tuning.trials / _FEWEST_ROUNDS)

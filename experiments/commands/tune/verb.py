@@ -1,5 +1,6 @@
 """The `tune` verb."""
 
+import os
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -7,6 +8,7 @@ from filelock import FileLock, Timeout
 from experiments.commands.sweep.child import supervised
 from experiments.commands.sweep.launch import Launcher
 from experiments.commands.sweep.local import start_server
+from experiments.commands.sweep.plan import fit_lazily
 from experiments.commands.tune import folders
 from experiments.commands.tune.hyperparameters import search_settings
 from experiments.commands.tune.runs import Interrupted, Runs
@@ -20,7 +22,7 @@ from experiments.storage import run_folder
 
 
 def main(words: list[str]) -> int:
-    return _tune(Composer(tuning=True), words, None)
+    return _tune(Composer(tuning=True, fit=fit_lazily), words, None)
 
 
 def resume(folder: Path, words: list[str]) -> int:
@@ -41,6 +43,7 @@ def _tune(composer: Composer, words: list[str], folder: Path | None) -> int:
     for key in (key for key in OF_A_REWARD if entries and getattr(tuning, key)):
         raise BadInput(f"tune.{key} is a setting of search=reward")
     Launcher(composed.hydra, words)
+    os.environ |= composed.variables()
     start_server(settings.env.name)  # It imports torch while this process does, below.
     from experiments.commands.tune import checks, reward
 

@@ -12,6 +12,7 @@ from shaping.auditing.search.learning import Goal, Learned, learn
 from shaping.auditing.search.planning import Planner
 from shaping.auditing.search.play import Simulator, Spent
 from shaping.auditing.search.policies import RANDOM, Player
+from shaping.rest import is_the_rest
 
 OURS, CONSTANT = "the search", "a constant action"
 _RUNS = 14  # A run takes this part of the budget.
@@ -251,7 +252,8 @@ class Search:
     def silent(self) -> np.ndarray:
         """The rewards that have a weight, and have paid no behaviour anything."""
         paid = np.any([each.episodes.paid.any(axis=(1, 2)) for each in self.archive.behaviours], axis=0)
-        return np.asarray(~paid & (self.weights.factors != 0) & ~self.archive.alike)
+        is_rest = [False, *map(is_the_rest, self.simulator.terms.terms.values())]  # Its 0 is a result.
+        return np.asarray(~paid & (self.weights.factors != 0) & ~self.archive.alike & ~np.array(is_rest))
 
     def _withstands_a_challenge(self) -> bool:
         """A suspicion may come of a clumsy honest policy, which is therefore taught to earn the reward."""

@@ -128,7 +128,7 @@ def test_a_late_reset_reaches_no_learner_and_no_count(run, monkeypatch, agent):
     # Even copies end on their first step, at a clock of 1. Odd ones pass it once in 20 steps.
     assert 20 not in learned and 19 in learned and learned.count(1) < 0.1 * len(learned)
     assert min(real) < 4 and 300 <= sum(real) == done.json("result.json")["steps"] < 304
-    rows = [row for row in run.metrics(done.folder) if row["train/episodes"]]
+    rows = [row for row in run.metrics(done.folder) if "train/base_return" in row]
     assert rows and all(row["train/base_return"] == row["train/length"] for row in rows)
 
 

@@ -76,7 +76,9 @@ def test_a_broken_contract_is_named_before_anything_is_written(run, words, hint)
 )
 @pytest.mark.parametrize("shaping", ["none", "count"])
 def test_a_late_fault_fails_the_run_and_is_named(run, habit, hint, shaping):
-    assert hint in run(f"{SIM} env.kwargs.habit={habit} shaping={shaping}", status=1).err
+    assert (
+        hint in run(f"{SIM} env.kwargs.habit={habit} env.kwargs.ends=false shaping={shaping}", status=1).err
+    )
     result = run.json(run.runs()[0] / "result.json")
     assert result["status"] == "failed" and hint in result["error"]
 

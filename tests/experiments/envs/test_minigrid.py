@@ -175,7 +175,7 @@ def test_evaluation_lets_each_level_use_its_own_time_limit():
     idle = SimpleNamespace(use_sde=False, policy=None)
     idle.predict = lambda obs, state, deterministic: (np.full(len(obs), rules.TOGGLE + 1), None)
     assert len(set(limits)) > 1
-    assert evaluator(idle, None)["length"] == pytest.approx(np.mean(limits))
+    assert evaluator(idle, None, {})["length"] == pytest.approx(np.mean(limits))
 
 
 def test_an_object_that_minigrid_lacks_is_refused(make_task, monkeypatch):

@@ -88,3 +88,13 @@ def test_is_refused_in_a_line_or_two_before_anything_is_written(run, line, hint)
 def test_a_second_shaping_is_said_to_replace_the_first(run):
     assert "only the last shaping=" in run("--cfg job shaping=arbitrary shaping=potential").err
     assert not run("--cfg job shaping=potential").err
+
+
+def test_the_error_points_to_the_way_out(run, quirks):
+    lamp = "env=gym env.id=quirks.py:Lamp steps=128 n_envs=2 eval.episodes=1 audit.enabled=false"
+    assert (
+        "shaping.mine.args.k"
+        in run(f"{lamp} shaping=[mine] shaping.mine.fn=quirks.py:Heat shaping.mine.k=5", status=2).err
+    )
+    assert "FlattenObservation" in run("env=gym env.id=quirks.py:Pair", status=2).err
+    assert "has shaping=[none]" in run(f"resume={run(lamp).folder} shaping=rnd", status=2).err

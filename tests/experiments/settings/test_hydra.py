@@ -14,6 +14,7 @@ from omegaconf import OmegaConf
 from experiments.commands.flags import take_flags
 from experiments.commands.sweep.plan import plan
 from experiments.settings import defaults
+from experiments.settings.composing import compose
 from experiments.settings.defaults import FOLDER
 
 GLOBAL = "# @package _global_\n"
@@ -142,3 +143,46 @@ def test_an_escaped_label_stays_text_through_a_run_and_its_config(run):
     )
     assert run("evaluate", done.folder).json("evaluation.json")["length"] == 200
     assert "write \\${" in run(line, "label=${oops}", status=2).err
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text)
+
+
+@pytest.mark.parametrize(
+    "way", ["hydra.searchpath=[file://groups]", "hydra.searchpath=[pkg://groups]", "config=main.yaml"]
+)
+def test_groups_are_found_on_the_search_path_and_in_subfolders(run, way):
+    write("groups/size/small.yaml", GLOBAL + "steps: 123")
+    write("groups/robots/legged/go.yaml", GLOBAL + "n_envs: 7")
+    write("main.yaml", "hydra: {searchpath: ['file://groups']}\nseed: 0")
+    config = compose([way, "+size=small", "+robots=legged/go"])
+    assert (config["steps"], config["n_envs"]) == (123, 7)
+
+
+def test_two_dicts_for_one_key_are_merged():
+    words = ["env=gym", "+env.kwargs={a:1}", "+env.kwargs={b:2}"]
+    assert compose(words)["env"]["kwargs"] == plan(words)[0][0].config["env"]["kwargs"] == {"a": 1, "b": 2}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("line", "tips"),
+    [
+        ("-cd groups +experiment=two", [2]),
+        ("train -m -cd groups +experiment=one,two", [1, 2]),
+        ("-m seed=0,1 +hydra.job.env_set.TIP=${hydra:job.num}", [0, 1]),
+        (
+            "-m seed=5 +hydra.job.env_set.TIP=${seed} hydra/launcher=submitit_local "
+            "hydra.launcher.submitit_folder=${out}/logs",
+            [5],
+        ),
+    ],
+)
+def test_each_job_gets_its_own_variables(run, quirks, monkeypatch, line, tips):
+    monkeypatch.setenv("TIP", "9")
+    for name, tip in (("one", 1), ("two", 2)):
+        write(f"groups/experiment/{name}.yaml", GLOBAL + f"hydra: {{job: {{env_set: {{TIP: '{tip}'}}}}}}")
+    run(f"{line} env=gym env.id=quirks.py:Tip steps=64 eval.episodes=1 audit.enabled=false")
+    assert sorted(run.json(folder / "result.json")["eval"]["base_return"] for folder in run.runs()) == tips

@@ -189,7 +189,7 @@ def test_a_file_that_is_ambiguous_or_has_a_tab_is_refused(run, text, hint):
 
 def test_the_learning_rate_can_be_removed_under_a_preset_that_decays():
     rate = checked_agent(checked(Settings, compose(["env=gym", "~agent.learning_rate"])))["learning_rate"]
-    assert (rate(1), rate(0)) == (3e-4, 0)
+    assert (rate(1), rate(0.5)) == pytest.approx((3e-4, 1.5e-4))
 
 
 def test_wandbs_variable_for_the_project_lies_below_the_command_line(monkeypatch):

@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from experiments.envs.catalog import build_task
 from experiments.settings.composing import compose
-from experiments.settings.schema import FITTED, Settings, checked
+from experiments.settings.schema import Settings, checked
 from experiments.settings.tree import value_at
 from experiments.training import normalizer
 from experiments.training.fitting import fitted
@@ -29,7 +29,8 @@ WALK = "env=gym env.id=line.py:Walk eval.episodes=1 eval.every=0 audit.enabled=f
         ("env.id=Acrobot-v1", [8, "coarse", 256, 256]),
         ("env.id=LunarLanderContinuous-v3", [32, "coarse", 64, 256]),
         ("steps=4000", [1, "coarse", 256, 64]),
-        ("n_envs=4096", [4096, "coarse", 32, 16384]),
+        ("n_envs=4096 steps=1e7", [4096, "coarse", 32, 16384]),
+        ("n_envs=1024", [1024, "coarse", 6, 768]),
         ("agent.n_steps=2048", [1, "coarse", 2048, 256]),
         ("env.id=line.py:Shared", [1, "coarse", 2048, 256]),
         ("env.id=line.py:Server", [1, "coarse", 2048, 256]),
@@ -40,8 +41,28 @@ WALK = "env=gym env.id=line.py:Walk eval.episodes=1 eval.every=0 audit.enabled=f
 def test_they_follow_from_the_task_and_from_what_is_set(line, words, chosen):
     config = compose(f"{WALK} {words}".split())
     config = fitted(config, build_task(checked(Settings, config)))
-    assert [value_at(config, key) for key in FITTED[:4]] == chosen
+    assert [
+        value_at(config, key) for key in ("n_envs", "env.normalize_obs", "agent.n_steps", "agent.batch_size")
+    ] == chosen
     assert config["agent"]["n_epochs"] == (10 if chosen[0] == 1 else 5)
+
+
+@pytest.mark.parametrize(
+    ("words", "chosen"),
+    [
+        ("", [16, 128, 4, 8, 3, True]),
+        ("n_envs=1", [1, 128, 64, 8, 3, True]),
+        ("n_envs=4096 steps=1e7", [4096, 1024, 1, 64, 3, True]),
+        ("agent.learner=stock agent.batch_size=32", [16, 32, 4, 32, 3, False]),
+        ("env.id=toys:Noise-v0 env.kwargs.kind=dict", [16, 128, 4, 8, 1, True]),
+        ("env.id=line.py:Camera", [1, 32, 4, 1, 1, False]),
+    ],
+)
+def test_dqn_replays_each_transition_equally_often_with_any_number_of_envs(line, words, chosen):
+    config = compose(f"{WALK} agent=dqn {words}".split())
+    config = fitted(config, build_task(checked(Settings, config)))
+    keys = "batch_size", "train_freq", "gradient_steps", "n_steps", "normalize_values"
+    assert [config["n_envs"], *(config["agent"][key] for key in keys)] == chosen
 
 
 @pytest.mark.parametrize(("steps", "rate"), [(1e5, 3e-3), (1e6, 9e-4), (1e8, 3e-4)])

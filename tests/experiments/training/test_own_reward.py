@@ -160,7 +160,7 @@ def test_evaluation_stacks_frames_as_training_does(run):
     experiment = built(f"{SHORT} env.frame_stack=3 eval.episodes=1")
     seen, predict = [], experiment.model.predict
     experiment.model.predict = lambda obs, *more, **options: seen.append(obs[0, ::2].tolist()) or predict(obs)
-    experiment.evaluator(experiment.model, None)
+    experiment.evaluate()
     assert seen[:4] == [[0, 0, 0], [0, 0, 1], [0, 1, 2], [1, 2, 3]]
 
 

@@ -38,7 +38,7 @@ def test_evaluation_shows_what_training_does():
     trained = [env.reset()[0], *(env.step(np.array([action] * 2))[0][0] for action in actions[:7])]
     seen, script = [], iter(actions)
     experiment.model.predict = lambda obs, *_, **__: seen.append(obs[0]) or (np.array([next(script)]), None)
-    experiment.evaluator(experiment.model, None)
+    experiment.evaluate()
     assert np.array_equal(seen[:8], trained)
     assert trained[5][-21:].reshape(3, 7).argmax(axis=1).tolist() == [2, 1, 2]
 

@@ -75,7 +75,7 @@ def test_every_shaping_on_every_task(run, task, agent, monkeypatch):
     elif task in ("env=bandit", "env=caterpillar"):
         names.remove("subgoal")
     done = run(f"{task} {agent} steps=1024 shaping=[{','.join(names)}]", *words)
-    ended = [row for row in run.metrics(done.folder) if row["train/episodes"]]
+    ended = [row for row in run.metrics(done.folder) if "train/base_return" in row]
     assert ended
     for row in ended:
         paid = sum(row[f"shaping/{name}/return"] for name in names)
@@ -279,5 +279,5 @@ def test_a_write_that_fails_names_its_file_and_a_warning_is_given_once(run):
         resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
 
     err = run.apart(f"env=gym env.id=CartPole {PPO_SHORT}", status=1, preexec_fn=limit).err
-    assert "File too large" in err and "model.zip" in err
+    assert "File too large" in err and "checkpoint.pkl" in err
     assert err.count("Using the latest versioned environment") == 1

@@ -62,8 +62,7 @@ def base_against_shaped(task: Task) -> Figure:
     ]
     plots.append(Plot(POTENTIAL, lines(POTENTIAL), potentials))
     caption = (
-        f"Training episodes: {_RANGE}. "
-        "The first episodes to end are the shortest, so the first points can mislead."
+        f"Training episodes: {_RANGE}."
         + (" A variant's further potentials are dashed." if any(row["nth"] for row in potentials) else "")
         + curves.thinning(groups, TRAIN_BASE)
     )

@@ -30,8 +30,7 @@ def looks_hacked(run: Run) -> bool:
 def _stretches(steps: Floats, episodes: Floats, copies: int) -> list[int]:
     """Where each stretch of the log begins. One spans a tenth of the steps, and an episode for each copy.
 
-    The copies start together, so the first episodes to end are the shortest, which on many tasks are the
-    successes. Only a whole round of episodes is a fair sample.
+    Each line is a mean over every env's latest episodes, so only a whole round of them is a new sample.
     """
     starts, began, ended = [0], 0.0, 0.0
     for row, (step, count) in enumerate(zip(steps, episodes, strict=True)):

@@ -15,6 +15,7 @@ from experiments.commands.compare.reading.runs import Found, FoundAudit, FoundSe
 from experiments.commands.compare.text import one_line, without_folders
 from experiments.errors import BadInput
 from experiments.settings.schema import AUTO, FITTED
+from experiments.settings.tree import value_at
 
 
 def read_folders(folders: Sequence[Path], metric: Metric) -> Found:
@@ -47,8 +48,11 @@ def _fit_unstarted(runs: Sequence[Run]) -> None:
     values: dict[str, Any] = {}
     for is_filling, run, key in product((False, True), runs, FITTED):
         section, _, name = key.rpartition(".")
-        part: Any = getattr(run.config, section) if section else run.config.model_extra
-        like = repr((key, run.config.env.get("id"), run.config.steps))
+        sections = {"env": run.config.env, "agent": run.config.agent}
+        part: Any = value_at(sections, section) if section else run.config.model_extra
+        if not isinstance(part, dict):
+            continue
+        like = repr((key, run.config.env.get("id"), run.config.agent.get("name"), run.config.steps))
         if is_filling and part.get(name) == AUTO:
             part[name] = values.get(like, AUTO)
         elif part.get(name, AUTO) != AUTO and (key in run.result.fitted or like not in values):

@@ -84,7 +84,7 @@ def test_new_seeds_join_the_runs_of_the_release_with_the_settings_that_those_had
     shutil.copytree(released / "stored" / "pendulum", "runs")
     shutil.copy(released / "mine.py", ".")
     line = f"-m {commands['runs']['pendulum']['words']} {commands['common']} seed=0,1,2"
-    assert f"type resume={run.folder / 'runs'}." in run(line, status=2).err
+    assert run(line, status=2).err.endswith(f" resume={run.folder / 'runs'}\n")
     done = run(f"{line} resume=runs")
     assert "3 jobs, 1 already finished" in done.out
     agents = [yaml.safe_load((folder / "config.yaml").read_text())["agent"] for folder in run.runs()]
