@@ -9,6 +9,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from torch import Tensor, nn
 
+from agents import replay
 from agents.dqn_cpu import CpuPath
 from agents.inputs import is_batch
 from agents.kernels import Array
@@ -64,12 +65,24 @@ class DQN(Tunable[CpuPath], sb3.DQN):
     def _store_transition(
         self, replay_buffer: Any, buffer_action: Array, new_obs: Any, reward: Array, dones: Array, infos: Any
     ) -> None:
-        super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
+        if hasattr(infos, "cuts") and not infos.is_unpacked and replay.is_plain_buffer(replay_buffer):
+            self._store_arrays(replay_buffer, buffer_action, new_obs, reward, infos)
+        else:
+            super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
         if self.normalize_values:
             self._running_returns = self.gamma * self._running_returns + reward
             if (largest := float(np.abs(self._running_returns).max())) > self._largest_return:
                 self._change_unit(largest)
             self._running_returns[dones] = 0
+
+    def _store_arrays(self, buffer: Any, actions: Array, new_obs: Any, rewards: Array, infos: Any) -> None:
+        """What Stable-Baselines3's method does, with no loop over the envs."""
+        obs, original, last = self._last_obs, new_obs, infos.last
+        if (normalizer := self._vec_normalize_env) is not None:
+            obs, original, rewards = self._last_original_obs, normalizer.old_obs, normalizer.old_reward
+            last = last if last is None else normalizer.unnormalize_obs(last)
+        replay.store(buffer, obs, original, last, actions, rewards, infos)
+        self._last_obs, self._last_original_obs = new_obs, obs if normalizer is None else original
 
     @torch.no_grad()
     def _change_unit(self, largest_return: float) -> None:

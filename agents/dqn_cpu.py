@@ -14,6 +14,8 @@ from agents.parameters import FlatParameters
 from agents.plain import is_perceptron, is_plain_adam, is_plain_policy
 from agents.q_layers import Dueling
 
+_ROWS_AT_ONCE = 1024
+
 
 def _mlp_of(network: QNetwork) -> list[nn.Module]:
     layers = list(network.q_net)
@@ -77,26 +79,35 @@ class CpuPath:
         target.write()
 
     def update(self, model: Any, gradient_steps: int, batch_size: int) -> float:
-        """Returns the mean loss."""
+        """Returns the mean loss. Several minibatches are sampled at once, which shares the fixed costs."""
+        buffer, normalizer = model.replay_buffer, model._vec_normalize_env
+        at_once = max(1, _ROWS_AT_ONCE // batch_size) if replay.can_sample_at_once(buffer, normalizer) else 1
         self._target.parameters.read()
         total = 0.0
         with self._online.parameters.trained_by(model.policy.optimizer):
-            for _ in range(gradient_steps):
-                batch = replay.sample(model.replay_buffer, batch_size, model.gamma, model._vec_normalize_env)
-                total += self._set_gradients(batch, model.double, model.value_unit)
-                self._online.parameters.step(model.max_grad_norm)
+            for done in range(0, gradient_steps, at_once):
+                count = min(at_once, gradient_steps - done)
+                total += self._learn(
+                    model, replay.sample(buffer, batch_size, model.gamma, normalizer, count), count
+                )
         return total / gradient_steps
 
-    def _set_gradients(self, batch: replay.Transitions, double: bool, value_unit: float) -> float:
-        next_inputs = as_inputs(batch.next_obs, self._space)
-        next_values = self._target(next_inputs)
-        choosing = self._online(next_inputs) if double else next_values
-        values = self._online(as_inputs(batch.obs, self._space), keep=True)
-        actions = batch.actions.ravel().astype(np.int64, copy=False)
-        rewards = batch.rewards / F(value_unit)
-        loss = _huber_gradient(values, actions, rewards, batch.discounts, next_values, choosing)
-        self._online.backward(values)
-        return loss
+    def _learn(self, model: Any, sampled: replay.Transitions, count: int) -> float:
+        """Take a gradient step on each of `count` minibatches. Returns the sum of their losses."""
+        inputs, next_inputs = as_inputs(sampled.obs, self._space), as_inputs(sampled.next_obs, self._space)
+        actions = sampled.actions.ravel().astype(np.int64, copy=False)
+        rewards, size, total = sampled.rewards / F(model.value_unit), len(actions) // count, 0.0
+        for start in range(0, len(actions), size):
+            rows = slice(start, start + size)
+            next_values = self._target(next_inputs[rows])
+            choosing = self._online(next_inputs[rows]) if model.double else next_values
+            values = self._online(inputs[rows], keep=True)
+            total += _huber_gradient(
+                values, actions[rows], rewards[rows], sampled.discounts[rows], next_values, choosing
+            )
+            self._online.backward(values)
+            self._online.parameters.step(model.max_grad_norm)
+        return total
 
 
 @kernel

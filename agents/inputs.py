@@ -23,7 +23,7 @@ class Bits:
     starts: Array
     rows: Array
 
-    def __getitem__(self, index: Array) -> "Bits":
+    def __getitem__(self, index: Array | slice) -> "Bits":
         return Bits(self.columns, self.starts, self.rows[index])
 
 

@@ -4,6 +4,7 @@ These look at the objects themselves and not at the arguments that built them, s
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, cast
 
 import torch
@@ -27,12 +28,17 @@ def hooks_of(module: nn.Module) -> list[dict[int, Any]]:
     return [getattr(module, name) for name in _HOOKS] + [getattr(every_module, f"_global{n}") for n in _HOOKS]
 
 
+@cache
+def _methods_of(kind: type) -> frozenset[str]:
+    return frozenset(name for name in dir(kind) if callable(getattr(kind, name, None)))
+
+
 def is_untouched(thing: object, *kinds: type) -> bool:
     """Whether `thing` is exactly of one of these classes, with no method replaced and no hook."""
     kind = type(thing)
     return (
         kind in kinds
-        and not any(callable(getattr(kind, name, None)) for name in vars(thing))
+        and _methods_of(kind).isdisjoint(vars(thing))
         and not (isinstance(thing, nn.Module) and any(hooks_of(thing)))
     )
 

@@ -29,12 +29,47 @@ def is_plain_buffer(buffer: Any) -> bool:
     return is_untouched(buffer, *kinds) and not buffer.optimize_memory_usage
 
 
-def sample(buffer: Any, size: int, gamma: float, normalizer: VecNormalize | None) -> Transitions:
-    """The minibatch of the buffer's own `sample`, from the same random numbers."""
-    if not is_plain_buffer(buffer) or (normalizer is not None and normalizer.norm_reward):
+def store(
+    buffer: Any, obs: Obs, next_obs: Obs, last: Obs, actions: Array, rewards: Array, infos: Any
+) -> None:
+    """A plain buffer's `add`, for `infos` held as arrays. `last` replaces the ended rows of `next_obs`."""
+    row = buffer.pos
+    _write(buffer.observations, row, obs)
+    _write(buffer.next_observations, row, next_obs)
+    if last is not None:
+        _write(buffer.next_observations, (row, infos.done), last)
+    buffer.actions[row, :, 0], buffer.rewards[row], buffer.dones[row] = actions, rewards, infos.done
+    if buffer.handle_timeout_termination:
+        buffer.timeouts[row] = infos.truncated
+    buffer.pos = (row + 1) % buffer.buffer_size
+    buffer.full |= buffer.pos == 0
+
+
+def _write(stored: Obs, index: Any, obs: Obs) -> None:
+    if isinstance(stored, dict):
+        for key, part in stored.items():
+            _write(part, index, obs[key])
+    else:
+        stored[index] = obs.reshape(-1, *stored.shape[2:])
+
+
+def can_sample_at_once(buffer: Any, normalizer: VecNormalize | None) -> bool:
+    return is_plain_buffer(buffer) and not (normalizer is not None and normalizer.norm_reward)
+
+
+def sample(
+    buffer: Any, size: int, gamma: float, normalizer: VecNormalize | None, count: int = 1
+) -> Transitions:
+    """The minibatch of the buffer's own `sample`, from the same random numbers.
+
+    Where it `can_sample_at_once`, it may be `count` of them, one after another.
+    """
+    if not can_sample_at_once(buffer, normalizer):
         return _from_tensors(buffer.sample(size, env=normalizer), gamma)
-    rows = np.random.randint(0, buffer.size(), size=size)
-    envs = np.random.randint(0, buffer.n_envs, size=size)
+    rows, envs = np.empty((2, count * size), np.int64)
+    for start in range(0, count * size, size):
+        rows[start : start + size] = np.random.randint(0, buffer.size(), size=size)
+        envs[start : start + size] = np.random.randint(0, buffer.n_envs, size=size)
     n_steps, gamma = getattr(buffer, "n_steps", 1), getattr(buffer, "gamma", gamma)
     firsts, lasts, rewards, discounts = _n_step_returns(
         buffer.rewards, buffer.dones, buffer.timeouts, buffer.pos, rows, envs, n_steps, F(gamma)

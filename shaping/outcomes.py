@@ -31,11 +31,16 @@ class Outcomes:
     success: tuple[Floats, Flags] | None = None
     """Once an episode has ended: its flag, or NaN where it has none; and whether the flag was ever set."""
 
+    @property
+    def is_unpacked(self) -> bool:
+        """Whether it was read as dicts, in which alone Stable-Baselines3's wrappers change observations."""
+        return "_dicts" in vars(self)
+
     def cuts(self) -> tuple[Any, Obs] | None:
         """The copies that a time limit cut, with their last observations."""
         if self.last is None or not self.truncated.any():
             return None
-        if "_dicts" in vars(self):  # Stable-Baselines3's wrappers change the observations in these alone.
+        if self.is_unpacked:
             env_ids = np.flatnonzero(self.truncated)
             return env_ids, stack([self._dicts[index]["terminal_observation"] for index in env_ids])
         return np.flatnonzero(self.truncated), take(self.last, self.truncated[self.done])

@@ -40,6 +40,16 @@ def test_the_path_for_gpus_trains_to_stable_baselines3s_weights(run, monkeypatch
     assert torch.allclose(run.weights(ours.folder), run.weights(theirs.folder), atol=1e-4)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("observations", OBSERVATIONS)
+def test_dqn_trains_to_stable_baselines3s_weights(run, observations):
+    task = f"env=gym env.id=toys:Noise-v0 env.kwargs.limit=3 env.kwargs.kind={observations} n_envs=2 steps=96"
+    line = f"{task} agent=dqn agent.normalize_values=false agent.learning_starts=16 agent.buffer_size=40"
+    line += " agent.batch_size=8 agent.learning_rate=1e-4 eval.episodes=1 eval.every=0 audit.enabled=false"
+    ours, theirs = run(line), run(line, "agent.learner=stock")
+    assert torch.allclose(run.weights(ours.folder), run.weights(theirs.folder), atol=2e-5)
+
+
 ROBOT, MAZE = spaces.Box(-9, 9, (48,)), spaces.MultiBinary(490)
 LEGGED = "agent.policy_kwargs.net_arch=[512,256,128]"
 
