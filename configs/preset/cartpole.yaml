@@ -25,8 +25,8 @@ dqn:
     batch_size: 128
     train_freq: 4
     gradient_steps: 4
-    n_steps: 5
+    n_steps: 8
     tau: 0.2
     target_update_interval: 64
     exploration_fraction: 0.2
-    exploration_final_eps: 0.05
+    exploration_final_eps: 0.2

@@ -34,7 +34,7 @@ dqn:
     train_freq: 4
     gradient_steps: 8
     n_steps: 6
-    tau: 0.2
+    tau: 0.2  # With more, the first optimistic values fade before the flag is found.
     target_update_interval: 64
-    exploration_fraction: 0.2
+    exploration_fraction: 0.05
     exploration_final_eps: 0.01

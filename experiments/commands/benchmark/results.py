@@ -26,30 +26,32 @@ _TIMED_STEPS = 4096
 def results(size: float) -> Iterator[Figure]:
     if all(map(find_spec, ("envpool", "mujoco", "Box2D"))):
         for task, zoo in _zoo("ppo").items():
-            yield from _against_zoo(task, PPO, zoo, "env=envpool eval.episodes=20", size)
+            yield from _against_zoo(task, PPO, zoo, "env=envpool eval.episodes=20", 0, size)
 
 
 def dqn_results(size: float) -> Iterator[Figure]:
     if find_spec("Box2D"):
         for task, zoo in _zoo("dqn").items():
             env = "mountaincar" if task == "MountainCar-v0" else "gym"
-            yield from _against_zoo(task, DQN, zoo, f"env={env} agent=dqn eval.episodes=100", size)
+            yield from _against_zoo(task, DQN, zoo, f"env={env} agent=dqn eval.episodes=100", 10, size)
 
 
 def _zoo(agent: str) -> Any:
     return yaml.safe_load((FOLDER / "zoo.yaml").read_text())[agent]
 
 
-def _against_zoo(task: str, kind: Any, zoo: dict[str, Any], words: str, size: float) -> Iterator[Figure]:
-    """The first seed is timed alone on one core, as a whole command. The other four share the machine."""
+def _against_zoo(
+    task: str, kind: Any, zoo: dict[str, Any], words: str, seed: int, size: float
+) -> Iterator[Figure]:
+    """The first `seed` is timed alone on one core, as a whole command. The other four share the machine."""
     published, words = zoo.pop("return"), f"{words} env.id={task} eval.every=0"
     words += f" steps={max(1, int(settings_of(words).steps * size))}"
     with tempfile.TemporaryDirectory() as out:
         with one_core():
             stock, before = _stock_seconds(task, kind, size, **zoo), os.times()
-            lab(words, out)
+            lab(f"{words} seed={seed}", out)
             ours = sum(os.times()[2:4]) - sum(before[2:4])
-        lab(f"-m {words} seed=range(1,5)", out)
+        lab(f"-m {words} seed=range({seed + 1},{seed + 5})", out)
         ends = [json.loads(file.read_bytes()) for file in Path(out).rglob("result.json")]
     returns = [end["eval"]["base_return"] for end in ends]
     yield Figure(f"{task}: stock with Zoo's settings", stock, "CPU s", 1.0)
