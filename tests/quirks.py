@@ -8,7 +8,7 @@ import time
 import gymnasium as gym
 import numpy as np
 import torch
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv
 
 from shaping import Bonus
 
@@ -66,6 +66,10 @@ class Mishap(Lamp):
             case "hang":
                 os.kill(os.getpid(), signal.SIGTERM)
                 time.sleep(600)
+            case "hang_for_good":
+                self.close = lambda: time.sleep(600)
+                os.kill(os.getpid(), signal.SIGTERM)
+                time.sleep(600)
             case "native_hang":  # As a native library that blocks signals and never returns.
                 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
                 print("hanging", flush=True)
@@ -88,6 +92,14 @@ class Calendar(Lamp):
 
     def reward(self, action):
         return self.day % 10 / 4
+
+
+class StockedCalendar(Calendar):
+    """The seed sets a stock to start with, and not the day."""
+
+    def reset(self, *, seed=None, options=None):
+        obs, info = super().reset(seed=seed)
+        return obs + np.float32([self.np_random.random(), 0]), info
 
 
 class Curriculum(Lamp):
@@ -236,6 +248,20 @@ class Fleet(VectorEnv):
         return self.t[:, None].copy(), push, ended, np.zeros_like(ended), info
 
 
+class Guessers(Fleet):
+    """It draws its secrets as an action space does, from the same seed."""
+
+    single_action_space = gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.rng = np.random.default_rng(seed)
+        return super().reset()
+
+    def step(self, actions):
+        right = actions == self.rng.integers(2, size=self.num_envs)
+        return super().step(1.0 * right[:, None])
+
+
 class Arms(Fleet):
     """ManiSkill's conventions: when any env ends, the step's `info` of all envs moves to `final_info`."""
 
@@ -253,12 +279,15 @@ class Arms(Fleet):
         return obs, reward, ended, truncated, info
 
 
-def gathered(num_envs, kind="Lamp", repeats=1):
+def gathered(num_envs, kind="Lamp", repeats=1, vector="Sync", normalized=False):
+    single = globals()[kind]
+
     def make():
-        env = globals()[kind]()
+        env = single()
+        env = gym.wrappers.NormalizeReward(env) if normalized else env
         return gym.wrappers.RepeatAction(env, repeats) if repeats > 1 else env
 
-    return SyncVectorEnv([make] * num_envs)
+    return getattr(gym.vector, f"{vector}VectorEnv")([make] * num_envs)
 
 
 class Experience(Bonus):

@@ -12,7 +12,14 @@ from experiments.settings.stored import read_record, read_stored
 from experiments.settings.tree import Config
 from experiments.settings.words import key_of
 from experiments.storage import run_folder
-from experiments.storage.earlier import Earlier, Stored, cannot_tell, comparable, refuse_changes
+from experiments.storage.earlier import (
+    Earlier,
+    Stored,
+    cannot_tell,
+    comparable,
+    refuse_changes,
+    refuse_other_variables,
+)
 from experiments.storage.wandb_mirror import resolve_mode
 from experiments.training import checkpoint, loop
 from experiments.training.experiment import build
@@ -29,16 +36,17 @@ def main(words: list[str]) -> int:
         ):
             raise BadInput(f"{key} belongs to a sweep: add -m")
     composed = Composer(fit=fitted_alone)(words)
-    os.environ |= composed.variables()
+    env_set = composed.variables()
+    os.environ |= env_set
     config, chosen = composed.config, composed.chosen
     if checked(Settings, config).resume:
         earlier = Earlier.runs(config["out"])
         if found := earlier.find(config, chosen):
-            return _train(found.under(config), chosen, found.folder)
+            return _train(found.under(config), chosen, found.folder, env_set)
         for each in earlier.doubtful(config, chosen):
             raise cannot_tell(each.folder, each.differences(comparable(config)))
         config = earlier.sibling(config, chosen)
-    return _train(config, chosen, None)
+    return _train(config, chosen, None, env_set)
 
 
 def resume(folder: Path, words: list[str]) -> int:
@@ -46,21 +54,27 @@ def resume(folder: Path, words: list[str]) -> int:
     composed = Composer(stored.config)(words)
     refuse_changes(stored, composed.config)
     os.environ |= composed.variables()
-    return _train(composed.config, [], folder)
+    return _train(composed.config, [], folder, {})
 
 
-def _train(config: Config, chosen: list[str], folder: Path | None) -> int:
+def _train(config: Config, chosen: list[str], folder: Path | None, env_set: dict[str, str]) -> int:
     settings = checked(Settings, config)
     mode = resolve_mode(settings.wandb.mode)
     result = read_record(folder) if folder else {}
     if folder is None:
         run_folder.require_writable(settings.out)
+    else:
+        refuse_other_variables(folder, env_set)
     if not (finished := result.get("status") == "finished"):
         with closing(build(config, bool(folder and (folder / checkpoint.NAME).exists()))) as experiment:
             if folder is None:
                 with run_folder.laying_out(settings.out) if settings.resume else nullcontext():
                     found = Earlier.runs(settings.out).find(config) if settings.resume else None
-                    folder = found.folder if found else run_folder.create_run(settings.out, config, chosen)
+                    folder = (
+                        found.folder
+                        if found
+                        else run_folder.create_run(settings.out, config, chosen, env_set=env_set)
+                    )
             say(f"Run folder: {folder}")
             if "intrinsic" in settings.shaping and settings.shaping["intrinsic"].get("events") is None:
                 say("intrinsic has no hints here, and only counts states. shaping=explore needs none.")

@@ -75,6 +75,11 @@ class BatchedTask(UsersTask):
         with private_randomness(0), blamed_on(f"env.id={self.settings.id}", "step"):
             return set(self._checked().call(0, "batch_wide_keys"))
 
+    @cached_property
+    def seed_decides_the_episode(self) -> bool:
+        with private_randomness(0):
+            return bool(self._checked().call(0, "seed_repeats_the_episode"))
+
     def _drops_frames(self, key: str) -> bool:
         return bool(self._checked().call(0, "drops_frames", key))
 
@@ -92,6 +97,8 @@ def envs_for(episodes: int) -> int:
 
 class PoolTask(BatchedTask):
     """Pools are independent of each other. Only OpenGL, which may crash, gets a process of its own."""
+
+    seed_decides_the_episode = True
 
     def _instance(self, n: int, training: bool = False) -> Copies:
         return Copies(partial(make_batch, self.settings, n), 1)

@@ -20,7 +20,8 @@ from shaping.masks import allowed, masks_of
 from shaping.randomness import private_randomness
 
 _NORMALIZERS = {"NormalizeObservation": "env.normalize_obs", "NormalizeReward": "env.normalize_reward"}
-_SEEDS_TRIED = 4
+_SEEDS_TRIED, _STEPS_REPLAYED = 4, 200
+ACTION_SEED = 2**40  # No episode has it, so that random actions and the simulator draw other numbers.
 _API = "Gymnasium's interface: reset(seed=…) → obs, info; step → obs, reward, terminated, truncated, info"
 
 
@@ -35,7 +36,7 @@ def check_contract(env: gym.Env[Any, Any], env_id: str, success: str) -> None:
         observed, actions = env.observation_space, copy.deepcopy(env.action_space)
     for space in (*parts_of(observed), actions):
         check_space(space, env_id)
-    actions.seed(0)
+    actions.seed(ACTION_SEED)
     with blamed_on(setting, "reset(seed=0)", _API):
         first = env.reset(seed=0)
     if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], Mapping)):
@@ -102,13 +103,32 @@ def takes_large_seeds(make: Make) -> bool:
     return False
 
 
-def seed_decides_the_start(make: Make) -> bool:
-    """Whether the first observation differs between seeds, and is the same whenever a seed comes again."""
+def seed_decides_the_episode(make: Make) -> bool:
+    """Whether the first observation differs between seeds, and a seed that comes again plays the same."""
     with closing(make()) as env, private_randomness(0), suppress(Exception):
-        starts = [copy.deepcopy(env.reset(seed=seed)[0]) for seed in (*range(_SEEDS_TRIED), 0)]
+        starts = [copy.deepcopy(env.reset(seed=seed)[0]) for seed in range(_SEEDS_TRIED)]
         is_first = [data_equivalence(start, starts[0], exact=True) for start in starts]
-        return is_first[-1] and not all(is_first)
+        return not all(is_first) and seed_repeats_the_episode(env)
     return False
+
+
+def seed_repeats_the_episode(env: gym.Env[Any, Any]) -> bool:
+    """It does not in a simulator that keeps state between episodes, such as its place in recorded data."""
+
+    def episode() -> list[Any]:
+        actions = copy.deepcopy(env.action_space)
+        actions.seed(ACTION_SEED)
+        seen = [copy.deepcopy(env.reset(seed=0)[0])]
+        for _ in range(_STEPS_REPLAYED):
+            obs, reward, terminated, truncated, _ = env.step(
+                allowed(actions, masks_of(env), actions.sample())
+            )
+            seen.append(np.array(reward).tolist())
+            if terminated or truncated:
+                break
+        return [*seen, copy.deepcopy(obs)]
+
+    return bool(data_equivalence(episode(), episode(), exact=True))
 
 
 def layers_of(env: Any) -> list[Any]:

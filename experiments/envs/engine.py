@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
+from experiments.envs.contract import ACTION_SEED
 from experiments.envs.copies import Copies, Make
 from shaping.lockstep import Lockstep
 from shaping.masks import allowed
@@ -19,8 +20,6 @@ from shaping.wrapper import transition
 
 Outcome = tuple[Floats, Flags, Flags]
 """Rewards, `terminated` and `truncated`, with Gymnasium's meaning."""
-
-_ACTION_SEED = 2**40  # No episode has it, so that random actions and the simulator draw other numbers.
 
 
 class Engine(Lockstep):
@@ -100,7 +99,7 @@ class Engine(Lockstep):
     def random_steps(self) -> Iterator[Step]:
         """Of one copy, through one episode after another."""
         self.seeds, space = itertools.count(), copy.deepcopy(self.action_space)
-        space.seed(_ACTION_SEED)
+        space.seed(ACTION_SEED)
         obs = self.reset()
         while True:
             masks = self.masks()

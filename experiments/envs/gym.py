@@ -111,7 +111,7 @@ class GymTask(UsersTask):
 
     @cached_property
     def seed_decides_the_episode(self) -> bool:
-        return self._is_known or contract.seed_decides_the_start(self._maker())
+        return self._is_known or contract.seed_decides_the_episode(self._maker())
 
     def _drops_frames(self, key: str) -> bool:
         if self._is_known and not self.settings.wrappers:

@@ -4,25 +4,28 @@ import copy
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import SyncVectorEnv
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 from experiments.envs.contract import (
+    ACTION_SEED,
     check_space,
     drops_frames,
     layers_of,
     parts_of,
     refuse_running_statistics,
+    seed_repeats_the_episode,
 )
 from experiments.envs.making import wrapped
 from experiments.envs.pool import Pool
 from experiments.errors import BadInput
 from experiments.settings.schema import Env
 from experiments.settings.user_code import blamed_on, load_function
-from shaping.batch import Batch
+from shaping.batch import Batch, FirstCopy
 from shaping.errors import ShapingError
 from shaping.masks import allowed
 from shaping.randomness import seed_globals
@@ -43,8 +46,11 @@ class _Hosted(Batch):
         return super().reset(seed)
 
     def drops_frames(self, key: str) -> bool:
-        """Only single envs that a `SyncVectorEnv` gathers can be looked into."""
-        return any(drops_frames(env, key) for env in _gathered(self.envs)[:1])
+        with _first_gathered(self.envs) as env:
+            return env is not None and drops_frames(env, key)
+
+    def seed_repeats_the_episode(self) -> bool:
+        return seed_repeats_the_episode(FirstCopy(self))
 
     def batch_wide_keys(self) -> set[str]:
         values: dict[str, set[bytes]] = defaultdict(set)
@@ -60,9 +66,15 @@ class _Hosted(Batch):
         _set_variables(self.variables)
 
 
-def _gathered(envs: Any) -> list[Any]:
+@contextmanager
+def _first_gathered(envs: Any) -> Iterator[Any]:
+    """One of the single envs that Gymnasium gathers, or None. Those in subprocesses are out of reach."""
     inner = layers_of(envs)[-1]
-    return list(inner.envs) if isinstance(inner, SyncVectorEnv) else []
+    if isinstance(inner, AsyncVectorEnv):
+        with closing(inner.env_fns[0]()) as env:
+            yield env
+    else:
+        yield inner.envs[0] if isinstance(inner, SyncVectorEnv) else None
 
 
 def _set_variables(variables: dict[str, str]) -> None:
@@ -89,7 +101,8 @@ def make_batch(settings: Env, n: int, variables: dict[str, str] | None = None) -
             envs = make(n, **kwargs) if make else Pool(settings.id, n, **kwargs)
             batch = _Hosted(wrapped(envs, settings.wrappers), n)
         batch.alone, batch.variables = bool(variables), before
-        for env in (batch.envs, *_gathered(batch.envs)[:1]):
+        refuse_running_statistics(batch.envs)
+        with _first_gathered(batch.envs) as env:
             refuse_running_statistics(env)
         for space in (*parts_of(batch.observation_space), batch.action_space):
             check_space(space, settings.id)
@@ -105,7 +118,7 @@ def make_batch(settings: Env, n: int, variables: dict[str, str] | None = None) -
 
 def _random_infos(batch: Batch) -> Iterator[Any]:
     space = copy.deepcopy(batch.action_space)
-    space.seed(0)
+    space.seed(ACTION_SEED)
     batch.reset(0)
     while True:
         masks = batch.action_masks()

@@ -115,7 +115,7 @@ class UsersTask(Task):
 
     def as_evaluated(self) -> Self:
         evaluated = copy.copy(self)
-        evaluated.settings = without_training_aids(self.settings)
+        evaluated.settings = without_training_aids(self.settings, self.action_space)
         return self if evaluated.settings == self.settings else evaluated
 
     def info_matches(self, pattern: str) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import os
+import re
 import sys
 import time
 from collections.abc import Collection, Mapping
@@ -19,6 +20,7 @@ from shaping.user_files import OURS, is_users
 _CODE = (".py", ".so", ".pyd")
 _OF_THE_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", "/usr/lib/")
 _CACHES = {"__pycache__", ".cache"}
+_NOT_OF_THE_TASK = re.compile(r"^(CUDA|WANDB)_|_NUM_THREADS$|^MUJOCO_GL$")  # Environment variables.
 
 
 @dataclass
@@ -170,6 +172,21 @@ def changed_files(config: Config, record: Mapping[str, Any], root: Path | None) 
         if {_hash(path) for path in paths if path.is_file() or _matches(path)} != {digest}:
             changed[name] = ""
     return changed
+
+
+def variable_hashes(variables: Mapping[str, str]) -> dict[str, str]:
+    """Of `hydra.job.env_set`. The values may be secrets, so they are not stored."""
+    return {
+        name: hashlib.sha256(text.encode()).hexdigest()
+        for name, text in variables.items()
+        if not _NOT_OF_THE_TASK.search(name)
+    }
+
+
+def changed_variables(record: Mapping[str, Any], env_set: Mapping[str, str]) -> list[str]:
+    """Those that were set for a run, and would have another value in this process under `env_set`."""
+    now = variable_hashes({**os.environ, **env_set})
+    return [name for name, digest in record.get("env_set", {}).items() if now.get(name) != digest]
 
 
 def _matches(path: Path) -> list[str]:

@@ -2,14 +2,14 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from experiments.errors import BadInput, MayResume
-from experiments.settings.fingerprints import changed_files
+from experiments.settings.fingerprints import changed_files, changed_variables
 from experiments.settings.paths import absolute
 from experiments.settings.roles import essentials, role_of
 from experiments.settings.schema import AUTO, FITTED
@@ -134,6 +134,14 @@ def cannot_tell(folder: Path, differences: Collection[str]) -> MayResume:
     return MayResume(
         f"an earlier release made {folder}, which may be what this command means.{where}", folder
     )
+
+
+def refuse_other_variables(folder: Path, env_set: Mapping[str, str]) -> None:
+    if names := changed_variables(read_record(folder), env_set):
+        raise BadInput(
+            f"{folder} began with another value of {', '.join(names)}, from hydra.job.env_set: give the "
+            "same value again, or start a new run"
+        )
 
 
 def refuse_changes(stored: Stored, config: Config) -> None:

@@ -20,7 +20,7 @@ from omegaconf._utils import get_omega_conf_dumper
 
 from experiments import __version__
 from experiments.errors import BadInput
-from experiments.settings.fingerprints import source_hashes
+from experiments.settings.fingerprints import source_hashes, variable_hashes
 from experiments.settings.roles import essentials
 from experiments.settings.stored import read_record
 from experiments.settings.tree import Config, value_at
@@ -117,12 +117,18 @@ def origin(folder: Path, config: Config, chosen: Collection[str]) -> dict[str, A
 
 
 def create_run(
-    parent: str | Path, config: Config, chosen: Collection[str], variant: str | None = None
+    parent: str | Path,
+    config: Config,
+    chosen: Collection[str],
+    variant: str | None = None,
+    env_set: Mapping[str, str] | None = None,
 ) -> Path:
     folder = new_folder(parent, f"{label_of(config)}-seed{config['seed']}")
     result: Config = {"format": FORMAT, "status": "running", "steps": 0, "seconds": 0.0} | origin(
         folder, config, chosen
     )
+    if env_set:
+        result["env_set"] = variable_hashes(env_set)
     result |= dict.fromkeys(("verdict", "eval", "error")) | {"variant": variant or label_of(config)}
     versions = {"shaping-lab": __version__} | {name: version(name) for name in _PACKAGES}
     try:

@@ -37,8 +37,10 @@ class Evaluator:
         """`copies` episodes are played at once."""
         self.settings, self.task = settings, task.as_evaluated()
         self.copies, episodes = copies or task.copies_to_evaluate(settings), settings.eval.episodes
+        self._keeps_state = False
         if task.is_batched:  # Its envs may differ, so each plays the same number of episodes.
             episodes = math.ceil(episodes / self.copies) * self.copies
+            self._keeps_state = not task.seed_decides_the_episode
         elif task.sharing == "machine" or not task.seed_decides_the_episode:
             self.copies = 1
         elif task.sharing == "process":
@@ -77,12 +79,17 @@ class Evaluator:
     def scores(
         self, player: Callable[[Sequence[int]], Act], trained: Mapping[str, Term] | None = None
     ) -> dict[str, Any]:
-        n, wanted = self.copies, len(self.seeds)
+        n, seeds = self.copies, self.seeds
         terms = self._terms if trained is None else self._with_trained(trained)
         with private_randomness(self.seeds[0]):
-            batches = [
-                self._play(player(self.seeds[:n]), self.seeds[at : at + n], terms)
-                for at in range(0, wanted, n)
+            batches = [self._play(player(seeds[:n]), seeds[:n], terms)]
+            if self._keeps_state and n > 1 and np.ptp(batches[0]["base_return"]) == 0:
+                # The envs may all have played one episode, such as the first day of recorded data.
+                count = n * self.settings.eval.episodes
+                seeds = evaluation_seeds(self.settings.seed, count, self.task.takes_large_seeds)
+            wanted = len(seeds)
+            batches += [
+                self._play(player(seeds[:n]), seeds[at : at + n], terms) for at in range(n, wanted, n)
             ]
         shared = [name for name in batches[0] if all(name in batch for batch in batches)]
         sums = {name: np.concatenate([batch[name] for batch in batches])[:wanted] for name in shared}

@@ -1,6 +1,7 @@
 """Train one run in its folder."""
 
 import itertools
+import os
 import time
 from collections.abc import Callable
 from functools import partial
@@ -34,7 +35,7 @@ from experiments.training.greedy import (
 )
 from experiments.training.late_resets import SkipResets
 from experiments.training.outcome import facts_of
-from experiments.training.stopping import StopRequests
+from experiments.training.stopping import Overdue, StopRequests
 from shaping import ForgetAnnealed
 from shaping.auditing.report import LOST_LAST
 
@@ -70,9 +71,19 @@ def train(
             _record(folder, config, status="failed", error=reason, steps=steps)
             raise
         finally:
-            experiment.close()
             for mirror in mirrors:
                 mirror.finish(read_record(folder))
+            _close(experiment, stop, folder)
+
+
+def _close(experiment: Experiment, stop: StopRequests, folder: Path) -> None:
+    """A simulator that hangs in its step may hang here too. By now all is saved."""
+    try:
+        with stop.interruptible(lambda: None):
+            experiment.close()
+    except Overdue:
+        say(f"The simulator does not close. The run is saved: {folder}")
+        os._exit(1)
 
 
 def _store_fitted(asked: Config, config: Config, folder: Path) -> Config:

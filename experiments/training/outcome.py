@@ -35,7 +35,13 @@ def facts_of(rows: Rows, scores: dict[str, Any], shaped: Shaper, settings: Setti
         shares = [row.get("shaping/floor/share", 0) for row in rows]
         facts["floor_share"] = float(np.average(shares, weights=steps))
     if late := _late(rows, "train/base_return", _LATE_RETURNS):
-        facts["train"] = {"base_return": fmean(late), "disagrees": _disagree(late, scores["returns"])}
+        is_whole = "cut_episodes" not in scores
+        facts["train"] = {
+            "base_return": fmean(late),
+            "disagrees": is_whole and _disagree(late, scores["returns"]),
+        }
+    elif any(row.get("train/episodes") for row in rows):
+        facts["train"] = {"base_return": None, "disagrees": False}
     return facts
 
 
@@ -63,6 +69,8 @@ def summary(result: dict[str, Any]) -> str:
             f" Late in training the base return was {result['train']['base_return']:.4g}: training explores,"
         )
         line += " and evaluation's new instances lack any state that the simulator built up."
+    elif "train" in result and result["train"]["base_return"] is None:
+        line += " Training logged no return, since some of its envs never ended an episode."
     if cut := scores.get("cut_episodes"):
         line += f" {cut} of them were cut short by eval.max_steps."
     if met := result.get("eval_levels_trained_on"):

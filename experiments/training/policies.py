@@ -37,6 +37,7 @@ def file_player(reference: str, key: str, task: Task, greedy: bool) -> Player:
     if files := re.fullmatch(r"(.*\.zip)(?:\+(.*))?", reference):
         archive = Path(files[1]).expanduser()
         policy = opened(archive, files[2], key, partial(_random_play, task))
+        rescaled = task.settings.rescale_actions is True and policy[0].action_space != actions
         if run := run_of(archive):
             rescaled = read_stored(run / "config.yaml")["env"].get("rescale_actions", False)
     else:
@@ -48,7 +49,7 @@ def file_player(reference: str, key: str, task: Task, greedy: bool) -> Player:
     except Misfit as error:
         raise BadInput(
             f"{error}. env.observe, env.frame_stack, env.past_actions, env.flatten_frames and env.wrappers "
-            "alter what it is shown"
+            "alter what it is shown, and env.rescale_actions how it acts"
         ) from None
 
     def begin(seeds: Sequence[int]) -> Act:

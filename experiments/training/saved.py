@@ -18,7 +18,7 @@ from experiments.envs.catalog import build_task
 from experiments.errors import BadInput
 from experiments.settings import fingerprints
 from experiments.settings.composing import Composer
-from experiments.settings.fingerprints import changed_files
+from experiments.settings.fingerprints import changed_files, changed_variables
 from experiments.settings.roles import role_of
 from experiments.settings.schema import Settings, checked
 from experiments.settings.stored import read_record, read_stored, working_folder
@@ -57,8 +57,11 @@ class SavedRun:
         stored = read_stored(folder / "config.yaml")
         self.config = Composer(stored)(["out=runs", "device=auto", *words]).config
         self.settings = checked(Settings, self.config)
-        self.changed = changed_files(stored, self.result, working_folder(folder))
-        """The user's files that are not as they were in training."""
+        self.changed = [
+            *changed_files(stored, self.result, working_folder(folder)),
+            *(f"the environment variable {name}" for name in changed_variables(self.result, {})),
+        ]
+        """The user's files and variables that are not as they were in training."""
         fingerprints.begin()
         self.task = build_task(self.settings)
 

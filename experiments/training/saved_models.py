@@ -27,7 +27,7 @@ _ALGORITHMS = {
 }
 _NO_REPLAY: dict[str, Any] = {"buffer_size": 1, "replay_buffer_class": None, "replay_buffer_kwargs": {}}
 _NONE = "none"
-_NEIGHBOURS, _MARGIN = 30, 3
+_NEIGHBOURS, _MARGIN, _SLACK = 30, 3, 0.25
 
 Play = Callable[[], tuple[list[Obs], list[Obs], list[Obs]]]
 """Observations of random play, as the policy sees them: before each step, after it, and at starts."""
@@ -86,6 +86,8 @@ def _saw_other_numbers(data: dict[str, Any], play: Play) -> bool:
         return False
     if not is_off_policy:
         return True
+    if _is_in_bounds(space, data["_last_original_obs"]) and not _is_in_bounds(space, data["_last_obs"]):
+        return True
     before, after, starts = (_numbers(space, batches) for batches in play())
     if before.shape[1] != seen.shape[1]:  # It does not fit the task at all, which is reported next.
         return False
@@ -94,6 +96,14 @@ def _saw_other_numbers(data: dict[str, Any], play: Play) -> bool:
         _is_a_step(old / unit, new / unit, before / unit, after / unit)
         or _is_among(new / unit, starts / unit)
         for old, new in islice(zip(original, seen, strict=True), _NEIGHBOURS)
+    )
+
+
+def _is_in_bounds(space: Any, obs: Obs) -> bool:
+    boxes = [part for part in parts_of(space) if isinstance(part, spaces.Box)]
+    return all(
+        ((box.low <= part) & (part <= box.high)).all()
+        for box, part in zip(boxes, _boxes(space, obs), strict=True)
     )
 
 
@@ -114,14 +124,31 @@ def _numbers(space: Any, batches: list[Obs]) -> Array:
 
 
 def _is_a_step(old: Array, new: Array, before: Array, after: Array) -> bool:
-    """Whether it is not much longer than the steps of random play from the states nearest to `old`."""
-    nearest = np.linalg.norm(before - old, axis=1).argsort()[:_NEIGHBOURS]
-    return bool(
-        np.linalg.norm(new - old) <= _MARGIN * np.linalg.norm((after - before)[nearest], axis=1).max()
-    )
+    """Whether it is like the steps of random play from the states nearest to `old`.
+
+    The further those are from `old`, the less they say.
+    """
+    distances = np.linalg.norm(before - old, axis=1)
+    nearest = distances.argsort()[:_NEIGHBOURS]
+    steps = (after - before)[nearest]
+    allowed = np.ptp(steps, axis=0) + np.linalg.norm(steps, axis=1).max() * (_SLACK + distances[nearest[0]])
+    return bool((np.abs(new - old - steps.mean(axis=0)) <= allowed).all())
 
 
 def _is_among(new: Array, starts: Array) -> bool:
-    """Whether it is as near to one of the `starts` as these are to each other."""
+    """Whether it is as near to one of the `starts` as these are to each other, and on their surface.
+
+    Starts often fill only a surface, such as the circle of a cosine and a sine. The nearest ones span it.
+    """
     gaps = cdist(starts, starts) + np.diag(np.full(len(starts), np.inf))
-    return bool(np.linalg.norm(starts - new, axis=1).min() <= gaps.min(axis=1).max())
+    if np.linalg.norm(starts - new, axis=1).min() > gaps.min(axis=1).max():
+        return False
+    own = [_off_the_surface(starts[at], np.delete(starts, at, axis=0)) for at in range(len(starts))]
+    return _off_the_surface(new, starts) <= _MARGIN * max(own) + 1e-6
+
+
+def _off_the_surface(point: Array, others: Array) -> float:
+    """Its distance from the nearest of the `others`, in the direction in which these spread least."""
+    near = others[np.linalg.norm(others - point, axis=1).argsort()[: 3 * len(point)]]
+    thinnest = np.linalg.svd(near - near.mean(axis=0), full_matrices=False)[2][-1]
+    return float(abs((point - near.mean(axis=0)) @ thinnest))

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -22,6 +23,7 @@ class StopRequests:
         self._interrupts = 0
         self._rescue: Callable[[], object] | None = None
         self._is_overdue = False
+        self._began = 0.0
 
     @contextmanager
     def listening(self) -> Iterator[None]:
@@ -52,7 +54,7 @@ class StopRequests:
 
         If it hangs in native code, where Python cannot raise, `rescue` is called and the process exits.
         """
-        self._rescue = rescue
+        self._rescue, self._began = rescue, time.monotonic()
         try:
             yield
         finally:
@@ -71,7 +73,7 @@ class StopRequests:
         while (received := reader.recv(1)) and received[0] not in _SIGNALS:
             pass
         while not ended.wait(_GRACE):
-            if (rescue := self._rescue) is None:
+            if (rescue := self._rescue) is None or time.monotonic() < self._began + _GRACE:
                 continue
             if self._is_overdue:
                 try:

@@ -20,7 +20,14 @@ from experiments.settings.schema import checked
 from experiments.settings.stored import read_record, read_stored
 from experiments.settings.words import key_of
 from experiments.storage import run_folder
-from experiments.storage.earlier import Earlier, Stored, cannot_tell, comparable, refuse_changes
+from experiments.storage.earlier import (
+    Earlier,
+    Stored,
+    cannot_tell,
+    comparable,
+    refuse_changes,
+    refuse_other_variables,
+)
 
 
 def main(words: list[str]) -> int:
@@ -44,6 +51,7 @@ def resume(folder: Path, words: list[str]) -> int:
         run = Stored(file.parent, read_stored(file.with_name("config.yaml")))
         if status_of(run.folder) != "finished":
             refuse_changes(run, run.config)
+            refuse_other_variables(run.folder, composed.variables(len(runs)))
         variant = run.record.get("variant") or run_folder.label_of(run.config)
         runs[run.folder] = Job(run.config, [], variant, composed.variables(len(runs)))
     return _sweep(folder, runs, Launcher(composed.hydra_of_job(), words))
@@ -87,12 +95,18 @@ def _lay_out(jobs: list[Job], words: list[str], named: Path | None) -> tuple[Pat
                     raise cannot_tell(where, doubtful[0].differences(comparable(job.config)))
                 found[index] = doubtful[0]
                 doubtful[0].record["chosen"] = job.chosen  # New seeds take their settings from it.
+        for run, job in zip(found, jobs, strict=True):
+            if run:
+                refuse_other_variables(run.folder, job.variables)
         homes = (run.folder.parent for run in found if run and "-sweep-" in run.folder.parent.name)
         folder = named or next(homes, None) or run_folder.new_folder(out, "sweep")
         runs, plan_file = {}, _store_plan(folder, words)
         for run, job in zip(found, jobs, strict=True):
-            config = job.config if run else earlier.sibling(job.config, job.chosen)
-            runs[run.folder if run else run_folder.create_run(folder, config, job.chosen, job.variant)] = job
+            if run:
+                runs[run.folder] = job
+            else:
+                config = earlier.sibling(job.config, job.chosen)
+                runs[run_folder.create_run(folder, config, job.chosen, job.variant, job.variables)] = job
         plan_file.unlink()
         return folder, runs
 

@@ -186,3 +186,16 @@ def test_each_job_gets_its_own_variables(run, quirks, monkeypatch, line, tips):
         write(f"groups/experiment/{name}.yaml", GLOBAL + f"hydra: {{job: {{env_set: {{TIP: '{tip}'}}}}}}")
     run(f"{line} env=gym env.id=quirks.py:Tip steps=64 eval.episodes=1 audit.enabled=false")
     assert sorted(run.json(folder / "result.json")["eval"]["base_return"] for folder in run.runs()) == tips
+
+
+def test_a_run_is_not_resumed_or_scored_under_other_variables(run, quirks, monkeypatch):
+    monkeypatch.setenv("TIP", "9")
+    line = "env=gym env.id=quirks.py:Tip steps=64 eval.episodes=1 audit.enabled=false"
+    folder = run(f"{line} +hydra.job.env_set.TIP=2.5").folder
+    assert "2.5" not in str(run.json(folder / "result.json")["env_set"])
+    for other in (f"{line} resume=true", f"-m {line} resume=true", f"resume={folder}"):
+        assert "another value of TIP" in run(f"{other} +hydra.job.env_set.TIP=1", status=2).err
+    monkeypatch.setenv("TIP", "9")
+    assert "variable TIP" in run(f"evaluate {folder}", status=2).err
+    monkeypatch.setenv("TIP", "2.5")
+    assert run(f"evaluate {folder}").json("evaluation.json")["base_return"] == 2.5

@@ -69,6 +69,12 @@ def test_a_hang_in_native_code_ends_on_sigterm_with_a_checkpoint(run, monkeypatc
     assert_resumes(run, monkeypatch, RUN)
 
 
+def test_a_simulator_that_hangs_in_close_too_ends_with_a_checkpoint(run, monkeypatch):
+    monkeypatch.setenv("MISHAP", "hang_for_good")
+    run.apart(RUN, status=1)
+    assert_resumes(run, monkeypatch, RUN)
+
+
 def test_a_closed_pipe_keeps_a_checkpoint(run, monkeypatch):
     line = f"{RUN} steps=40000"
     process = run.start(line)

@@ -1,5 +1,7 @@
 """Evaluation plays the task that training played, and each reported number is right or refused."""
 
+import shutil
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -48,7 +50,14 @@ def test_the_final_evaluation_has_all_of_trainings_envs(run):
     assert run("evaluate", done.folder).json("evaluation.json") == scores(done)
 
 
-@pytest.mark.parametrize("more", ["", "env.kwargs.episodic_life=true env.kwargs.reward_clip=true"])
+@pytest.mark.parametrize(
+    "more",
+    [
+        "",
+        "env.kwargs.episodic_life=true env.kwargs.reward_clip=true",
+        "env.wrappers=[{gymnasium.wrappers.vector.ClipReward:{min_reward:-1,max_reward:1}}]",
+    ],
+)
 def test_atari_is_evaluated_on_the_games_score(run, more):
     envpool = pytest.importorskip("envpool")
     pool = envpool.make_gymnasium("SpaceInvaders-v5", num_envs=1, seed=evaluation_seeds(0, 1, False)[0])
@@ -68,15 +77,26 @@ def test_a_wrapper_that_clips_ataris_rewards_is_left_out_of_evaluation(run):
     assert scores(done)["base_return"] < -550
 
 
-def test_a_simulator_that_ignores_its_seed_plays_distinct_episodes(run):
-    done = run(f"{GYM}Calendar n_envs=4 steps=256 eval.episodes=10")
-    assert scores(done)["returns"] == list(range(10))
+@pytest.mark.parametrize(
+    "task", [f"{GYM}Calendar", f"{GYM}StockedCalendar", f"{BATCH}gathered env.kwargs.kind=Calendar"]
+)
+def test_a_simulator_that_ignores_its_seed_plays_distinct_episodes(run, task):
+    returns = scores(run(f"{task} n_envs=10 steps=320 eval.episodes=10"))["returns"]
+    assert sorted(returns) == np.repeat(range(10), len(returns) // 10).tolist()
+
+
+def test_a_mean_over_envs_is_refused_where_random_actions_could_be_lucky(run):
+    assert (
+        "all envs together"
+        in run(f"{BATCH}Guessers shaping.x.fn=info.log.reward_push shaping=[x]", status=2).err
+    )
 
 
 @pytest.mark.parametrize(
     ("line", "setting"),
     [
         (f"{GYM}Lamp env.wrappers=[gymnasium.wrappers.NormalizeObservation]", "env.normalize_obs=true"),
+        (f"{BATCH}gathered env.kwargs.vector=Async env.kwargs.normalized=true", "env.normalize_reward=true"),
         (f"{GYM}Lamp env.wrappers=[gymnasium.wrappers.NormalizeReward]", "env.normalize_reward=true"),
         (
             f"{BATCH}gathered env.wrappers=[gymnasium.wrappers.vector.NormalizeReward]",
@@ -106,6 +126,7 @@ REPEATING = "env.wrappers=[{gymnasium.wrappers.RepeatAction:{num_repeats:2}}]"
     [
         f"{GYM}Lamp {REPEATING} env.objective=info.one",
         f"{GYM}Wear {REPEATING} limits.lit.fn=info.parts.lit limits.lit.max=1",
+        f"{BATCH}gathered env.kwargs.repeats=2 env.kwargs.vector=Async env.objective=info.one",
         f"{BATCH}gathered env.kwargs.repeats=2 shaping=[one] shaping.one.fn=info.one",
     ],
 )
@@ -207,6 +228,13 @@ def test_an_off_policy_model_needs_the_normaliser_that_it_had(run, kind, task, m
 def test_a_runs_own_model_finds_its_normaliser_and_its_range_of_actions(run, task):
     done = run(f"{GYM}{task} steps=2048")
     again = run(f"evaluate {done.folder}/model.zip {GYM}{task}").json("evaluation.json")
+    assert again["returns"] == pytest.approx(scores(done)["returns"], rel=1e-4)
+
+
+def test_a_copy_of_a_runs_model_is_told_its_range_of_actions(run):
+    done = run(f"{GYM}Stock steps=256 env.normalize_obs=false")
+    shutil.copy(done.folder / "model.zip", "best.zip")
+    again = run(f"evaluate best.zip {GYM}Stock env.rescale_actions=true").json("evaluation.json")
     assert again["returns"] == pytest.approx(scores(done)["returns"], rel=1e-4)
 
 
