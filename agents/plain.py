@@ -35,7 +35,7 @@ def _methods_of(kind: type) -> frozenset[str]:
 
 def is_untouched(thing: object, *kinds: type) -> bool:
     """Whether `thing` is exactly of one of these classes, with no method replaced and no hook."""
-    kind = type(thing)
+    kind: type = type(thing)
     return (
         kind in kinds
         and _methods_of(kind).isdisjoint(vars(thing))

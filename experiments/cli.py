@@ -21,6 +21,7 @@ from experiments.errors import BadInput, MayResume, RunFailed, unknown
 from experiments.settings.defaults import options
 from experiments.settings.files import scalar_of
 from experiments.settings.words import is_config_file
+from shaping.errors import ShapingError, SimulatorFailed
 
 # Each verb's module has a `main`, which takes the words after the verb and returns the exit status.
 _VERBS = {name: name for name in ("train", "evaluate", "audit", "solve", "dashboard")}
@@ -88,9 +89,7 @@ def run(words: Sequence[str]) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
     except (Exception, SystemExit) as error:  # A user's code may call sys.exit(0).
-        if isinstance(
-            error, OSError | FloatingPointError | RunFailed | import_module("shaping").ShapingError
-        ):
+        if isinstance(error, OSError | FloatingPointError | RunFailed | ShapingError | SimulatorFailed):
             print(f"Failed: {error}", file=sys.stderr)
         else:
             traceback.print_exc()

@@ -30,10 +30,6 @@ class RunFailed(RuntimeError):
     """A run went wrong in a way that one line explains."""
 
 
-class SimulatorFailed(RunFailed):
-    """A worker crashed, or an environment tried to end the process."""
-
-
 def unknown(what: str, name: str, choices: Iterable[str], advice: str = "") -> BadInput:
     valid = sorted(choice for choice in choices if not choice.startswith("_"))
     if name in _RL_ZOO:

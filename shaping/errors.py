@@ -7,3 +7,7 @@ class ShapingError(ValueError):
 
 class NotFinite(ShapingError):
     """A reward is NaN or infinite."""
+
+
+class SimulatorFailed(RuntimeError):
+    """A worker crashed, or an environment tried to end the process."""

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from shaping.potential import Potential
 from shaping.step import Flags, Floats, Obs, Step, take_step
-from shaping.term import Context, Term
+from shaping.terms.base import Context, Term
+from shaping.terms.potential import Potential
 
 
 class Bonus(Term):

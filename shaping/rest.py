@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from shaping.step import Floats, Step
-from shaping.term import Term
+from shaping.terms.base import Term
 
 
 def beyond(step: Step, factors: Mapping[str, float], floor: float | None) -> Floats:

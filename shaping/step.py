@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from shaping.info import Infos as Infos
+from shaping.envs.info import Infos as Infos
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
@@ -79,7 +79,8 @@ def copy_obs(obs: Obs) -> Obs:
 
 def copy_step(step: Step) -> Step:
     arrays = step.obs, step.action, step.base_reward, step.next_obs, step.terminated, step.truncated
-    return Step(*map(copy_obs, arrays), step.info, step.resetting, step.prev_action.copy())  # type: ignore[call-arg]
+    resetting = None if step.resetting is None else step.resetting.copy()
+    return Step(*map(copy_obs, arrays), step.info, resetting, step.prev_action.copy())  # type: ignore[call-arg]
 
 
 def take_step(step: Step, rows: Array) -> Step:
@@ -88,18 +89,15 @@ def take_step(step: Step, rows: Array) -> Step:
     return Step(*(take(array, rows) for array in arrays), step.info.take(rows), None, step.prev_action[rows])  # type: ignore[call-arg]
 
 
-def without_resets(step: Step, resetting: Flags | None) -> Step:
-    """The rows of copies that spend the step on their reset repeat another's, so that no term meets them.
-
-    They are overwritten in place, but for the flags.
-    """
-    if resetting is None or not resetting.any():
+def without_resets(step: Step) -> Step:
+    """The rows of envs that spend the step on their reset repeat another's, so that no term meets them."""
+    if step.resetting is None:
         return step
-    fill = filler(resetting)
+    fill = filler(step.resetting)
+    step = copy_step(step)
     each(fill, (step.obs, step.action, step.base_reward, step.next_obs, step.prev_action))
-    info = step.info.each(fill)
-    flags = fill(step.terminated.copy()), fill(step.truncated.copy())
-    return replace(step, terminated=flags[0], truncated=flags[1], info=info, resetting=resetting)
+    each(fill, (step.terminated, step.truncated))
+    return replace(step, info=step.info.each(fill))
 
 
 def filler(resetting: Flags) -> Callable[[Array], Array]:

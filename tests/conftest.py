@@ -53,7 +53,7 @@ class Cli:
         self._capsys.readouterr()
         code = cli.run(self._words(line, more))
         out, err = self._capsys.readouterr()
-        assert code == status, out + err
+        assert code == status or (status is None and code in (0, 3)), out + err
         return self._outcome(out, err)
 
     def paste(self, command, *more, **options):

@@ -100,8 +100,6 @@ def test_a_stored_config_trains_the_same_weights(run, name, released_decay):
 @pytest.mark.slow
 @each_run
 def test_a_new_checkpoint_names_none_of_our_modules(run, name, stop_at, released_decay):
-    if name in ("shop_dqn", "wide_actions"):
-        pytest.xfail("a user's Bonus is pickled whole, with the names of our classes")
     stop_at(unpack(RUNS[name])["runs"][name]["stop"])
     line = f"config={folder_of(name, 1)}/config.yaml out=again"
     saved = (run(line, status=1).folder / "checkpoint.pkl").read_bytes()

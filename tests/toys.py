@@ -6,7 +6,7 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from shaping import ShapedVecEnv, Step
-from shaping.term import Context
+from shaping.terms.base import Context
 
 
 class Corridor(gym.Env):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +22,13 @@ from experiments.training.experiment import one_thread
 from experiments.training.fitting import fitted_alone, with_matches
 from experiments.training.policies import file_player, is_policy_file
 from experiments.training.saved import SavedRun
-from experiments.training.terms import logged_terms, unpaid_names
+from experiments.training.terms import reward_spec
 from experiments.training.trained_terms import AsTrained
 from shaping import Step, Term
-from shaping.auditing.players import Misfit
-from shaping.forms import Annealed
+from shaping.policy import Misfit
 from shaping.randomness import private_randomness
-from shaping.schedule import unscheduled
-from shaping.term import set_up
+from shaping.reward.manager import RewardManager
+from shaping.reward.spec import RewardSpec, TermSpec
 
 _Plan = tuple[Evaluator, Callable[[], dict[str, Any]], dict[str, Term]]
 """An evaluator, the call that scores the policy, and the terms as training left them."""
@@ -101,20 +101,20 @@ class _Film:
 
     def __init__(self, evaluator: Evaluator, trained: dict[str, Term]) -> None:
         self._evaluator, self._trained = evaluator, trained
+        self._manager: RewardManager | None = None
         self.episode: dict[str, Any] = {"actions": [], "rewards": {"base reward": []}}
 
-    def _shown(self) -> dict[str, Term]:
-        """By their titles. An annealed bonus would show only zeros, so it is shown at its full weight."""
+    def _shown(self) -> RewardSpec:
+        """With titles for names. An annealed term would show only zeros, so it is at its full weight."""
         settings, shown = self._evaluator.settings, {}
-        for name, term in (self._trained or logged_terms(settings, self._evaluator.task)).items():
-            title = f"{name} (not paid)" if name in unpaid_names(settings) else name
-            if not self._trained:
-                shown[title] = term
-            elif isinstance(annealed := unscheduled(term), Annealed):
-                shown[f"{title} (not annealed)"] = AsTrained(annealed.term)
-            else:
-                shown[title] = AsTrained(term)
-        return shown
+        for name, entry in reward_spec(settings, self._evaluator.task).terms.items():
+            title = f"{name} (not annealed)" if entry.anneal else name
+            term = AsTrained(self._trained[name]) if name in self._trained else entry.term
+            weight = entry.scale * replace(entry, anneal=None).factor_at(settings.steps)
+            shown[title if entry.scale else f"{name} (not paid)"] = TermSpec(
+                term, weight if entry.scale else 1.0
+            )
+        return RewardSpec(shown)
 
     def __call__(self, step: Step) -> None:
         actions, rewards, settings = (
@@ -126,12 +126,15 @@ class _Film:
         try:
             with private_randomness(len(actions)):
                 if not actions:
-                    self._terms = set_up(self._shown(), self._evaluator.context(1), settings.seed)
-                    for term in self._terms.values():
-                        term.reset(step.obs, np.ones(1, bool))
-                for title, term in self._terms.items():
-                    rewards.setdefault(title, []).append(float(term(step)[0]))
+                    self._manager = RewardManager(self._shown(), self._evaluator.context(1), settings.seed)
+                    self._manager.reset(step.obs, np.ones(1, bool))
+                if self._manager is not None:
+                    self._manager.reward(step)
+                    for title, reward in zip(
+                        self._manager.terms, self._manager.last_rewards[1:, 0], strict=True
+                    ):
+                        rewards.setdefault(title, []).append(float(reward))
         except Exception as error:  # The evaluation itself needs none of the terms.
-            self._terms, self.episode["rewards"] = {}, {"base reward": rewards["base reward"]}
+            self._manager, self.episode["rewards"] = None, {"base reward": rewards["base reward"]}
             warn(f"the film leaves terms out: {error}")
         actions.append(step.action[0])

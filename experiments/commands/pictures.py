@@ -16,8 +16,8 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 from experiments.commands.reward_plots import COLOURS, RewardPlots
 from experiments.display import say
 from experiments.envs.task import Task
-from experiments.errors import SimulatorFailed
 from experiments.storage.run_folder import atomic
+from shaping.errors import SimulatorFailed
 from shaping.randomness import private_randomness
 from shaping.step import Array
 

@@ -1,6 +1,6 @@
 """The `solve` verb."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import pandas as pd
@@ -15,12 +15,13 @@ from experiments.settings.composing import Composer
 from experiments.settings.schema import Settings, checked
 from experiments.storage.run_folder import FORMAT, new_folder, require_writable, write_json
 from experiments.training.agent import checked_agent
-from experiments.training.terms import build_term
+from experiments.training.terms import term_spec
 from shaping.auditing import guidance
 from shaping.auditing.blackbox import BlackBox
 from shaping.exact.mdp import TooLarge
 from shaping.exact.prior import MAX_POLICIES
 from shaping.randomness import private_randomness
+from shaping.reward.spec import RewardSpec
 
 _SHOWN = ["name", "action", "value", "value_of_opportunity", "value_of_information", "regret"]
 
@@ -65,12 +66,10 @@ def _effects(settings: Settings) -> tuple[list[dict[str, Any]] | None, str]:
     space, actions = task.mdp.observation_space, spaces.Discrete(task.mdp.n_actions)
     context = shaping.Context(1, settings.gamma, space, actions, task.horizon, task.view)
     with private_randomness(0):
-        terms = {
-            name: build_term(name, settings, task, **{"form": "raw"} if entry.get("form") == "anneal" else {})
-            for name, entry in settings.shaping.items()
-        }
+        terms = {name: replace(term_spec(name, settings, task), anneal=None) for name in settings.shaping}
         try:
-            found = guidance.effects(task.problem, task.mdp, BlackBox(terms, context, (task, task.view)))
+            box = BlackBox(RewardSpec(terms), tuple(terms), context, (task, task.view))
+            found = guidance.effects(task.problem, task.mdp, box)
         except TooLarge as error:
             return None, (
                 f"The shaping is left out: {error}. A function of the belief can always be solved, and on "

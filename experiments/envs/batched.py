@@ -3,17 +3,20 @@
 import math
 import os
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cached_property, partial
 
-from experiments.envs.copies import Copies, Workers
-from experiments.envs.engine import Engine
+from experiments.envs.contract import seed_repeats_the_episode
 from experiments.envs.gym import headless
 from experiments.envs.making_batches import make_batch
-from experiments.envs.simulator import BatchedEngine
 from experiments.envs.users_task import UsersTask
+from experiments.envs.workers import Workers
 from experiments.errors import BadInput
 from experiments.settings.schema import Settings
 from experiments.settings.user_code import blamed_on
+from shaping.envs.engine import Engine
+from shaping.envs.group import EnvGroup
+from shaping.envs.simulator import BatchedEngine
 from shaping.randomness import private_randomness
 
 _MOST_EVALUATED, _AFFORDABLE = 256, 32
@@ -32,19 +35,19 @@ class BatchedTask(UsersTask):
                 "keys that the policy sees in env.observe"
             )
         self._variables, self._played = dict(os.environ), 1
-        self._for_checks: dict[int, Copies] = {}
+        self._for_checks: dict[int, EnvGroup] = {}
         checked = self._checked()
         observed, self.action_space = checked.spaces()
         self.horizon, self.masked = checked.call(0, "horizon"), checked.call(0, "action_masks") is not None
         self.takes_large_seeds, self.device = False, checked.call(0, "device")
         self.show(observed, observed)
 
-    def _instance(self, n: int, training: bool = False) -> Copies:
+    def _instance(self, n: int, training: bool = False) -> EnvGroup:
         if training:
-            return Copies(partial(make_batch, self.settings, n), 1)
+            return EnvGroup.of(partial(make_batch, self.settings, n), 1)
         return Workers(partial(make_batch, self.settings, n, self._variables | headless()), 1, 1)
 
-    def _checked(self) -> Copies:
+    def _checked(self) -> EnvGroup:
         """One copy, which stays open from check to check. A forked process makes its own."""
         if os.getpid() not in self._for_checks:
             self._for_checks[os.getpid()] = self._instance(1)
@@ -77,8 +80,9 @@ class BatchedTask(UsersTask):
 
     @cached_property
     def seed_decides_the_episode(self) -> bool:
-        with private_randomness(0):
-            return bool(self._checked().call(0, "seed_repeats_the_episode"))
+        with private_randomness(0), suppress(FloatingPointError):
+            return seed_repeats_the_episode(self.trial_engine())
+        return False  # Training will meet that error, and report it.
 
     def _drops_frames(self, key: str) -> bool:
         return bool(self._checked().call(0, "drops_frames", key))
@@ -100,8 +104,8 @@ class PoolTask(BatchedTask):
 
     seed_decides_the_episode = True
 
-    def _instance(self, n: int, training: bool = False) -> Copies:
-        return Copies(partial(make_batch, self.settings, n), 1)
+    def _instance(self, n: int, training: bool = False) -> EnvGroup:
+        return EnvGroup.of(partial(make_batch, self.settings, n), 1)
 
     def copies_to_evaluate(self, settings: Settings, final: bool = True) -> int:
         return envs_for(settings.eval.episodes)

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping
 from contextlib import closing, suppress
+from itertools import repeat
 from typing import Any
 from unittest import mock
 
@@ -11,17 +12,18 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.utils.env_checker import data_equivalence
 
-from experiments.envs.copies import Make
 from experiments.errors import BadInput
 from experiments.settings.user_code import blamed_on
+from shaping.envs.env import Env
+from shaping.envs.group import Make
+from shaping.envs.info import Infos, as_flag
+from shaping.envs.masks import allowed, masks_of
 from shaping.errors import ShapingError
-from shaping.info import Infos, as_flag
-from shaping.masks import allowed, masks_of
 from shaping.randomness import private_randomness
+from shaping.rollout import ACTION_SEED, random_episode
 
 _NORMALIZERS = {"NormalizeObservation": "env.normalize_obs", "NormalizeReward": "env.normalize_reward"}
 _SEEDS_TRIED, _STEPS_REPLAYED = 4, 200
-ACTION_SEED = 2**40  # No episode has it, so that random actions and the simulator draw other numbers.
 _API = "Gymnasium's interface: reset(seed=…) → obs, info; step → obs, reward, terminated, truncated, info"
 
 
@@ -103,30 +105,17 @@ def takes_large_seeds(make: Make) -> bool:
     return False
 
 
-def seed_decides_the_episode(make: Make) -> bool:
-    """Whether the first observation differs between seeds, and a seed that comes again plays the same."""
-    with closing(make()) as env, private_randomness(0), suppress(Exception):
-        starts = [copy.deepcopy(env.reset(seed=seed)[0]) for seed in range(_SEEDS_TRIED)]
-        is_first = [data_equivalence(start, starts[0], exact=True) for start in starts]
-        return not all(is_first) and seed_repeats_the_episode(env)
-    return False
+def seed_decides_the_start(env: Env) -> bool:
+    starts = [env.reset(repeat(seed)) for seed in range(_SEEDS_TRIED)]
+    return not all(data_equivalence(start, starts[0], exact=True) for start in starts)
 
 
-def seed_repeats_the_episode(env: gym.Env[Any, Any]) -> bool:
+def seed_repeats_the_episode(env: Env) -> bool:
     """It does not in a simulator that keeps state between episodes, such as its place in recorded data."""
 
     def episode() -> list[Any]:
-        actions = copy.deepcopy(env.action_space)
-        actions.seed(ACTION_SEED)
-        seen = [copy.deepcopy(env.reset(seed=0)[0])]
-        for _ in range(_STEPS_REPLAYED):
-            obs, reward, terminated, truncated, _ = env.step(
-                allowed(actions, masks_of(env), actions.sample())
-            )
-            seen.append(np.array(reward).tolist())
-            if terminated or truncated:
-                break
-        return [*seen, copy.deepcopy(obs)]
+        steps = list(random_episode(env, 0, 0, _STEPS_REPLAYED))
+        return [steps[0].obs, np.concatenate([step.base_reward for step in steps]), steps[-1].next_obs]
 
     return bool(data_equivalence(episode(), episode(), exact=True))
 

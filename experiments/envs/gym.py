@@ -4,25 +4,26 @@ import ctypes.util
 import os
 import sys
 from collections.abc import Collection, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from typing import Any
 
 import psutil
 
 from experiments.envs import contract
-from experiments.envs.copies import Copies, Workers
-from experiments.envs.engine import Engine
 from experiments.envs.making import Maker, privileged_space
 from experiments.envs.making import make as make
 from experiments.envs.sharing import Sharing, sharing_of
-from experiments.envs.simulator import SimulatorEngine
 from experiments.envs.users_task import UsersTask
+from experiments.envs.workers import Workers
 from experiments.errors import BadInput
 from experiments.settings.schema import SUCCESS, Settings
+from shaping.envs.engine import Engine
+from shaping.envs.group import EnvGroup
+from shaping.envs.masks import masks_of
+from shaping.envs.simulator import SimulatorEngine
 from shaping.exact.mdp import FiniteMDP
 from shaping.exact.tables import table_of, time_limit_of
-from shaping.masks import masks_of
 from shaping.randomness import private_randomness
 from shaping.step import Array
 
@@ -71,7 +72,7 @@ class GymTask(UsersTask):
         return Maker(self.settings, self._space, **more)
 
     def make_engine(self, n: int, reads: Collection[str] | None, training: bool) -> Engine:
-        return self._engine(Copies(self._maker(), n), n, training)
+        return self._engine(EnvGroup.of(self._maker(), n), n, training)
 
     def spread_engine(self, n: int, reads: Collection[str] | None, training: bool) -> Engine:
         """Copies that may share a simulator get a process each. One that trains alone can stay here."""
@@ -88,9 +89,9 @@ class GymTask(UsersTask):
         return self._engine(Workers(self._maker(), n, processes), n, training)
 
     def trial_engine(self) -> Engine:
-        return self.unscored(SimulatorEngine(Copies(self._maker(), 1), 1))
+        return self.unscored(SimulatorEngine(EnvGroup.of(self._maker(), 1), 1))
 
-    def _engine(self, copies: Copies, n: int, training: bool = False) -> Engine:
+    def _engine(self, copies: EnvGroup, n: int, training: bool = False) -> Engine:
         return self.scored(SimulatorEngine(copies, n, not training), training)
 
     @cached_property
@@ -111,7 +112,11 @@ class GymTask(UsersTask):
 
     @cached_property
     def seed_decides_the_episode(self) -> bool:
-        return self._is_known or contract.seed_decides_the_episode(self._maker())
+        if self._is_known:
+            return True
+        with private_randomness(0), suppress(Exception), closing(self.trial_engine()) as env:
+            return contract.seed_decides_the_start(env) and contract.seed_repeats_the_episode(env)
+        return False  # Training will meet that error, and report it.
 
     def _drops_frames(self, key: str) -> bool:
         if self._is_known and not self.settings.wrappers:
@@ -123,7 +128,8 @@ class GymTask(UsersTask):
         """A renderer that may crash, as OpenGL does with no display, gets a process of its own."""
         make = self._maker(render_mode="rgb_array") if self._draws else self._maker()
         apart = self._draws and not self._module.startswith(_PYGAME_FAMILIES)
-        return self._engine(Workers(make, 1, 1, headless()) if apart else Copies(make, 1), 1)
+        group = Workers(make, 1, 1, headless()) if apart else EnvGroup.of(make, 1)
+        return self.unscored(SimulatorEngine(group, 1))
 
     def picture_of(self, engine: Any, state: int) -> Array | None:
         world: Any = engine.envs[0].unwrapped if self._module.startswith(_PYGAME_FAMILIES) else None

@@ -12,23 +12,22 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 from experiments.envs.contract import (
-    ACTION_SEED,
     check_space,
     drops_frames,
     layers_of,
     parts_of,
     refuse_running_statistics,
-    seed_repeats_the_episode,
 )
 from experiments.envs.making import wrapped
 from experiments.envs.pool import Pool
 from experiments.errors import BadInput
 from experiments.settings.schema import Env
 from experiments.settings.user_code import blamed_on, load_function
-from shaping.batch import Batch, FirstCopy
+from shaping.envs.batch import Batch
+from shaping.envs.masks import allowed
 from shaping.errors import ShapingError
-from shaping.masks import allowed
 from shaping.randomness import seed_globals
+from shaping.rollout import ACTION_SEED
 from shaping.step import Obs
 
 _FIRST_STEPS, _STEPS_COMPARED = 5, 100
@@ -48,9 +47,6 @@ class _Hosted(Batch):
     def drops_frames(self, key: str) -> bool:
         with _first_gathered(self.envs) as env:
             return env is not None and drops_frames(env, key)
-
-    def seed_repeats_the_episode(self) -> bool:
-        return seed_repeats_the_episode(FirstCopy(self))
 
     def batch_wide_keys(self) -> set[str]:
         values: dict[str, set[bytes]] = defaultdict(set)
@@ -123,4 +119,4 @@ def _random_infos(batch: Batch) -> Iterator[Any]:
     while True:
         masks = batch.action_masks()
         actions = [allowed(space, mask, space.sample()) for mask in ([None] if masks is None else masks)]
-        yield batch.step(np.array(actions * (batch.n // len(actions))))[2].info
+        yield batch.step(np.array(actions * (batch.n // len(actions)))).info

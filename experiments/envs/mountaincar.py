@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from experiments.envs.engine import Engine, Outcome
 from experiments.envs.gym import GymTask
 from experiments.errors import BadInput
 from experiments.settings.schema import SUCCESS, Settings
+from shaping.envs.engine import Engine, Outcome
 from shaping.numba_cache import njit
 from shaping.step import Array, Floats, Obs, Step
 

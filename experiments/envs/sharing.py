@@ -9,8 +9,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from gymnasium import spaces
 
-from experiments.envs.copies import Copies, Make, Workers
-from shaping.masks import allowed
+from experiments.envs.workers import Workers
+from shaping.envs.group import EnvGroup, Make
+from shaping.envs.masks import allowed
 from shaping.randomness import private_randomness
 from shaping.step import Floats
 from shaping.user_files import is_users
@@ -25,9 +26,9 @@ _BEYOND_NOISE = 10
 def sharing_of(make: Make) -> Sharing:
     """Play must go the same beside a second instance. Play that never repeats cannot tell."""
     try:
-        with closing(Copies(make, 1)) as copies:
+        with closing(EnvGroup.of(make, 1)) as copies:
             kept = [_globals_after(copies, seed) for seed in (0, 1, 0, 1)]
-        alone, again = (_played(Copies(make, 1), 1) for _ in range(2))
+        alone, again = (_played(EnvGroup.of(make, 1), 1) for _ in range(2))
     except (Exception, SystemExit):  # Training will meet that, and report it.
         return "process"
     noise = _gap(alone, again)
@@ -36,7 +37,7 @@ def sharing_of(make: Make) -> Sharing:
         it == kept[2].get(name) != kept[1].get(name) == kept[3].get(name) for name, it in kept[0].items()
     )
     with suppress(Exception, SystemExit):
-        if not (noise or in_globals or _gap(alone, _played(Copies(make, 2), 2))):
+        if not (noise or in_globals or _gap(alone, _played(EnvGroup.of(make, 2), 2))):
             return "nothing"
     with suppress(Exception):
         # Another process has other global generators, so it is compared with itself.
@@ -46,13 +47,13 @@ def sharing_of(make: Make) -> Sharing:
     return "machine"
 
 
-def _played(copies: Copies, n: int) -> Floats:
+def _played(copies: EnvGroup, n: int) -> Floats:
     """The first copy's observations, rewards and ends under random play, a row for each step."""
     with closing(copies):
         return _play(copies, n, 0, _STEPS)
 
 
-def _play(copies: Copies, n: int, first_seed: int, steps: int) -> Floats:
+def _play(copies: EnvGroup, n: int, first_seed: int, steps: int) -> Floats:
     observed, own = copies.spaces()
     actions, rows = [copy.deepcopy(own) for _ in range(n)], list[Any]()
 
@@ -88,7 +89,7 @@ def _gap(one: Floats, other: Floats) -> float:
     return float(np.abs(np.nan_to_num(one) - np.nan_to_num(other)).max())
 
 
-def _globals_after(copies: Copies, seed: int) -> dict[tuple[str, ...], int]:
+def _globals_after(copies: EnvGroup, seed: int) -> dict[tuple[str, ...], int]:
     """A hash of each variable of the user's modules and classes, after a few steps."""
     _play(copies, 1, seed, 3 + seed)
     files = (

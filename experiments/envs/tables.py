@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from experiments.envs.engine import Engine, Outcome
 from experiments.envs.last_step import LastStep, outcomes_of, with_last_step
 from experiments.envs.problems import bayes_problem, from_file
 from experiments.envs.task import Task
 from experiments.errors import BadInput
 from experiments.settings.schema import Settings
 from shaping import Bandit, FiniteMDP, ShapingError
+from shaping.envs.engine import Engine, Outcome
 from shaping.exact import values
 from shaping.numba_cache import njit
 from shaping.step import Array, Floats, Obs, take
-from shaping.term import View
+from shaping.terms.base import View
 
 _CUT = 100  # Training cuts a Bayes-adaptive task that has no end at this step.
 _MOST_HISTORIES = 20_000

@@ -6,15 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from experiments.envs.engine import Engine, OneCopy
 from experiments.envs.sharing import Sharing
 from experiments.errors import BadInput
 from experiments.settings.roles import role_of
 from experiments.settings.schema import Settings
+from shaping.envs.engine import Engine
+from shaping.envs.info import InfoKey
 from shaping.exact.mdp import FiniteMDP
-from shaping.info import InfoKey
-from shaping.step import Array, Step
-from shaping.term import View
+from shaping.step import Array, Infos, Step
+from shaping.terms.base import View
 
 
 class Task:
@@ -110,8 +110,9 @@ class Task:
         engine.bootstrap = self.settings.time_limit == "bootstrap"
         return engine
 
-    def simulator(self) -> OneCopy:
-        return OneCopy(self.make_engine(1, None, False), self.horizon)
+    def simulator(self) -> Engine:
+        """One env, in this process if it can be."""
+        return self.make_engine(1, None, False)
 
     def trial_engine(self) -> Engine:
         """One copy, on the environment's own reward."""
@@ -136,6 +137,10 @@ class Task:
     def info_matches(self, pattern: str) -> dict[str, str]:
         """For each key that a pattern matches, what its `*` stands for, and the key as `info.KEY`."""
         raise BadInput(f"reward.terms={pattern}: the steps of env={self.settings.name} have no info")
+
+    def check_info(self) -> Callable[[Infos], None] | None:
+        """What raises where a step's `info` holds a part of the reward that no term reads."""
+        return None
 
     def objective(self) -> Callable[[Step], Any] | None:
         """What counts as the base reward, loaded afresh; None for the environment's own."""

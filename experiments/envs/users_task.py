@@ -17,15 +17,16 @@ from stable_baselines3.common.preprocessing import is_image_space
 from experiments.envs.actions import flat
 from experiments.envs.atari import without_training_aids
 from experiments.envs.contract import parts_of
-from experiments.envs.simulator import BUILTIN, Scored
 from experiments.envs.task import Task
 from experiments.errors import BadInput, RunFailed, unknown
 from experiments.settings.schema import Settings
 from experiments.settings.user_code import blamed_on, load_function
-from shaping.info import InfoKey, Infos
+from shaping.envs.info import InfoKey, Infos
+from shaping.envs.simulator import BUILTIN, Scored
 from shaping.randomness import private_randomness
+from shaping.rollout import random_steps
 from shaping.step import Array, Obs, Step
-from shaping.term import View
+from shaping.terms.base import View
 
 _SMALLEST_CNN_INPUT = 36  # Stable-Baselines3's convolutions do not fit anything smaller.
 _FIRST_STEPS, _STEPS_SEARCHED = 5, 2000
@@ -60,7 +61,7 @@ class UsersTask(Task):
             self.view = View(self.seen, partial(_visible, seen, single, flatten))
 
     def scored(self, engine: E, training: bool = False) -> E:
-        engine.check_info = self._unmatched if training and self._pattern else None
+        engine.check_info = self.check_info() if training else None
         return engine.score(self.objective(), self._success_key(), self._hidden, self.masked, training)
 
     def unscored(self, engine: E) -> E:
@@ -130,6 +131,9 @@ class UsersTask(Task):
             )
         return found
 
+    def check_info(self) -> Callable[[Infos], None] | None:
+        return self._unmatched if self._pattern else None
+
     def _unmatched(self, info: Infos) -> None:
         """A term that random play never met would go unpaid without a word."""
         for name, fn in _matches(self._pattern or "", info.names()).items():
@@ -145,7 +149,7 @@ class UsersTask(Task):
             self._seen, found = [], False
             blame = blamed_on(f"env.id={self.settings.id}", "step")
             with private_randomness(0), closing(self.trial_engine()) as engine, blame:
-                for step in islice(engine.random_steps(), _STEPS_SEARCHED):
+                for step in islice(random_steps(engine), _STEPS_SEARCHED):
                     self._seen.append(step.info.names())
                     if (found := found or is_enough(self._seen[-1])) and len(self._seen) >= _FIRST_STEPS:
                         break

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import gymnasium as gym
 
-from experiments.envs.engine import Engine
 from experiments.envs.tables import TableTask
 from experiments.envs.task import Task
 from experiments.errors import BadInput
@@ -16,20 +15,21 @@ from experiments.settings.fingerprints import source_hashes, used_files
 from experiments.settings.schema import Env, Settings
 from experiments.settings.tree import Config
 from experiments.storage.run_folder import FORMAT, write_json
-from experiments.training.terms import audited_terms
+from experiments.training.terms import reward_spec
 from shaping import ShapingError
 from shaping.auditing.report import Report
 from shaping.auditing.subject import QUICK, Subject, TimeLimit, full_budget
 from shaping.auditing.verdict import examine
+from shaping.envs.engine import Engine
 from shaping.randomness import private_randomness
-from shaping.term import NotFinite
+from shaping.terms.base import NotFinite
 
 _FLAWED_POTENTIALS = ("progress", "terminal_mismatch", "discount_mismatch", "stale_potential")
 
 
 def subject_of(settings: Settings, task: Task, levels: int = 1) -> Subject:
     return Subject(
-        task.simulator,
+        lambda: closing(task.simulator()),
         lambda n: closing(_copies(task, n)),
         lambda max_states: task.enumerate(list(range(levels)), max_states),
         settings.gamma,
@@ -51,7 +51,7 @@ def subject_of(settings: Settings, task: Task, levels: int = 1) -> Subject:
 def _copies(task: Task, n: int) -> Engine:
     """The audit applies the rule for time limits itself."""
     engine = task.spread_engine(n, None, False) if task.bears_copies() else task.make_engine(1, None, False)
-    engine.bootstrap = True
+    engine.bootstrap, engine.check_info = True, task.check_info()
     return engine
 
 
@@ -76,9 +76,9 @@ def audit_shaping(settings: Settings, task: Task, full: bool) -> Report:
     budget = full_budget(limit) if full else replace(QUICK, max_states=min(limit, QUICK.max_states))
     subject = subject_of(settings, task, settings.audit.levels if full else 1)
     with private_randomness(0):
-        terms = audited_terms(settings, task)
+        spec = reward_spec(settings, task)
         try:
-            report = examine(terms, subject, budget)
+            report = examine(spec, subject, budget)
         except NotFinite as error:
             report = Report("no_guarantee", f"{error} in the audit", complete=False)
             report.checks["form"] = False
@@ -91,8 +91,6 @@ def audit_shaping(settings: Settings, task: Task, full: bool) -> Report:
             if ours:
                 raise BadInput(f"shaping={','.join(settings.shaping) or 'none'}: {error}") from None
             raise
-    if settings.reward.floor is not None:  # What the floor adds depends on them.
-        report.terms |= {name: "black box" for name, it in report.terms.items() if it == "guaranteed"}
     if not full and report.verdict in ("changed", "no_guarantee") and not report.repair:
         report.repair = next(iter(repairs_for(report, settings)), None)
     return report

@@ -4,26 +4,27 @@ import io
 import json
 import pickle
 import zipfile
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
-import torch
 
 from experiments.settings.stored import read_record
 from experiments.storage.run_folder import atomic
 from experiments.training.agent import fit_to_budget, load_agent
 from experiments.training.experiment import Experiment
-from experiments.training.terms import unpaid_names
-from shaping import Term
-from shaping import state as term_state
+from shaping import Bonus, Term
+from shaping.pickles import Pickler, Unpickler
 from shaping.randomness import random_state, restore_random_state
+from shaping.reward.spec import TermSpec
+from shaping.terms import state as term_state
 
 NAME = "checkpoint.pkl"
 _TERMS = "terms.pkl"
-_FORMAT = 3
-_PARTS = "shaping_parts"  # What each term paid, by term, row and copy.
+_FORMAT = 4
+_PARTS = ("reward_parts", "shaping_parts")  # [parts, rows, envs], under today's name and that of format 3.
 _OF_THE_MODEL = ("device", "observation_space", "action_space")
 
 
@@ -44,7 +45,7 @@ def save(folder: Path, experiment: Experiment, position: dict[str, Any], after_f
         "position": position,
     }
     with atomic(folder / NAME) as file:
-        cloudpickle.dump(state, file)
+        Pickler(file).dump(state)
 
 
 def save_agent(folder: Path, experiment: Experiment) -> None:
@@ -56,7 +57,7 @@ def save_agent(folder: Path, experiment: Experiment) -> None:
             pickle.dump(experiment.normalizer, file)
     if experiment.trained_terms:
         with atomic(folder / _TERMS) as file:
-            cloudpickle.dump({"format": _FORMAT, "terms": _state_of(experiment.trained_terms)}, file)
+            Pickler(file).dump({"format": _FORMAT, "terms": _state_of(experiment.trained_terms)})
     with atomic(folder / "model.zip") as file:
         file.write(experiment.model_bytes())
 
@@ -77,17 +78,8 @@ def load_terms(folder: Path, terms: dict[str, Term]) -> dict[str, Term]:
     return {name: term_state.restore(terms[name], state) for name, state in saved.items()}
 
 
-class _Unpickler(pickle.Unpickler):
-    """Where there is no GPU, a GPU's tensors come to the CPU."""
-
-    def find_class(self, module: str, name: str) -> Any:
-        if (module, name) == ("torch.storage", "_load_from_bytes") and not torch.cuda.is_available():
-            return lambda data: torch.load(io.BytesIO(data), map_location="cpu", weights_only=False)
-        return super().find_class(module, name)
-
-
 def _unpickled(data: bytes) -> Any:
-    return _Unpickler(io.BytesIO(data)).load()
+    return Unpickler(io.BytesIO(data)).load()
 
 
 def _filled(buffer: Any) -> dict[str, Any] | None:
@@ -102,7 +94,7 @@ def _filled(buffer: Any) -> dict[str, Any] | None:
         if not isinstance(value, np.ndarray):
             return value
         return (
-            value[:, rows] if name == _PARTS else value[rows] if len(value) == buffer.buffer_size else value
+            value[:, rows] if name in _PARTS else value[rows] if len(value) == buffer.buffer_size else value
         )
 
     return {name: cut(name, value) for name, value in vars(buffer).items() if name not in _OF_THE_MODEL}
@@ -111,7 +103,7 @@ def _filled(buffer: Any) -> dict[str, Any] | None:
 def _refilled(empty: Any, saved: Any, name: str, size: int) -> Any:
     if isinstance(saved, dict) and isinstance(empty, dict):
         return {key: _refilled(empty.get(key), part, name, size) for key, part in saved.items()}
-    if name == _PARTS:
+    if name in _PARTS:
         empty = np.zeros((len(saved), size, saved.shape[2]))
     if not (isinstance(saved, np.ndarray) and isinstance(empty, np.ndarray)) or saved.shape == empty.shape:
         return saved
@@ -119,8 +111,25 @@ def _refilled(empty: Any, saved: Any, name: str, size: int) -> Any:
     return empty
 
 
-def _state_of(terms: dict[str, Any]) -> dict[str, Any]:
+def _state_of(terms: Mapping[str, Any]) -> dict[str, Any]:
     return {name: term_state.state_of(term) for name, term in terms.items()}
+
+
+def _without_weights(state: Any, spec: TermSpec) -> Any:
+    """Up to format 3, a term held its scale, and lay inside the terms that applied its schedules."""
+    for _ in spec.schedules:
+        state = state["term"]
+    return _without_scale(state, spec.scale or 1.0)
+
+
+def _without_scale(state: Any, scale: float) -> Any:
+    if isinstance(state, Bonus):  # A user's, which was pickled whole.
+        state.scale /= scale
+    if not (isinstance(state, dict) and "context" in state):
+        return state
+    if "center" in state:  # The running mean of `pbim`.
+        state["_mean"] /= scale
+    return {name: _without_scale(value, scale) for name, value in state.items() if name != "scale"}
 
 
 def restore(folder: Path, experiment: Experiment) -> dict[str, Any] | None:
@@ -149,22 +158,25 @@ def _restore_checkpoint(folder: Path, experiment: Experiment) -> dict[str, Any] 
         return None
     try:
         with (folder / NAME).open("rb") as file:
-            state = _Unpickler(file).load()
+            state = Unpickler(file).load()
     except (pickle.UnpicklingError, EOFError) as error:
         raise ValueError(f"{folder / NAME} is damaged ({error}): delete it to start this run again") from None
     if state["format"] > _FORMAT:
         raise ValueError(f"{folder / NAME} has format {state['format']}: upgrade shaping-lab")
     settings, stack = experiment.settings, experiment.stack
+    spec = stack.shaped.manager.spec
     if state["format"] == 1:  # It held the terms themselves.
         state["terms"] = _state_of(_unpickled(state["terms"])["terms"])
         # Those at scale 0 are now built at scale 1, to be logged. They start afresh.
-        state["terms"] = {
-            name: each for name, each in state["terms"].items() if name not in unpaid_names(settings)
-        }
+        state["terms"] = {name: saved for name, saved in state["terms"].items() if spec.terms[name].scale}
+    terms = dict(spec.terms)
     for name, saved in state["terms"].items():
-        stack.shaped.terms[name] = term_state.restore(stack.shaped.terms[name], saved)
+        saved = saved if state["format"] > 3 else _without_weights(saved, terms[name])
+        terms[name] = replace(terms[name], term=term_state.restore(terms[name].term, saved))
     for name, saved in state.get("limits", {}).items():
-        term_state.restore(stack.shaped.limits[name], saved)
+        term_state.restore(spec.constraints[name], saved)
+    stack.shaped.manager.use(replace(spec, terms=terms))
+    experiment.trained_terms = stack.shaped.terms
     for name, statistics in (state["normalizer"] or {}).items():
         setattr(stack.normalizer, name, statistics)
     model: Any = load_agent(

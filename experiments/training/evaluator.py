@@ -13,17 +13,17 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from experiments.display import warn
 from experiments.envs.contract import parts_of
-from experiments.envs.engine import Engine
 from experiments.envs.task import Task, evaluation_seeds
 from experiments.settings.schema import SUCCESS, Settings
 from experiments.training.player import Player
-from experiments.training.terms import measure_of, names_read, unscaled_terms
+from experiments.training.terms import measure_of, names_read, term_spec, unscaled_terms
 from experiments.training.trained_terms import AsTrained, bonus_in
 from shaping import Bonus, Context, Step, Term
-from shaping.auditing.search.policies import Act
+from shaping.envs.engine import Engine
 from shaping.randomness import private_randomness
+from shaping.reward.manager import RewardManager, unweighted
+from shaping.rollout import Act, rollout
 from shaping.step import Array, Flags, take_step
-from shaping.wrapper import transition
 
 _SCORES = ("base_return", "discounted_base_return", "success_rate", "success_once", "length")
 _LONGEST_EPISODE = 10_000
@@ -129,36 +129,26 @@ class Evaluator:
     def _play(self, act: Act, seeds: list[int], terms: dict[str, Term]) -> dict[str, Array]:
         """One batch of episodes. Success is NaN where the task does not say."""
         engine, n = self.engine, self.copies
-        engine.seeds = itertools.cycle(seeds)
-        obs, running = engine.reset(), np.arange(n) < len(seeds)
         sums = {name: np.zeros(n) for name in (*_SCORES, *self.task.gauges)}
         sums["success_rate"][:] = np.nan
-        onlookers = _Onlookers(terms, self.context(n))
-        before = None
-        for step in range(self._cap):
-            actions = act(obs, engine.masks())
+        term_sums = _TermSums(terms, self.context(n))
+        for number, (step, running) in enumerate(rollout(engine, act, itertools.cycle(seeds), self._cap)):
             for key in self.task.gauges:
-                sums[key] += running * obs[key]
-            outcome: Any = engine.step(actions)
-            if terms or self.watch:
-                onlookers.see(seen := transition(obs, actions, outcome, before), running)
-                if self.watch and running[0] and seeds[0] == self.seeds[0]:
-                    self.watch(take_step(seen, np.zeros(1, int)))
-            (obs, rewards, dones, moved), before = outcome, actions
-            rewards = np.where(running, rewards, 0.0)
+                sums[key] += running * step.obs[key]
+            if terms:
+                term_sums.see(step, running)
+            if self.watch and running[0] and seeds[0] == self.seeds[0]:
+                self.watch(take_step(step, np.zeros(1, int)))
+            rewards = np.where(running, step.base_reward, 0.0)
             sums["base_return"] += rewards
-            sums["discounted_base_return"] += self.settings.gamma**step * rewards
+            sums["discounted_base_return"] += self.settings.gamma**number * rewards
             sums["length"] += running
-            if (ending := running & dones).any():
-                sums["success_rate"][ending], sums["success_once"][ending] = (
-                    it[ending] for it in moved.success
-                )
-            running = running & ~dones
-            if not running.any():
-                break
-        none = np.zeros(n, bool)
-        sums["success_once"][running] = engine.successes(none, rewards, none)[1][running]
-        return sums | onlookers.sums() | {"cut": running}
+            if (ending := running & engine.done).any():
+                sums["success_rate"][ending] = engine.success[0][ending]
+                sums["success_once"][ending] = engine.success[1][ending]
+        cut, none = running & ~engine.done, np.zeros(n, bool)
+        sums["success_once"][cut] = engine.successes(none, rewards, none)[1][cut]
+        return sums | term_sums.sums() | {"cut": cut}
 
     def _with_trained(self, trained: Mapping[str, Term]) -> dict[str, Term]:
         """A user's `Bonus` may have learned, so a new instance of it would not be the term that trained."""
@@ -167,7 +157,7 @@ class Evaluator:
             key = f"terms/{name}"
             if entry["_target_"].endswith("FunctionTerm") and isinstance(terms.get(key), Bonus):
                 if name in trained and (bonus := bonus_in(trained[name])) is not None:
-                    terms[key] = AsTrained(bonus, 1 / (float(entry["scale"]) or 1.0))
+                    terms[key] = AsTrained(bonus, 1 / term_spec(name, self.settings, self.task).own_scale)
                 else:
                     del terms[key]
                     warn(f"{key} is left out of the evaluation: the run holds no trained state of it.")
@@ -185,7 +175,7 @@ class Evaluator:
         return terms
 
 
-class _Onlookers:
+class _TermSums:
     """Sums what terms would pay in one batch of episodes.
 
     They see the steps in bulk, under a random stream of their own, so that a term which draws numbers
@@ -194,6 +184,7 @@ class _Onlookers:
 
     def __init__(self, terms: dict[str, Term], context: Context) -> None:
         self._terms, self._context = terms, context
+        self._managers: dict[str, RewardManager] = {}
         self._sums = {name: np.zeros(context.n_envs) for name in terms}
         self._held: list[tuple[Step, Flags]] = []
         self._started, size = (
@@ -219,9 +210,9 @@ class _Onlookers:
         return dict(self._sums)
 
     def _add(self, name: str) -> None:
-        term = self._terms[name]
+        """Each term has a manager of its own, so that one which fails leaves the others' sums whole."""
         if not self._started:
-            term.setup(self._context)
-            term.reset(self._held[0][0].obs, np.ones(self._context.n_envs, bool))
+            self._managers[name] = unweighted({name: self._terms[name]}, self._context)
+            self._managers[name].reset(self._held[0][0].obs, np.ones(self._context.n_envs, bool))
         for step, running in self._held:
-            self._sums[name] += np.where(running, term(step), 0.0)
+            self._sums[name] += np.where(running, self._managers[name].parts(step)[1], 0.0)

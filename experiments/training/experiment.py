@@ -28,7 +28,6 @@ from experiments.training.wrappers import Stack, training_stack
 from shaping import LearnedPotential, Term
 from shaping.auditing.report import Report
 from shaping.randomness import private_randomness
-from shaping.schedule import unscheduled
 
 
 @dataclass
@@ -55,7 +54,7 @@ class Experiment:
     def connect(self) -> None:
         """Show the agent to the terms that read it."""
         stacked = self.stack.viewed.frames.repeated if self.settings.env.shows_the_past else None
-        for term in map(unscheduled, self.stack.shaped.terms.values()):
+        for term in self.stack.shaped.terms.values():
             if isinstance(term, LearnedPotential):
                 term.follow(self.model, self.settings.env.reward_scale, stacked)
 

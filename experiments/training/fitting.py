@@ -21,6 +21,7 @@ from experiments.settings.defaults import own_term
 from experiments.settings.schema import AUTO, COARSE, FITTED, Count, Settings, checked
 from experiments.settings.tree import Config, merged, nested, value_at
 from shaping.randomness import private_randomness
+from shaping.rollout import random_steps
 
 _STOCK_ROLLOUT, _STOCK_EPOCHS, _STOCK_RATE = 2048, 10, 3e-4
 _ROLLOUTS, _SHORTEST_ROLLOUT, _LONGEST_ROLLOUT = 48, 256, 2048
@@ -198,7 +199,7 @@ def _copies(task: Task, steps: int, most: float) -> int:
     if n * _EPISODES_IN_STEP * longest <= steps:
         return n
     with private_randomness(0), closing(task.trial_engine()) as engine:
-        ends = (bool(step.terminated[0] or step.truncated[0]) for step in engine.random_steps())
+        ends = (bool(step.terminated[0] or step.truncated[0]) for step in random_steps(engine))
         first = next(compress(range(1, longest), ends), longest)
         is_in_step = first == longest or first == next(compress(range(1, first + 1), ends), None)
     return _power_of_two(min(n, steps / (_EPISODES_IN_STEP * first))) if is_in_step else n

@@ -85,7 +85,7 @@ class GreedyCopies(BaseCallback):
     def _on_step(self) -> bool:
         if self._stack.viewed.overrule:
             self._skipping.skip(self._greedy.copy())
-            if (starting := self.locals["infos"].starting).any():
+            if (starting := self._stack.engine.starting).any():
                 self._take_turns(starting)
         return True
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
-from experiments.envs.engine import Engine
+from shaping.envs.engine import Engine
 from shaping.step import Flags, each
 
 _OF_A_ROLLOUT = ("observations", "actions", "values", "log_probs", "advantages", "returns", "action_masks")
@@ -67,8 +67,8 @@ class SkipResets(BaseCallback):
             row, dead = self._dead.popitem()
             real = np.random.choice(np.flatnonzero(~dead), dead.sum())
             _replace(buffer, _OF_A_REPLAY, (row, dead), (row, real))
-            if hasattr(buffer, "shaping_parts"):
-                buffer.shaping_parts[:, row, dead] = buffer.shaping_parts[:, row, real]
+            if hasattr(buffer, "reward_parts"):
+                buffer.reward_parts[:, row, dead] = buffer.reward_parts[:, row, real]
             if getattr(buffer, "n_steps", 1) > 1:  # A return over several steps must stop here.
                 going_on = dead & (buffer.dones[row] == 0)
                 buffer.dones[row, going_on] = buffer.timeouts[row, going_on] = 1

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from experiments.settings.schema import Settings
-from shaping.shaper import Shaper
+from shaping.wrappers.shaper import Shaper
 
 Rows = list[dict[str, float]]
 _LATE_PRICES, _LATE_RETURNS = 0.2, 0.1  # Shares of training.
@@ -30,7 +30,7 @@ def facts_of(rows: Rows, scores: dict[str, Any], shaped: Shaper, settings: Setti
             "price": fmean(_late(rows, f"limits/{name}/price", _LATE_PRICES) or [0.0]),  # It swings.
             **settings.limits[name].model_dump(include={"max", "min", "per"}),
         }
-    if shaped.floor is not None:
+    if settings.reward.floor is not None:
         steps = np.diff([row["env_step"] for row in rows], prepend=0)
         shares = [row.get("shaping/floor/share", 0) for row in rows]
         facts["floor_share"] = float(np.average(shares, weights=steps))

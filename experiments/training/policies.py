@@ -17,9 +17,9 @@ from experiments.settings.stored import read_stored
 from experiments.settings.user_code import load_function
 from experiments.training.frames import Frames
 from experiments.training.saved_models import opened, run_of
-from shaping.auditing.players import Misfit, player_of
-from shaping.auditing.search.policies import Act, Player
+from shaping.policy import Misfit, policy_of
 from shaping.randomness import private_randomness
+from shaping.rollout import Act, Policy, random_steps
 from shaping.step import Array, Obs
 
 _STEPS_SAMPLED, _STARTS_SAMPLED = 1000, 200
@@ -29,7 +29,7 @@ def is_policy_file(reference: str) -> bool:
     return bool(re.search(r"\.zip(\+.*)?$|(\.py|^[\w.]+):\w+$", reference)) and not Path(reference).is_dir()
 
 
-def file_player(reference: str, key: str, task: Task, greedy: bool) -> Player:
+def file_player(reference: str, key: str, task: Task, greedy: bool) -> Policy:
     """It sees what a policy that is trained here would: no privileged keys, and `env.frame_stack` frames."""
     with closing(task.simulator()) as env:
         observed, actions = env.observation_space, env.action_space
@@ -45,7 +45,7 @@ def file_player(reference: str, key: str, task: Task, greedy: bool) -> Player:
     decode = Actions(actions, rescale=True) if rescaled else None
     try:
         seen = Frames(task, observed, actions).space
-        player = player_of(policy, seen, decode.space if decode else actions, f"{key}={reference}", greedy)
+        player = policy_of(policy, seen, decode.space if decode else actions, f"{key}={reference}", greedy)
     except Misfit as error:
         raise BadInput(
             f"{error}. env.observe, env.frame_stack, env.past_actions, env.flatten_frames and env.wrappers "
@@ -69,7 +69,7 @@ def _random_play(task: Task) -> tuple[list[Obs], list[Obs], list[Obs]]:
     with private_randomness(0), closing(task.trial_engine()) as engine:
         frames = Frames(task, engine.observation_space, engine.action_space)
         before, after, is_start = list[Obs](), list[Obs](), True
-        for step in islice(engine.random_steps(), _STEPS_SAMPLED):
+        for step in islice(random_steps(engine), _STEPS_SAMPLED):
             before.append(frames.first(step.obs) if is_start else after[-1])
             frames.acted(step.action)
             after.append(frames.next(step.next_obs))

@@ -29,10 +29,10 @@ from experiments.training.checkpoint import load_terms
 from experiments.training.device import choose_device
 from experiments.training.frames import Frames
 from experiments.training.player import Player
-from experiments.training.terms import logged_terms
+from experiments.training.terms import reward_spec
 from shaping import Context, Term
 from shaping.randomness import private_randomness
-from shaping.term import set_up
+from shaping.reward.manager import RewardManager
 
 
 class SavedRun:
@@ -106,7 +106,9 @@ class SavedRun:
         context = Context(settings.n_envs, settings.gamma, *self._spaces, task.horizon, task.view)
         try:
             with private_randomness(0):
-                return load_terms(self.folder, set_up(logged_terms(settings, task), context, settings.seed))
+                return load_terms(
+                    self.folder, RewardManager(reward_spec(settings, task), context, settings.seed).terms
+                )
         except Exception as error:
             warn(f"the trained terms cannot be loaded: {error}")
             return {}

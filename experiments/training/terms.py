@@ -2,15 +2,14 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, update_wrapper
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from hydra.utils import get_class
 
 from experiments.display import warn
-from experiments.envs.simulator import BUILTIN
 from experiments.envs.task import Task
 from experiments.errors import BadInput, unknown
 from experiments.settings.files import scalar_of
@@ -27,12 +26,12 @@ from shaping import (
     Term,
     with_form,
 )
-from shaping.flawed import DiscountMismatch, Progress, TerminalMismatch
-from shaping.floor import FLOOR, Floor
-from shaping.forms import Annealed
-from shaping.info import InfoKey
-from shaping.schedule import Scheduled, unscheduled
+from shaping.envs.info import InfoKey
+from shaping.envs.simulator import BUILTIN
+from shaping.reward.spec import FLOOR, RewardSpec, TermSpec
 from shaping.step import Floats
+from shaping.terms.flawed import DiscountMismatch, Progress, TerminalMismatch
+from shaping.terms.schedule import Scheduled
 
 _REVISIONS, _SHORTEST_PERIOD = 100, 200  # Of a limit's price, under a learner that has no rollouts.
 _FORM_OPTIONS = ("form", "last", "bound", "delay", "center")
@@ -40,27 +39,19 @@ _BONUSES = ("closer", "displaced", "first_action")  # Built-in functions of a St
 _EVALUATED = (FunctionTerm, PotentialShaping, Progress, TerminalMismatch, DiscountMismatch)
 
 
-def build_terms(settings: Settings, task: Task) -> dict[str, Term]:
-    """Fresh terms, with a user's functions loaded anew."""
-    return {name: build_term(name, settings, task) for name in settings.shaping}
-
-
-def unpaid_names(settings: Settings) -> list[str]:
-    return [name for name, entry in settings.shaping.items() if entry.get("scale") == 0]
-
-
-def logged_terms(settings: Settings, task: Task) -> dict[str, Term]:
-    """As `build_terms`, but a term at scale 0 is at scale 1, to be logged and not paid."""
-    unpaid: dict[str, dict[str, Any]] = {
-        name: {"scale": 1.0, "schedule": None} for name in unpaid_names(settings)
-    }
-    return {name: build_term(name, settings, task, **unpaid.get(name, {})) for name in settings.shaping}
+def reward_spec(settings: Settings, task: Task) -> RewardSpec:
+    """With fresh terms, and a user's functions loaded anew."""
+    terms, whole = {name: term_spec(name, settings, task) for name in settings.shaping}, settings.reward
+    if whole.floor is not None and FLOOR in terms:
+        raise BadInput("shaping.floor: reward.floor is shown as a term of that name, so rename yours")
+    spec = RewardSpec(terms, whole.objective_scale, whole.floor, _constraints(settings, task))
+    return spec.ending_at(settings.steps)
 
 
 def unscaled_terms(settings: Settings, task: Task) -> dict[str, Term]:
     """The user's bonuses and the plain potentials, raw and at scale 1."""
     names = [name for name, entry in settings.shaping.items() if get_class(entry["_target_"]) in _EVALUATED]
-    return {name: build_term(name, settings, task, scale=1.0, form="raw", schedule=None) for name in names}
+    return {name: raw_term(name, settings, task) for name in names}
 
 
 def names_read(settings: Settings, task: Task) -> set[str] | None:
@@ -82,7 +73,12 @@ def _role(kind: type) -> str:
     return "bonus" if kind is FunctionTerm else "statistic" if kind is BestSoFar else "potential"
 
 
-def build_term(name: str, settings: Settings, task: Task, **changes: Any) -> Term:
+def raw_term(name: str, settings: Settings, task: Task) -> Term:
+    """At scale 1, and in no form."""
+    return term_spec(name, settings, task, form="raw").term
+
+
+def term_spec(name: str, settings: Settings, task: Task, **changes: Any) -> TermSpec:
     """`changes` replace those of the term's settings that it has."""
     key = f"shaping.{name}"
     entry = {option: changes.get(option, value) for option, value in settings.shaping[name].items()}
@@ -104,12 +100,18 @@ def build_term(name: str, settings: Settings, task: Task, **changes: Any) -> Ter
         raise BadInput(f"{key}.args are for a function or a class of your own, named as file.py:name")
     try:
         entry = checked_arguments(kind, entry, key, {"fn": Any})
+        scale, own_scale = entry["scale"], 1.0
+        if scale and form.get("form") == "bampf":  # It is not linear in its scale.
+            scale, own_scale = 1.0, scale
+        entry["scale"] = own_scale
         if kind is FunctionTerm:
             term = _bonus(entry["fn"], args, key, entry["scale"])
         else:
             term = kind(**entry | ({"fn": _with_args(entry["fn"], args, key)} if entry.get("fn") else {}))
         term = with_form(term, **form) if form else term
-        return term if schedule is None else Scheduled(term, _points(schedule))
+        term = term if schedule is None else Scheduled(term, _points(schedule))
+        spec = TermSpec.of(term, scale, own_scale)
+        return spec if scale else replace(spec, schedule=None)
     except ShapingError as error:
         raise BadInput(f"{key}.{error}") from None
 
@@ -143,7 +145,7 @@ def measure_of(name: str, settings: Settings, task: Task) -> Term:
     return _bonus(_function(f"{key}.fn", bound.fn, "bonus", task), bound.args, key, 1.0)
 
 
-def build_limits(settings: Settings, task: Task) -> dict[str, Limit]:
+def _constraints(settings: Settings, task: Task) -> dict[str, Limit]:
     """PPO's prices change between its rollouts."""
     every, length = max(_SHORTEST_PERIOD, settings.steps // _REVISIONS), settings.agent.get("n_steps", 2048)
     if settings.limits and settings.agent["name"].endswith("ppo") and length != AUTO:
@@ -155,31 +157,6 @@ def build_limits(settings: Settings, task: Task) -> dict[str, Limit]:
         except ShapingError as error:
             raise BadInput(f"limits.{name} {error}") from None
     return limits
-
-
-def ending_with_training(terms: dict[str, Term], settings: Settings) -> dict[str, Term]:
-    for term in terms.values():
-        if isinstance(term, Scheduled):
-            term.end_at(settings.steps)
-    return terms
-
-
-def audited_terms(settings: Settings, task: Task) -> dict[str, Term]:
-    """All by which the reward differs from the objective. A limit is part of the task, and is left out."""
-    terms, reward = ending_with_training(build_terms(settings, task), settings), settings.reward
-    lasting = (
-        it
-        for name, it in terms.items()
-        if name not in unpaid_names(settings) and getattr(it, "until", None) is None
-    )
-    are_safe = all(isinstance(unscheduled(term), PotentialShaping | Annealed) for term in lasting)
-    if reward.floor is not None:
-        if FLOOR in terms:
-            raise BadInput("shaping.floor: reward.floor is shown as a term of that name, so rename yours")
-        terms[FLOOR] = Floor(build_terms(settings, task), reward.objective_scale, reward.floor)
-    if reward.objective_scale != 1 and not (reward.objective_scale and are_safe and reward.floor is None):
-        terms["reward.objective_scale"] = FunctionTerm(attrgetter("base_reward"), reward.objective_scale - 1)
-    return terms
 
 
 def _builtin(settings: Settings) -> Callable[[Step], Floats]:

@@ -14,16 +14,17 @@ from experiments.envs.task import Task
 from experiments.errors import BadInput
 from experiments.settings.schema import Settings
 from experiments.settings.user_code import blamed_on
-from experiments.training.terms import build_term, measure_of
+from experiments.training.terms import measure_of, raw_term
 from shaping import Context, FunctionTerm, ShapingError, Step, Term
 from shaping.randomness import private_randomness
+from shaping.rollout import random_steps
 from shaping.step import copy_step, take_step
-from shaping.term import one_each
+from shaping.terms.base import one_each
 
 
 def try_functions(settings: Settings, task: Task) -> None:
     checks: dict[tuple[str, str], Callable[[], Term]] = {
-        (f"shaping.{name}.{option}", entry[option]): partial(build_term, name, settings, task, form="raw")
+        (f"shaping.{name}.{option}", entry[option]): partial(raw_term, name, settings, task)
         for name, entry in settings.shaping.items()
         for option in ("fn", "potential")
         if re.search(r":|^info\.", str(entry.get(option)))
@@ -61,7 +62,7 @@ def try_functions(settings: Settings, task: Task) -> None:
 def _one_step(task: Task) -> tuple[Step, Any, Any]:
     """With the environment's own reward, since the objective has yet to be tried."""
     with closing(task.trial_engine()) as engine:
-        return next(engine.random_steps()), engine.observation_space, engine.action_space
+        return next(random_steps(engine)), engine.observation_space, engine.action_space
 
 
 def _advice(reference: str, observed: Any) -> str:

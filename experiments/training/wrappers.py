@@ -12,15 +12,16 @@ from stable_baselines3.common.vec_env import (
 )
 
 from experiments.envs.actions import Actions
-from experiments.envs.engine import Engine
 from experiments.envs.task import Task
 from experiments.errors import BadInput
 from experiments.settings.schema import Settings
 from experiments.training.device import choose_device
 from experiments.training.frames import Frames
 from experiments.training.normalizer import normalizer_for
-from experiments.training.terms import build_limits, logged_terms, names_read, unpaid_names
+from experiments.training.terms import names_read, reward_spec
 from shaping import ShapedVecEnv, ShapingError
+from shaping.envs.engine import Engine
+from shaping.envs.sb3 import AsVecEnv
 from shaping.step import Array, Obs
 
 
@@ -69,23 +70,27 @@ class Stack:
 
 
 def training_stack(settings: Settings, task: Task) -> Stack:
-    terms, seeds = logged_terms(settings, task), task.training_seeds(settings)
-    limits = build_limits(settings, task)
-    if not (settings.reward.objective_scale or terms.keys() - unpaid_names(settings)):
+    spec, seeds = reward_spec(settings, task), task.training_seeds(settings)
+    if not (spec.objective_scale or any(spec.scales.values())):
         raise BadInput("reward.objective_scale=0, and no term is paid: select one, or set it to 1")
     engine = task.engine(settings.n_envs, seeds, names_read(settings, task), training=True)
     device = choose_device(settings, task.view.space if task.view else engine.observation_space, task.device)
-    options: dict[str, Any] = {"horizon": task.horizon, "view": task.view, "unpaid": unpaid_names(settings)}
-    options |= {
-        "objective_scale": settings.reward.objective_scale,
-        "floor": settings.reward.floor,
-        "limits": limits,
-    }
     try:
-        shaped = ShapedVecEnv(engine, terms, settings.gamma, seed=settings.seed, device=device, **options)
+        shaped = ShapedVecEnv(
+            AsVecEnv(engine, engine.masked),
+            spec.terms,
+            settings.gamma,
+            seed=settings.seed,
+            device=device,
+            horizon=task.horizon,
+            view=task.view,
+            objective_scale=spec.objective_scale,
+            floor=spec.floor,
+            limits=spec.constraints,
+        )
     except (ShapingError, MemoryError, RuntimeError) as error:  # Torch lacks memory with a RuntimeError.
         engine.close()
-        raise BadInput(f"shaping={','.join(terms)}: {' '.join(str(error).split())}") from None
+        raise BadInput(f"shaping={','.join(spec.terms)}: {' '.join(str(error).split())}") from None
     viewed = PolicyView(shaped, task)
     normalizer = normalizer_for(viewed, settings)
     return Stack(engine, shaped, viewed, normalizer, normalizer or viewed, device)

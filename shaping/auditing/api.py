@@ -3,26 +3,30 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing, nullcontext
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Literal, get_args
 
 import gymnasium as gym
 
 from shaping.auditing.blackbox import holds_environment
-from shaping.auditing.copies import Gathered, OfBatch, Scored, copies_of
-from shaping.auditing.players import player_of
 from shaping.auditing.report import Report
 from shaping.auditing.search.entry import Effort, add_search, copies_for
 from shaping.auditing.search.policies import ACTION_SPACES
-from shaping.auditing.search.reward import Reward, scale_of
 from shaping.auditing.subject import Subject, TimeLimit, full_budget
+from shaping.auditing.users_env import of_batch, of_single
 from shaping.auditing.verdict import examine
-from shaping.batch import Batch, FirstCopy
+from shaping.envs.batch import Batch
+from shaping.envs.env import FirstEnv
+from shaping.envs.info import InfoKey
 from shaping.exact.bamdp import BayesAdaptive
 from shaping.exact.mdp import MAX_STATES, FiniteMDP
 from shaping.exact.tables import TableEnv, is_plain, table_of, time_limit_of, wrappers_of
-from shaping.info import InfoKey
-from shaping.term import FunctionTerm, ShapingError, Term, TermLike, as_term, require
+from shaping.history import OfTerm
+from shaping.policy import policy_of
+from shaping.reward.spec import RewardSpec, TermSpec
+from shaping.terms.base import FunctionTerm, ShapingError, Term, TermLike, as_term, has_user_class, require
+from shaping.terms.potential import PotentialShaping
 
 _REWARD_WRAPPERS = (gym.wrappers.NormalizeReward, gym.wrappers.ClipReward)
 _KINDS = (
@@ -77,15 +81,15 @@ def audit(
     named = {
         name: _term(it) for name, it in (terms if isinstance(terms, Mapping) else {"term": terms}).items()
     }
+    reward = RewardSpec({name: _with_own_scale(TermSpec.of(term)) for name, term in named.items()})
     with ExitStack() as made:
         subject = _subject(env, named, gamma, time_limit, objective, max_states, steps, made)
         with subject.open() as simulator:
             spaces = simulator.observation_space, simulator.action_space
         players = {
-            name: player_of(it, *spaces, f"policies[{name!r}]") for name, it in (policies or {}).items()
+            name: policy_of(it, *spaces, f"policies[{name!r}]") for name, it in (policies or {}).items()
         }
-        report = examine(named, subject, full_budget(max_states))
-        reward = Reward(named, {name: scale_of(term) for name, term in named.items()})
+        report = examine(reward, subject, full_budget(max_states))
         if steps != 0 or players or isinstance(spaces[1], ACTION_SPACES):
             add_search(report, reward, subject, Effort(steps, seed, players, max_states=max_states))
     for layer in wrappers_of(env) if isinstance(env, gym.Env) else ():
@@ -102,6 +106,26 @@ def _term(term: TermLike | str) -> Term:
     return FunctionTerm(InfoKey(term.removeprefix("info.")))
 
 
+def _with_own_scale(spec: TermSpec) -> TermSpec:
+    """A repair is given in the scales that the user wrote. Of a user's class, a 0 there may not last."""
+    own_scale = getattr(spec.term, "scale", 1.0)
+    if not has_user_class(spec.term) and _is_off(spec.term):
+        return replace(spec, scale=0.0)
+    return replace(spec, own_scale=float(own_scale) if isinstance(own_scale, Real) and own_scale else 1.0)
+
+
+def _is_off(part: Any) -> bool:
+    """Whether it has the scale 0, in whatever form."""
+    inner = (
+        part.potential
+        if isinstance(part, PotentialShaping)
+        else part.term
+        if isinstance(part, OfTerm)
+        else None
+    )
+    return getattr(part, "scale", None) == 0 or (inner is not None and _is_off(inner))
+
+
 def _subject(
     env: Any,
     terms: Mapping[str, Term],
@@ -116,10 +140,10 @@ def _subject(
     if callable(env) and not isinstance(env, gym.Env):
         n = copies_for(_GUESSED_STEPS if steps is None else steps, _GUESSED_LENGTH)
         batch = made.enter_context(closing(Batch(env(n), n)))
-        first = FirstCopy(scored := Scored(batch, score))
+        envs = of_batch(batch, score)
         return Subject(
-            lambda: nullcontext(first),
-            lambda n: nullcontext(OfBatch(scored)),
+            lambda: nullcontext(FirstEnv(envs)),
+            lambda n: nullcontext(envs),
             lambda limit: (),
             gamma,
             time_limit,
@@ -131,7 +155,7 @@ def _subject(
         raise ShapingError(f"env must be {_KINDS}, not {type(env).__name__}")
     task = env.enumerate(max_states) if isinstance(env, BayesAdaptive) else env
     own = TableEnv(task) if isinstance(task, FiniteMDP) else task
-    simulator = FirstCopy(Scored(Gathered([own]), score)) if score else own
+    simulator = of_single(own, 1, score)
     shared = (*wrappers_of(own), own.unwrapped)
     is_held = holds_environment(terms, shared)
 
@@ -143,7 +167,7 @@ def _subject(
 
     return Subject(
         lambda: nullcontext(simulator),
-        lambda n: nullcontext(OfBatch(Scored(copies_of(own, 1 if is_held else n), score))),
+        lambda n: nullcontext(of_single(own, 1 if is_held else n, score)),
         levels,
         gamma,
         time_limit,

@@ -5,7 +5,8 @@ import hashlib
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -13,9 +14,14 @@ import cloudpickle
 import gymnasium as gym
 import numpy as np
 
+from shaping.reward.manager import RewardManager
+from shaping.reward.spec import FLOOR, RewardSpec
+from shaping.reward.weights import Weights
 from shaping.step import Flags, Floats, Obs, Step
-from shaping.term import Component, Context, NotFinite, ShapingError, Term, one_each, set_up
+from shaping.terms.base import Component, Context, NotFinite, ShapingError, Term
 
+OBJECTIVE_SCALE = "reward.objective_scale"
+"""What a scale on the objective adds is audited as a term of this name."""
 _NEVER_LIVE = (Component, gym.Env, ModuleType, FunctionType, np.ufunc, int, float, str, type(None))
 
 
@@ -25,16 +31,6 @@ class TermFailed(ShapingError):
 
 class ReadsInfo(Exception):
     """A term looked at `info` or at the action before, of which a table knows nothing."""
-
-
-@contextmanager
-def _blaming(name: str, size: int) -> Iterator[None]:
-    try:
-        yield
-    except ReadsInfo:
-        raise
-    except Exception as error:
-        raise TermFailed(f"on a batch of {size}, {name!r} raised {type(error).__name__}: {error}") from error
 
 
 class _MemoryPickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -47,37 +43,66 @@ class _MemoryPickler(cloudpickle.Pickler):  # type: ignore[misc]
         return (tuple, ()) if isinstance(value, gym.Env | gym.Space) else super().reducer_override(value)
 
 
-@dataclass
-class Sum:
-    """Terms that are set up, and their total."""
+class Trial:
+    """A fresh instance of a black box. A term's error is raised again with its name."""
 
-    terms: dict[str, Term]
-    paid: set[str] = field(default_factory=set)
-    """The terms that have given anything but 0."""
+    def __init__(self, manager: RewardManager, box: "BlackBox") -> None:
+        self.manager, self._names, self._weights = manager, box.names, box.weights
+        self.nonzero: set[str] = set()
+        """The names that have added anything but 0."""
+
+    @contextmanager
+    def _blaming(self) -> Iterator[None]:
+        try:
+            yield
+        except (ReadsInfo, NotFinite):
+            raise
+        except Exception as error:
+            raise TermFailed(
+                f"on a batch of {self.manager.num_envs}, {self.manager.calling!r} raised "
+                f"{type(error).__name__}: {error}"
+            ) from error
 
     def reset(self, obs: Obs, starting: Flags) -> None:
-        for name, term in self.terms.items():
-            with _blaming(name, len(starting)):
-                term.reset(obs, starting)
+        with self._blaming():
+            self.manager.reset(obs, starting)
 
-    def each(self, step: Step) -> Floats:
-        """A row of rewards for each term."""
-        rewards = np.empty((len(self.terms), len(step.action)))
-        for row, (name, term) in zip(rewards, self.terms.items(), strict=True):
-            with _blaming(name, len(row)):
-                row[:] = one_each(term(step), len(row), term)
-            if not np.isfinite(row).all():
-                raise NotFinite(f"shaping term {name!r} gave a reward of {row[~np.isfinite(row)][0]}")
-            if name not in self.paid and row.any():
-                self.paid.add(name)
-        return rewards
+    def parts(self, step: Step) -> Floats:
+        """Unweighted, [objective + terms + constraints, num_envs]."""
+        with self._blaming():
+            return self._finite(self.manager.parts(step))
+
+    def reward(self, step: Step) -> Floats:
+        """As in training."""
+        with self._blaming():
+            reward = self.manager.reward(step)
+        self._finite(self.manager.last_parts)
+        return reward
+
+    def _finite(self, parts: Floats) -> Floats:
+        if not np.isfinite(parts[1:]).all():
+            row, env_id = np.argwhere(~np.isfinite(parts[1:]))[0]
+            name = [*self.manager.terms, *self.manager.constraints][row]
+            raise NotFinite(f"shaping term {name!r} gave a reward of {parts[1 + row, env_id]}")
+        return parts
 
     def __call__(self, step: Step) -> Floats:
-        return np.asarray(self.each(step).sum(axis=0))
+        """The sum of what the box's `names` add to the base reward."""
+        parts, weights = self.parts(step), self._weights
+        objective, *terms = weights.weighted(parts)
+        added = {OBJECTIVE_SCALE: objective - parts[0], FLOOR: weights.added_by_floor(parts)}
+        added |= zip(self.manager.terms, terms, strict=True)
+        self.nonzero |= {name for name in self._names if added[name].any()}
+        return sum((added[name] for name in self._names), np.zeros(len(objective)))
+
+    def potentials(self) -> dict[str, Floats]:
+        return {
+            name: phi for name, phi in self.manager.potentials(self._weights).items() if name in self._names
+        }
 
     def memory(self) -> bytes | None:
         """A digest of all that the terms hold, their functions' globals too. None if it cannot be read."""
-        return _digest(self.terms)
+        return _digest(self.manager.terms)
 
 
 def holds_environment(terms: Mapping[str, Term], shared: Iterable[object]) -> bool:
@@ -91,20 +116,35 @@ def holds_environment(terms: Mapping[str, Term], shared: Iterable[object]) -> bo
 
 @dataclass(frozen=True)
 class BlackBox:
-    """Terms that are never called themselves, and the task that they are to be used on."""
+    """Some of a reward at its final weights, and the task that it is for. Only copies of it are called."""
 
-    terms: Mapping[str, Term]
+    spec: RewardSpec
+    names: tuple[str, ...]
+    """Of terms, of the floor, or `OBJECTIVE_SCALE`."""
     context: Context
     shared: tuple[object, ...] = ()
     """Objects that the copies refer to as they are."""
 
+    @cached_property
+    def _needed(self) -> RewardSpec:
+        """What the floor adds depends on all the terms."""
+        has_floor = self.spec.floor is not None and FLOOR in self.names
+        return self.spec if has_floor else replace(self.spec.only(self.names), floor=None)
+
+    @property
+    def terms(self) -> dict[str, Term]:
+        return {name: entry.term for name, entry in self._needed.terms.items()}
+
+    @property
+    def weights(self) -> Weights:
+        return self._needed.final_weights
+
     def copy_of(self, terms: Any) -> Any:
         return copy.deepcopy(terms, {id(each): each for each in self.shared})
 
-    def fresh(self, n_envs: int, seed: int = 0) -> Sum:
-        return Sum(
-            set_up(self.copy_of(dict(self.terms)), replace(self.context, n_envs=n_envs, settled=True), seed)
-        )
+    def fresh(self, n_envs: int, seed: int = 0) -> Trial:
+        spec = self.copy_of(self._needed.at(self.weights))
+        return Trial(RewardManager(spec, replace(self.context, n_envs=n_envs, settled=True), seed), self)
 
 
 def live_parts(

@@ -72,10 +72,10 @@ def _add_blame(report: Report, box: BlackBox, levels: Sequence[Solved], unfolded
     worst, found = max(range(len(levels)), key=lambda index: levels[index].regret), report.witness or {}
     report.safe_scale, report.regret_share = blame.safe_scale(levels), blame.regret_share(levels[worst])
     report.solved = None if unfolded else levels[worst]
-    found["factors"] = dict.fromkeys(box.terms, report.safe_scale or 0.0)
-    gains = dict.fromkeys(box.terms, float(len(box.terms) == 1))
-    if len(box.terms) > 1 and not unfolded:
-        alone = {name: replace(box, terms={name: term}) for name, term in box.terms.items()}
+    found["factors"] = dict.fromkeys(box.names, report.safe_scale or 0.0)
+    gains = dict.fromkeys(box.names, float(len(box.names) == 1))
+    if len(box.names) > 1 and not unfolded:
+        alone = {name: replace(box, names=(name,)) for name in box.names}
         parts: Any = [
             {name: tabulate(it, each.mdp, each.rule) for name, it in alone.items()} for each in levels
         ]

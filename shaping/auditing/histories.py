@@ -8,7 +8,7 @@ from dataclasses import replace
 import cloudpickle
 import numpy as np
 
-from shaping.auditing.blackbox import BlackBox, Sum
+from shaping.auditing.blackbox import BlackBox, Trial
 from shaping.auditing.tabulate import Payments, transitions
 from shaping.exact.mdp import FiniteMDP, TooLarge
 from shaping.randomness import random_state
@@ -18,10 +18,10 @@ from shaping.step import take
 def unfold(box: BlackBox, mdp: FiniteMDP, max_calls: int) -> tuple[FiniteMDP, Payments]:
     """An MDP over pairs of a state and the term's memory, for one episode of a term that starts fresh."""
     numbers: dict[tuple[int, bytes], int] = {}
-    waiting: deque[tuple[int, int, Sum]] = deque()
+    waiting: deque[tuple[int, int, Trial]] = deque()
 
-    def number(state: int, terms: Sum, ended: bool) -> int:
-        key = state, b"" if ended else _fingerprint(terms.terms)
+    def number(state: int, terms: Trial, ended: bool) -> int:
+        key = state, b"" if ended else _fingerprint(terms.manager.terms)
         if key not in numbers:
             numbers[key] = len(numbers)
             if not ended:
@@ -44,7 +44,7 @@ def unfold(box: BlackBox, mdp: FiniteMDP, max_calls: int) -> tuple[FiniteMDP, Pa
             terms = copy.deepcopy(before)
             step = transitions(mdp, np.array([row]), mdp.reward[[row]], mdp.terminated[[row]])
             paid.append(terms(step)[0])
-            paying |= terms.paid
+            paying |= terms.nonzero
             after = number(mdp.next_state[row], terms, mdp.terminated[row])
             rows.append(
                 (node, step.action[0], mdp.probability[row], after, mdp.reward[row], mdp.terminated[row])
@@ -63,7 +63,7 @@ def unfold(box: BlackBox, mdp: FiniteMDP, max_calls: int) -> tuple[FiniteMDP, Pa
         state_names=names,
         action_names=mdp.action_names,
     )
-    silent = tuple(name for name in box.terms if name not in paying)
+    silent = tuple(name for name in box.names if name not in paying)
     return unfolded, Payments(np.array(paid), np.array(paid), np.zeros(0, int), np.zeros((1, 0)), silent)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from shaping.auditing.blackbox import BlackBox
 from shaping.auditing.probes import Probe
 from shaping.auditing.report import Report, weakest
-from shaping.potential import PotentialShaping, StatePotential
 from shaping.step import Floats
+from shaping.terms.potential import PotentialShaping, StatePotential
 
 _DWARFS = 100
 

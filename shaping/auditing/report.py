@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 from pandas import DataFrame
 
 from shaping.auditing import wording
-from shaping.term import Verdict
+from shaping.terms.base import Verdict
 
 if TYPE_CHECKING:
     from shaping.auditing.optimum import Solved

@@ -13,21 +13,21 @@ from shaping.auditing.report import Report
 from shaping.auditing.subject import TimeLimit
 from shaping.auditing.witness import spell
 from shaping.step import Floats
-from shaping.term import ShapingError
+from shaping.terms.base import ShapingError
 
 _NEGLIGIBLE = 1e-4
 _ROUNDING = 1e-5
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Sample:
     """Probes from one start, with what each was paid."""
 
     probes: Sequence[Probe]
     rewards: Sequence[Floats]
 
     @classmethod
-    def of(cls, probes: Sequence[Probe], ending: Ending, length: int | None = None) -> "_Trial":
+    def of(cls, probes: Sequence[Probe], ending: Ending, length: int | None = None) -> "_Sample":
         return cls(probes, [probe.paid[ending][:length] for probe in probes])
 
     def sums(self, gamma: float) -> Floats:
@@ -64,7 +64,7 @@ def _refute(box: BlackBox, probes: Sequence[Probe], time_limit: TimeLimit) -> Re
                 "It balances only at termination, and a cut by the time limit never gets there."
             )
         return report
-    whole = _Trial(ended.probes[: len(probes)], ended.rewards[: len(probes)])
+    whole = _Sample(ended.probes[: len(probes)], ended.rewards[: len(probes)])
     report = _refuted(whole if whole.differs(gamma) else ended, gamma)
     if reason := for_lasting(np.concatenate([rewards[:-1] for rewards in ended.rewards])):
         report.check(False, None, None)
@@ -81,7 +81,7 @@ def _refute(box: BlackBox, probes: Sequence[Probe], time_limit: TimeLimit) -> Re
     return report
 
 
-def _terminated(box: BlackBox, probes: Sequence[Probe], time_limit: TimeLimit) -> _Trial:
+def _terminated(box: BlackBox, probes: Sequence[Probe], time_limit: TimeLimit) -> _Sample:
     """Whole episodes, and short ones in which the last potential is not yet discounted away."""
     lengths = {len(probe) for probe in probes}
     at_the_limit = time_limit != "bootstrap" and lengths == {box.context.horizon}
@@ -89,7 +89,7 @@ def _terminated(box: BlackBox, probes: Sequence[Probe], time_limit: TimeLimit) -
     # Under a fixed horizon, terminal potentials need only be equal, and a shorter episode cannot happen.
     fixed = ends and len(lengths) == 1 and box.context.gamma ** max(lengths) > 10 * _NEGLIGIBLE
     short = [] if fixed else [probe.first(box, SHORT) for probe in probes if len(probe) > SHORT]
-    return _Trial.of([*probes, *short], "terminated")
+    return _Sample.of([*probes, *short], "terminated")
 
 
 def _drift(box: BlackBox, probes: Sequence[Probe]) -> Report | None:
@@ -98,7 +98,7 @@ def _drift(box: BlackBox, probes: Sequence[Probe]) -> Report | None:
     if gamma == 1 or len(running) < 2:
         return None
     length = min(len(probe) for probe in running)
-    trial = _Trial.of(running, "open", length)
+    trial = _Sample.of(running, "open", length)
     tail = 2 * gamma**length * max(length, 1 / (1 - gamma))
     return _refuted(trial, gamma) if trial.differs(gamma, tail) else None
 
@@ -111,7 +111,7 @@ def _balances_on_a_round_trip(box: BlackBox, probes: Sequence[Probe]) -> bool:
     heads = [probe.head[:SHORT] for probe in probes if len(probe) > SHORT]
     trips = [[*head, replace(head[-1], obs=head[-1].next_obs, next_obs=head[0].obs)] for head in heads]
     try:
-        trial = _Trial.of([replay(box, steps, probes[0].seed) for steps in trips], "open")
+        trial = _Sample.of([replay(box, steps, probes[0].seed) for steps in trips], "open")
     except ShapingError:
         return False
     return len(trips) > 1 and trial.size() > 0 and not trial.differs(box.context.gamma)
@@ -119,7 +119,7 @@ def _balances_on_a_round_trip(box: BlackBox, probes: Sequence[Probe]) -> bool:
 
 def at_a_cut(box: BlackBox, probes: Sequence[Probe]) -> Report | None:
     """The evidence against a debt that a time limit never collects."""
-    trial = _Trial.of(probes, "truncated")
+    trial = _Sample.of(probes, "truncated")
     return _refuted(trial, box.context.gamma) if trial.differs(box.context.gamma) else None
 
 
@@ -133,7 +133,7 @@ def reads_the_cut(box: BlackBox, probes: Iterable[Probe]) -> bool:
     return False
 
 
-def _other_discount(trial: _Trial) -> float | None:
+def _other_discount(trial: _Sample) -> float | None:
     from scipy.optimize import minimize_scalar  # It is slow to load, and an exact audit does without it.
 
     def spread(discount: float) -> float:
@@ -147,7 +147,7 @@ def _other_discount(trial: _Trial) -> float | None:
     return discount if informative and not trial.differs(discount) else None
 
 
-def _refuted(trial: _Trial, gamma: float) -> Report:
+def _refuted(trial: _Sample, gamma: float) -> Report:
     sums = trial.sums(gamma)
     trajectories = [
         {

@@ -1,16 +1,15 @@
 """The task as the learner is given it, and how much work an audit may spend on it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Literal, TypeAlias
 
-import gymnasium as gym
-
+from shaping.envs.env import Env
 from shaping.exact.mdp import FiniteMDP
 from shaping.exact.values import always_ends, horizon_to_solve
-from shaping.term import View
+from shaping.terms.base import View
 
 TimeLimit: TypeAlias = Literal["bootstrap", "terminate", "truncate"]
 """What happens at a time limit.
@@ -57,27 +56,14 @@ class Rule:
         return self.horizon is None or self.time_limit == "bootstrap"
 
 
-class Copies(Protocol):
-    """A batch that resets its copies as they end, and whose `step` gives `Outcomes`. Cuts are `truncated`."""
-
-    num_envs: int
-    observation_space: gym.Space[Any]
-    action_space: gym.Space[Any]
-    seeds: Iterator[int]
-
-    def reset(self) -> Any: ...
-    def step(self, actions: Any) -> Any: ...
-    def masks(self) -> Any: ...
-
-
 @dataclass(frozen=True)
 class Subject:
     """A task, as an audit needs it."""
 
-    open: Callable[[], AbstractContextManager[gym.Env[Any, Any]]]
-    """Gives the simulator. It is never open twice at once, nor while `levels` is read."""
-    copies: Callable[[int], AbstractContextManager[Copies]]
-    """Gives about so many copies of it, or one where there can be no more."""
+    open: Callable[[], AbstractContextManager[Env]]
+    """Gives a single env. It is never open twice at once, nor while `levels` is read."""
+    open_many: Callable[[int], AbstractContextManager[Env]]
+    """Gives about so many envs, or one where there can be no more."""
     levels: Callable[[int], Iterable[FiniteMDP]]
     """Given a limit on states: the task written out, if that can be done."""
     gamma: float

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from shaping.auditing.blackbox import BlackBox, ReadsInfo, Sum
+from shaping.auditing.blackbox import BlackBox, ReadsInfo, Trial
 from shaping.auditing.subject import Rule
 from shaping.exact.mdp import FiniteMDP
 from shaping.step import Array, Flags, Floats, Infos, Step, take
@@ -140,7 +140,7 @@ def tabulate(box: BlackBox, mdp: FiniteMDP, rule: Rule) -> Payments | None:
             return None
         call(sample, first)
         builds_up = held != call.terms.memory()
-    silent = tuple(name for name in box.terms if name not in call.terms.paid)
+    silent = tuple(name for name in box.names if name not in call.terms.nonzero)
     payments = Payments(usual, last, clocked, by_step, silent, builds_up or call.carries_over)
     return payments if _holds_in_episodes(box.fresh(_WALKERS), mdp, rule, payments) else None
 
@@ -160,7 +160,7 @@ def _ending(rule: Rule) -> str:
     return "terminated" if rule.time_limit == "terminate" else "truncated"
 
 
-def _holds_in_episodes(terms: Sum, mdp: FiniteMDP, rule: Rule, payments: Payments) -> bool:
+def _holds_in_episodes(terms: Trial, mdp: FiniteMDP, rule: Rule, payments: Payments) -> bool:
     """Whether whole episodes are paid what the table says: state may build up within them."""
     rng, size, horizon = np.random.default_rng(0), np.abs(payments.usual).max(), rule.horizon
     states, clocks = np.zeros((2, _WALKERS), dtype=np.int64)

@@ -1,27 +1,25 @@
 """From terms and a task to a verdict: by construction, then by exact solution, then by rollouts."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 from shaping.auditing import exact, rollouts
-from shaping.auditing.blackbox import BlackBox, ReadsInfo, holds_environment, live_parts
+from shaping.auditing.blackbox import OBJECTIVE_SCALE, BlackBox, ReadsInfo, holds_environment, live_parts
 from shaping.auditing.histories import unfold
 from shaping.auditing.optimum import Solved, require_solvable, solve_both
-from shaping.auditing.probes import SHORT, Probe, follows_the_simulator, play, random_steps
+from shaping.auditing.probes import SHORT, Probe, follows_the_simulator, play
 from shaping.auditing.remarks import add_remarks, explain_checks
 from shaping.auditing.report import LOST_LAST, Report, weakest
 from shaping.auditing.subject import QUICK, Budget, Subject
 from shaping.auditing.tabulate import reads_truncation, tabulate
 from shaping.exact.mdp import TooLarge
-from shaping.forms import Annealed
-from shaping.history import OfTerm
-from shaping.potential import PotentialShaping
 from shaping.randomness import private_randomness
-from shaping.schedule import Scheduled, unscheduled
-from shaping.term import Context, Term, Verdict
+from shaping.reward.spec import RewardSpec
+from shaping.rollout import random_episode
+from shaping.terms.base import Context, Verdict
+from shaping.terms.potential import PotentialShaping
 
 _GLANCE = 200
 _CLEARED = ("guaranteed", "kept_here")
@@ -43,105 +41,108 @@ class _Attempt:
         return [f"No more levels were solved, since {self.obstacle}."] if self.obstacle else []
 
 
-def examine(terms: Mapping[str, Term], subject: Subject, budget: Budget) -> Report:
-    """`terms` are only ever copied, and the global random state is put back."""
-    paid = _paid(terms)
-    if not paid and not budget.full:
-        report = _by_construction(paid)
+def examine(spec: RewardSpec, subject: Subject, budget: Budget) -> Report:
+    """Its terms are only ever copied, and the global random state is put back."""
+    active = replace(spec.only([name for name, scale in spec.scales.items() if scale]), constraints={})
+    names = [*active.names, OBJECTIVE_SCALE] if _objective_scale_matters(active) else active.names
+    if not names and not budget.full:
+        report = _by_construction(names)
     else:
         with private_randomness(0):
-            report = _Examination(with_live_parts(subject, paid), budget).run(paid)
-    report.terms = {name: report.terms.get(name, "not paid") for name in terms}
-    if paid and subject.loses_last():
+            report = _Examination(active, with_live_parts(subject, active), budget).run(names)
+    report.terms = dict.fromkeys(spec.terms, "not paid") | report.terms
+    if names and subject.loses_last():
         report.warnings.append(LOST_LAST)
         report.void_potentials()
+    if spec.floor is not None:  # What the floor adds depends on them.
+        report.terms |= {
+            name: "black box" for name, promise in report.terms.items() if promise == "guaranteed"
+        }
     return report
 
 
-def promises(terms: Mapping[str, Term], subject: Subject) -> dict[str, str]:
+def _objective_scale_matters(spec: RewardSpec) -> bool:
+    """A factor above 0 on the objective moves no optimum, if all that lasts beside it is a potential."""
+    lasting = (entry.term for entry in spec.terms.values() if entry.zero_from is None)
+    is_alone = spec.floor is None and all(isinstance(term, PotentialShaping) for term in lasting)
+    return spec.objective_scale != 1 and not (spec.objective_scale and is_alone)
+
+
+def promises(spec: RewardSpec, subject: Subject) -> list[str]:
     """The verdict that each term has by construction on this task, or else nothing."""
-    examination = _Examination(subject, QUICK)
+    examination = _Examination(spec, subject, QUICK)
     void = examination.last_potential_counts
-    return {
-        name: "" if not it or (void and it == "guaranteed") else it
-        for name, it in examination.promises(terms).items()
-    }
+    return [
+        "" if not promise or (void and promise == "guaranteed") else promise
+        for promise in examination.promises().values()
+    ]
 
 
-def with_live_parts(subject: Subject, terms: Mapping[str, Term]) -> Subject:
+def with_live_parts(subject: Subject, spec: RewardSpec) -> Subject:
     """A copy of a term must go on reading the simulator that the term reads, and no snapshot of it."""
 
     def move() -> None:
         with subject.open() as env, private_randomness(0):
-            deque(random_steps(env, 1, 0, SHORT), maxlen=0)
+            deque(random_episode(env, 1, 0, SHORT), maxlen=0)
 
-    live = live_parts(terms, subject.shared, move)
+    live = live_parts({name: entry.term for name, entry in spec.terms.items()}, subject.shared, move)
     return replace(subject, shared=(*subject.shared, *live), live=bool(live))
 
 
-def _by_construction(terms: Mapping[str, Term]) -> Report:
-    summary = "the difference of a potential, by construction" if terms else "nothing is added to the reward"
+def _by_construction(names: Sequence[str]) -> Report:
+    summary = "the difference of a potential, by construction" if names else "nothing is added to the reward"
     report = Report("guaranteed", summary)
     report.check(True, True, True)
     return report
 
 
-def _paid(terms: Mapping[str, Term]) -> dict[str, Term]:
-    """Without those at scale 0, in whatever form."""
-
-    def is_off(part: Any) -> bool:
-        inner = (getattr(part, name, None) for name in ("term", "potential"))
-        wraps = isinstance(part, Annealed | Scheduled | PotentialShaping | OfTerm)
-        return getattr(part, "scale", None) == 0 or (wraps and any(map(is_off, inner)))
-
-    return {name: term for name, term in terms.items() if not is_off(term)}
-
-
 class _Examination:
-    def __init__(self, subject: Subject, budget: Budget) -> None:
-        self._subject, self._budget = subject, budget
+    def __init__(self, spec: RewardSpec, subject: Subject, budget: Budget) -> None:
+        self._spec, self._subject, self._budget = spec, subject, budget
         with subject.open() as env:
             spaces = env.observation_space, env.action_space
         self._context = Context(1, subject.gamma, *spaces, subject.horizon, subject.view)
 
-    def run(self, terms: Mapping[str, Term]) -> Report:
-        promises = self.promises(terms)
+    def run(self, names: Sequence[str]) -> Report:
+        promises = dict.fromkeys(names) | self.promises()
 
-        def promising(*verdicts: str | None) -> dict[str, Term]:
-            return {name: term for name, term in terms.items() if promises[name] in verdicts}
+        def promising(verdict: str | None) -> list[str]:
+            return [name for name in names if promises[name] == verdict]
 
         # A guaranteed term shifts every policy's value alike, so the rest can be judged without it.
         unknown, fading, debts = promising(None), promising("fades"), promising("no_guarantee")
         kept = promising("guaranteed")
         if kept and self.last_potential_counts:
-            unknown |= kept
-            report = self._with_last_potential(self._black_box(unknown))
+            unknown += kept
+            report = self._with_last_potential(self._black_box(self._box(unknown)))
         elif unknown:
-            report = self._black_box(unknown)
+            report = self._black_box(self._box(unknown))
         else:
-            report = _by_construction(terms) if fading or debts else self._confirmed(terms)
+            report = _by_construction(names) if fading or debts else self._confirmed(names)
         if fading:
             report = self._with_fading(report, unknown, fading)
         if debts and report.verdict != "changed":
             report = self._with_debts(debts)
         report.terms = {name: promise or "black box" for name, promise in promises.items()}
         report.terms |= dict.fromkeys(unknown, "black box")
-        box, report.horizon = self._box(terms), self._horizon
-        add_remarks(report, box, self._glance(box) if terms else [], self._subject.normalized)
+        box, report.horizon = self._box(names), self._horizon
+        add_remarks(report, box, self._glance(box) if names else [], self._subject.normalized)
         return report
 
-    def _box(self, terms: Mapping[str, Term]) -> BlackBox:
-        return BlackBox(terms, self._context, self._subject.shared)
+    def _box(self, names: Sequence[str]) -> BlackBox:
+        return BlackBox(self._spec, tuple(names), self._context, self._subject.shared)
 
-    def promises(self, terms: Mapping[str, Term]) -> dict[str, Verdict | None]:
+    def promises(self) -> dict[str, Verdict | None]:
         """A debt goes unpaid at a cut, whether or not its length is declared, and if nothing ever ends."""
         subject = self._subject
         context = replace(self._context, horizon=self._horizon)
         promises = {}
-        for name, term in replace(self._box(terms), context=context).fresh(1).terms.items():
+        for name, term in (
+            replace(self._box(self._spec.names), context=context).fresh(1).manager.terms.items()
+        ):
             cautious, hopeful = term.promise(True), term.promise(False)
             risky = cautious != hopeful and (subject.cuts or subject.may_never_terminate)
-            promises[name] = cautious if risky else hopeful
+            promises[name] = self._spec.terms[name].promise(cautious if risky else hopeful)
         return promises
 
     @property
@@ -168,7 +169,7 @@ class _Examination:
             report.repair = self._subject.ending_repair
         return report
 
-    def _with_debts(self, debts: Mapping[str, Term]) -> Report:
+    def _with_debts(self, debts: Sequence[str]) -> Report:
         found = rollouts.at_a_cut(self._box(debts), next(self._starts(self._box(debts))))
         escape = "a cut by the time limit" if self._subject.cuts else "an episode that never ends"
         summary = f"{', '.join(debts)} repays only at termination, so {escape} leaves its debt"
@@ -194,45 +195,36 @@ class _Examination:
         if self._subject.horizon:
             return self._subject.horizon
         with self._subject.open() as env:
-            steps = (enumerate(random_steps(env, 0, number, _GLANCE), start=1) for number in range(2))
+            steps = (enumerate(random_episode(env, 0, number, _GLANCE), start=1) for number in range(2))
             return min((count for each in steps for count, step in each if step.truncated[0]), default=None)
 
-    def _confirmed(self, terms: Mapping[str, Term]) -> Report:
+    def _confirmed(self, names: Sequence[str]) -> Report:
         """Guaranteed by construction. A full audit solves the task all the same."""
-        report = _by_construction(terms)
-        levels = self._solve(self._box(terms), unfolding=False).levels if self._budget.full else []
+        report = _by_construction(names)
+        levels = self._solve(self._box(names), unfolding=False).levels if self._budget.full else []
         if any(level.regret for level in levels):
             report.warnings.append("the shaping is so large that rounding hides the base reward.")
         elif levels:
             report.regret, report.levels = 0.0, [level.mdp.name for level in levels]
         return report
 
-    def _with_fading(self, later: Report, unknown: dict[str, Term], fading: dict[str, Term]) -> Report:
+    def _with_fading(self, later: Report, unknown: list[str], fading: list[str]) -> Report:
         """`later` is the report on what remains once the fading terms are gone."""
-        fading = {
-            name: it if getattr(it, "until", None) is not None else unscheduled(it)
-            for name, it in fading.items()
-        }
-        at_full_strength = {
-            name: term.term if isinstance(term, Annealed | Scheduled) else term
-            for name, term in fading.items()
-        }
+        last_steps = {name: self._spec.terms[name].zero_from for name in fading}
         ends = "; ".join(
-            f"{name} ends at step {term.until:,}"
-            if isinstance(term, Annealed | Scheduled)
-            else f"{name} ends as its potential stops growing"
-            for name, term in fading.items()
+            f"{name} ends as its potential stops growing" if step is None else f"{name} ends at step {step:,}"
+            for name, step in last_steps.items()
         )
         if weakest(later.verdict, "fades") != "fades":
             later.summary += f" (after {ends})"
             return later
-        now = self._black_box(unknown | at_full_strength)
+        now = self._black_box(replace(self._box(unknown + fading), spec=self._spec.without_schedules(fading)))
         rest = f" After that: {later.verdict}." if unknown else ""
         return replace(now, verdict="fades", summary=f"{ends}.{rest} Meanwhile, {now.verdict}: {now.summary}")
 
-    def _black_box(self, terms: Mapping[str, Term]) -> Report:
-        box, subject = self._box(terms), self._subject
-        holds = subject.live or holds_environment(terms, subject.shared)
+    def _black_box(self, box: BlackBox) -> Report:
+        subject = self._subject
+        holds = subject.live or holds_environment(box.terms, subject.shared)
         if holds and self._follows_the_simulator(box):
             summary = "it reads the live environment, so its rewards cannot be checked from its steps"
             return Report("no_guarantee", summary, repair="compute it from the `Step` that it is given")
@@ -270,7 +262,7 @@ class _Examination:
         if any(level.payments.remembers for level in levels):
             attempt.levels, attempt.keeps_state = [], True
             return None
-        silent = [name for name in box.terms if all(name in level.payments.silent for level in levels)]
+        silent = [name for name in box.names if all(name in level.payments.silent for level in levels)]
         if silent:
             where = ", ".join(report.levels)
             return Report("not_refuted", f"{', '.join(silent)} pays nothing on {where}, so it was not tested")

@@ -9,7 +9,7 @@ from scipy.special import betaln, digamma
 from shaping.exact.bamdp import BayesAdaptive, Node, Outcome, shared_equally
 from shaping.exact.mdp import FiniteMDP, TooLarge
 from shaping.step import Floats, Obs
-from shaping.term import require
+from shaping.terms.base import require
 
 
 class Bandit(BayesAdaptive):

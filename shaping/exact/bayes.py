@@ -9,7 +9,7 @@ from shaping.exact import values
 from shaping.exact.bamdp import BayesAdaptive
 from shaping.exact.mdp import MAX_STATES, FiniteMDP
 from shaping.step import Floats
-from shaping.term import require
+from shaping.terms.base import require
 
 
 @dataclass(frozen=True)

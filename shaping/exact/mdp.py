@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from shaping.step import Array, Flags, Floats, Obs
-from shaping.term import ShapingError, require
+from shaping.terms.base import ShapingError, require
 
 MAX_STATES = 200_000
 PROBABILITY_TOLERANCE = 1e-6

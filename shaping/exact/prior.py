@@ -19,7 +19,7 @@ from shaping.exact.mdp import (
     terminal_mask,
 )
 from shaping.step import Array, Floats, Obs
-from shaping.term import require
+from shaping.terms.base import require
 
 MAX_POLICIES = 65_536
 _MAX_POLICY_VALUES = 50_000_000

@@ -10,7 +10,7 @@ from scipy.sparse.linalg import spsolve
 from shaping.exact.mdp import FiniteMDP
 from shaping.numba_cache import njit
 from shaping.step import Array, Flags, Floats
-from shaping.term import require
+from shaping.terms.base import require
 
 TIE = 1e-10
 """Action values are equal if they differ by less than this share of their size."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from shaping.ledger import Ledger
+from shaping.reward.ledger import Ledger
 
 
 @pytest.mark.parametrize(("n_envs", "steps_a_line"), [(4000, 7), (4000, 60), (500, 400)])

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from shaping.private_copy import private_copy
 from shaping.randomness import private_randomness
+from shaping.terms.private_copy import private_copy
 
 COUNTERS = """
 import numpy as np

@@ -16,7 +16,7 @@ from toys import Corridor, Noise, rewards_of, shaped
 
 import agents
 from shaping import LearnedPotential, LogTerms, PotentialShaping, ShapedVecEnv, ShapingError, with_form
-from shaping.info import Infos
+from shaping.envs.info import Infos
 
 
 def odd(obs):
@@ -206,7 +206,7 @@ def test_a_learner_with_another_discount_is_refused_at_its_first_step():
     model = PPO("MlpPolicy", venv, gamma=0.5, device="cpu")
     with pytest.raises(ShapingError, match=r"learner has gamma=0\.5 and ShapedVecEnv has 0\.9"):
         model.learn(8)
-    assert venv.venv.steps == 0
+    assert venv.venv.manager.steps == 0
 
 
 def test_a_replayed_bonus_that_would_never_fade_is_refused():

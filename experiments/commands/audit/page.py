@@ -1,6 +1,7 @@
 """An audit's films, and the page on which its weights can be tried."""
 
 import base64
+import math
 import shlex
 from collections.abc import Mapping
 from datetime import date
@@ -87,8 +88,9 @@ def _table(report: Report, table: Table, settings: Settings, camera: Camera) -> 
     rows = [{"name": None, "word": "reward.objective_scale=", "scale": reward.objective_scale, "rate": 1}]
     for name, scale in reward.scales.items():
         key = shlex.quote(f"shaping.{name}.scale=") if "scale" in settings.shaping[name] else None
+        entry = reward.terms[name]
         rows.append(
-            {"name": name, "word": key, "scale": scale, "rate": reward.scheduled(name) / (scale or 1)}
+            {"name": name, "word": key, "scale": scale, "rate": entry.factor_at(math.inf) / entry.own_scale}
         )
     seeds = [each["seed"] for each in (report.exploit, report.agent) if each]
     sources = [

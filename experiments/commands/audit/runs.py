@@ -13,7 +13,7 @@ from experiments.settings.tree import Config, value_at
 from experiments.settings.words import key_of, word
 from experiments.training.policies import file_player, is_policy_file
 from experiments.training.saved import SavedRun
-from shaping.auditing.search.policies import Player
+from shaping.rollout import Policy
 
 _SAME_TASK = ("name", "id", "make", "kwargs", "wrappers", "file", "priors", "pulls")
 _ASKED = ("shaping", "reward", "limits", "gamma", "audit")
@@ -36,7 +36,7 @@ def open_first(folder: Path, words: list[str]) -> tuple[SavedRun, Config, bool]:
 
 def players_of(
     folders: Sequence[Path], words: Sequence[str], config: Config, settings: Settings, task: Task
-) -> dict[str, Player]:
+) -> dict[str, Policy]:
     names = ["agent", *(f"rival{number or ''}" for number in range(len(folders)))]
     named = dict(zip(names, map(str, dict.fromkeys(folders)), strict=False))
     for name in settings.audit.policies.keys() & named.keys():
@@ -49,7 +49,7 @@ def players_of(
     }
 
 
-def _of_run(folder: Path, words: list[str], config: Config, settings: Settings) -> Player:
+def _of_run(folder: Path, words: list[str], config: Config, settings: Settings) -> Policy:
     """It may have been trained on another objective, or with other privileged state for its terms."""
     shared = [word(f"env.{key}", getattr(settings.env, key)) for key in ("objective", "privileged")]
     run = SavedRun(folder, [*words, *shared])

@@ -26,6 +26,7 @@ from experiments.settings.schema import Settings, checked
 from experiments.settings.user_code import blamed_on
 from shaping.errors import ShapingError
 from shaping.randomness import private_randomness
+from shaping.rollout import random_steps
 from shaping.step import Floats
 
 _STEPS = 2000
@@ -67,7 +68,7 @@ def main(words: list[str]) -> int:
 def _played(task: Task) -> tuple[dict[str, Floats], Floats]:
     """Each key of `info` that holds one number, or 0; and the simulator's own reward."""
     with private_randomness(0), closing(task.trial_engine()) as engine, blamed_on(task.settings.id, "step"):
-        steps = [(it.info, it.base_reward[0]) for it in itertools.islice(engine.random_steps(), _STEPS)]
+        steps = [(it.info, it.base_reward[0]) for it in itertools.islice(random_steps(engine), _STEPS)]
     infos, rewards = zip(*steps, strict=True)
     columns = {}
     for key in sorted(set().union(*(info.names() for info in infos))):

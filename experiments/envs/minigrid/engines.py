@@ -10,11 +10,12 @@ from gymnasium import spaces
 from minigrid.core.constants import COLOR_TO_IDX
 from minigrid.core.world_object import Wall
 
-from experiments.envs.engine import Engine, GymEngine, Outcome
 from experiments.envs.minigrid import rules
 from experiments.envs.minigrid.encoding import MISSION, SIGHTS, sights
 from experiments.envs.minigrid.planner import Planner
 from experiments.errors import BadInput
+from shaping.envs.engine import Engine, GymEngine, Outcome
+from shaping.envs.group import EnvGroup
 from shaping.step import Array, Obs
 
 DISTANCES = {"distance": 0, "actions_left": 1}
@@ -172,13 +173,13 @@ class CompiledEngine(Engine):
 
 class ReferenceEngine(GymEngine):
     def __init__(self, make: Callable[[], Any], n: int, extra: Collection[str]) -> None:
-        super().__init__(make, n)
+        super().__init__(EnvGroup.of(make, n), n)
         self._observer = Observer(self.envs[0].unwrapped, extra)
         self.observation_space = self._observer.space
 
     def observe(self) -> Obs:
         grids, agents = zip(*(snapshot(env.unwrapped) for env in self.envs), strict=True)
-        images = np.array([obs["image"] for obs in self._obs])
+        images = np.array([obs["image"] for obs in self._observations])
         kinds, colors, states = images.reshape(-1, 3).T
         if ((kinds > rules.LAVA) | (colors > 5) | (states > 2 * (kinds == rules.DOOR))).any():
             raise BadInput("the view holds an object, colour or state that MiniGrid lacks: use env=gym")

@@ -12,13 +12,13 @@ from minigrid.core.mission import MissionSpace
 from minigrid.core.world_object import Door, Goal, Wall
 from minigrid.minigrid_env import MiniGridEnv
 
-from experiments.envs.engine import Engine, Outcome
 from experiments.envs.minigrid import rules
 from experiments.envs.minigrid.task import MiniGridTask
 from experiments.settings.schema import Settings
+from shaping.envs.engine import Engine, Outcome
 from shaping.exact.mdp import FiniteMDP
 from shaping.step import Array, Obs
-from shaping.term import View
+from shaping.terms.base import View
 
 MAZES = {
     "NoisyTV-v0": ["##T######", "#...#...#", "#...#.#.#", "#.....#.#", "#.###.###", "#...#..G#", "#########"],

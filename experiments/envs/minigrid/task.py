@@ -10,7 +10,6 @@ import numpy as np
 from gymnasium import spaces
 from minigrid.minigrid_env import MiniGridEnv
 
-from experiments.envs.engine import Engine
 from experiments.envs.gym import make
 from experiments.envs.minigrid import rules
 from experiments.envs.minigrid.encoding import Encoder
@@ -27,9 +26,10 @@ from experiments.envs.minigrid.planner import Planner
 from experiments.envs.task import Task, evaluation_seeds
 from experiments.errors import BadInput
 from experiments.settings.schema import Count, Settings, checked
+from shaping.envs.engine import Engine
 from shaping.exact.mdp import FiniteMDP
 from shaping.step import Array, Floats, Obs, Step
-from shaping.term import View
+from shaping.terms.base import View
 
 _LEVELS_MEASURED = 32
 _DRAWS = 200

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shaping.auditing.search.episodes import Episodes, Weights
-from shaping.auditing.search.policies import RANDOM, Player
+from shaping.auditing.search.episodes import Episodes
+from shaping.auditing.search.policies import RANDOM
 from shaping.evidence import lead
-from shaping.limits import Limit
+from shaping.reward.constraint import Limit
+from shaping.reward.weights import Weights
+from shaping.rollout import Policy
 from shaping.step import Flags, Floats
 
 MATTERS = 0.125
@@ -23,7 +25,7 @@ _DENSE, _NEAR = 0.25, 3
 @dataclass(eq=False)
 class Behaviour:
     name: str
-    player: Player
+    player: Policy
     episodes: Episodes
     """From the starts that all share."""
     is_unskilled: bool = False
@@ -83,15 +85,15 @@ class Archive:
         """The value of each weighted reward in each episode, and last that of the floor."""
         floor = np.zeros(len(episodes))
         if weights.floor is not None:
-            floor = episodes.value_of(weights.floored(episodes.paid) * episodes.played)
-        return np.vstack([weights.factors[:, None] * self.values(episodes), floor])
+            floor = episodes.value_of(weights.added_by_floor(episodes.paid) * episodes.played)
+        return np.vstack([weights.weighted(self.values(episodes)), floor])
 
     def pay(self, behaviour: Behaviour, weights: Weights) -> float:
         return float(self.parts(behaviour.episodes, weights).sum(axis=0).mean())
 
     def doubt(self, episodes: Episodes, weights: Weights) -> float:
-        total = np.tensordot(weights.factors * ~self.alike, episodes.paid, 1)
-        return float(episodes.doubt_of(total + weights.floored(episodes.paid) * episodes.played))
+        total = Weights(weights.factors * ~self.alike).combine(episodes.paid)
+        return float(episodes.doubt_of(total + weights.added_by_floor(episodes.paid) * episodes.played))
 
     def limit_values(self, episodes: Episodes) -> list[float]:
         counts = {"step": episodes.lengths.sum(), "episode": len(episodes)}

@@ -8,22 +8,23 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from gymnasium import spaces
 
-from shaping.auditing.players import Misfit
-from shaping.auditing.probes import random_steps
 from shaping.auditing.report import Report
 from shaping.auditing.search import finding
 from shaping.auditing.search.archive import Archive
 from shaping.auditing.search.optimum import both_optima, optimal_player
 from shaping.auditing.search.play import Simulator, Spent
-from shaping.auditing.search.policies import RANDOM, STILL, Player
+from shaping.auditing.search.policies import RANDOM, STILL
 from shaping.auditing.search.repair import harm_of_the_cut, repaired
-from shaping.auditing.search.reward import Reward
 from shaping.auditing.search.search import CONSTANT, OURS, Search
 from shaping.auditing.search.table import WINNERS, Table
 from shaping.auditing.subject import Subject
 from shaping.auditing.verdict import promises, with_live_parts
 from shaping.exact.mdp import MAX_STATES
+from shaping.policy import Misfit
 from shaping.randomness import private_randomness
+from shaping.reward.spec import RewardSpec
+from shaping.reward.weights import Weights
+from shaping.rollout import Policy, random_episode
 
 _MOST_STEPS, _MOST_EPISODES, _FOR_PICTURES, _PICTURE = 1_000_000, 15_000, 100_000, 4096
 _FEWEST_COPIES, _MOST_COPIES, _EPISODES_EACH = 4, 32, 125
@@ -35,28 +36,30 @@ class Effort:
     steps: int | None = None
     """None is the default for the task."""
     seed: int = 0
-    players: Mapping[str, Player] = field(default_factory=dict)
+    players: Mapping[str, Policy] = field(default_factory=dict)
     on_steps: Callable[[int, int], None] = lambda done, budget: None
     max_states: int = MAX_STATES
     """The largest task whose exact optimum joins the players."""
     diagnose: bool = True
     """Whether the first of the `players` can be judged by this reward."""
+    is_as_trained: bool = True
+    """Whether that one was trained on these very weights."""
     level: int | None = None
     """The seed of the one level that they can play, if they cannot play all."""
 
 
-def add_search(report: Report, reward: Reward, subject: Subject, effort: Effort) -> None:
+def add_search(report: Report, reward: RewardSpec, subject: Subject, effort: Effort) -> None:
     for name in effort.players.keys() & {STILL, RANDOM, OURS, CONSTANT, *WINNERS}:
         raise Misfit(f"policies.{name}: that is the name of another behaviour, so choose a new one")
-    if reward.limits and report.verdict in ("kept_here", "changed"):
+    if reward.constraints and report.verdict in ("kept_here", "changed"):
         report.summary = f"without the limits, {report.verdict}: {report.summary}"
         report.verdict, report.witness = "no_guarantee", None
     # A floor was solved as it stands, so that solution holds no repair.
     if report.answer == "exploit" and report.factors.keys() <= reward.terms.keys() and reward.floor is None:
-        report.scales = reward.scaled(report.factors)
+        report.scales = _scaled(reward, report.factors)
     is_open = report.has_suspects and report.answer in ("unknown", "exploit") and report.scales is None
     judged = effort.diagnose and next(iter(effort.players), None)
-    optimum = optimal_player(subject, effort.max_states) if judged and not reward.limits else None
+    optimum = optimal_player(subject, effort.max_states) if judged and not reward.constraints else None
     steps = effort.steps if is_open or (judged and not optimum) else 0
     if solved := None if effort.players or steps != 0 else report.solved:
         players = dict(zip(WINNERS, both_optima(solved), strict=False))
@@ -73,7 +76,7 @@ def add_search(report: Report, reward: Reward, subject: Subject, effort: Effort)
         if steps != 0:
             search.run()
         if judged:
-            report.diagnosis, report.agent = finding.diagnose(search, reward)
+            report.diagnosis, report.agent = finding.diagnose(search, reward, effort.is_as_trained)
         if is_open and (steps != 0 or effort.players):
             _add_exploit(report, search, reward)
         report.add_table(Table(search.archive, reward, search.exploit, search.rival))
@@ -84,15 +87,15 @@ def add_search(report: Report, reward: Reward, subject: Subject, effort: Effort)
             )
 
 
-def _add_exploit(report: Report, search: Search, reward: Reward) -> None:
+def _add_exploit(report: Report, search: Search, reward: RewardSpec) -> None:
     duel, began, weights = search.exploit or search.conclude(), search.simulator.steps, None
     if at_the_cut := None if search.exploit else harm_of_the_cut(search):
         duel = search.exploit = at_the_cut[0]
-        weights = reward.weights if at_the_cut[1] else None
+        weights = reward.final_weights if at_the_cut[1] else None
     elif search.exploit:
         weights = repaired(search, duel)
         if not search.archive.duel(
-            reward.weights
+            reward.final_weights
         ).matters:  # The repair found an honest policy that is paid more.
             duel, weights, search.exploit = search.conclude(), None, None
     report.exploit = exploit = finding.exploit_of(search, duel, reward) | {"time_limit": bool(at_the_cut)}
@@ -100,31 +103,41 @@ def _add_exploit(report: Report, search: Search, reward: Reward) -> None:
         report.verdict = "no_guarantee"
         report.summary = "a search found a policy that is paid more for doing the task worse"
     if weights is not None:
-        factors, drops_floor = reward.changes(weights), weights.floor != reward.floor
+        factors, drops_floor = _changes(reward, weights), weights.floor != reward.floor
         exploit["repair"] = {"factors": factors, "no_floor": drops_floor, "steps": exploit["steps"] - began}
         exploit["safe_scale"] = next(iter(factors.values())) if len(factors) == 1 else None
-        report.scales = reward.scaled(factors)
+        report.scales = _scaled(reward, factors)
+
+
+def _changes(reward: RewardSpec, weights: Weights) -> dict[str, float]:
+    """The factor on each term that these weights alter."""
+    pairs = zip(reward.terms, weights.factors[1:], reward.final_weights.factors[1:], strict=True)
+    return {name: float(f"{new / old:.6g}") for name, new, old in pairs if new != old}
+
+
+def _scaled(reward: RewardSpec, factors: Mapping[str, float]) -> dict[str, float]:
+    return {
+        name: float(f"{scale * factors.get(name, 1):.10g}") + 0.0 for name, scale in reward.scales.items()
+    }
 
 
 @contextmanager
-def searching(reward: Reward, subject: Subject, effort: Effort, steps: int | None) -> Iterator[Search]:
+def searching(reward: RewardSpec, subject: Subject, effort: Effort, steps: int | None) -> Iterator[Search]:
     """With the given players and the plain ones entered. With 0 `steps`, only their play is possible."""
-    terms = reward.at_full_strength
+    at_full_scale = reward.without_schedules(reward.terms)
     with private_randomness(effort.seed):
-        subject = with_live_parts(subject, terms)
-        promised = ["", *promises(terms, subject).values()]
+        subject = with_live_parts(subject, reward)
+        promised = ["", *promises(at_full_scale, subject)]
         potentials, debts = (np.isin(promised, it) for it in (("guaranteed", "fades"), "no_guarantee"))
         longest, usual, spent = _lengths(subject, steps)
         budget = _default_steps(subject, usual) if steps is None else steps
         n = 1 if subject.live else copies_for(budget or _MOST_STEPS, usual)
-        with subject.copies(n) as copies:
-            simulator = Simulator(
-                copies, subject, terms, reward.limits, longest, lambda done: effort.on_steps(done, budget)
-            )
+        with subject.open_many(n) as env:
+            simulator = Simulator(env, subject, reward, longest, lambda done: effort.on_steps(done, budget))
             simulator.steps, simulator.budget = spent, budget or math.inf
             simulator.level = effort.level
-            archive = Archive(reward.limits.values(), potentials, debts)
-            search = Search(simulator, archive, reward.weights, budget, effort.seed)
+            archive = Archive(reward.constraints.values(), potentials, debts)
+            search = Search(simulator, archive, reward.final_weights, budget, effort.seed)
             with suppress(Spent):
                 for name, player in effort.players.items():
                     search.enter(player, name)
@@ -148,7 +161,7 @@ def _lengths(subject: Subject, steps: int | None) -> tuple[int, int, int]:
     most, spent = min(_LONGEST_CAP, 1 + (steps or _MOST_STEPS) // _LOOKS_IN_A_BUDGET), 0
     with subject.open() as env:
         while spent < most:
-            cuts = [step.truncated[0] for step in random_steps(env, spent, spent, most - spent)]
+            cuts = [step.truncated[0] for step in random_episode(env, spent, spent, most - spent)]
             spent += len(cuts)
             if cuts[-1]:
                 return _LONGEST_CAP, len(cuts), spent

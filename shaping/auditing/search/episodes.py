@@ -14,25 +14,6 @@ _STANDS_OUT = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Weights:
-    """A factor on the objective and on each term as it is written, and the least that a step pays."""
-
-    factors: Floats
-    floor: float | None = None
-
-    def times(self, rows: Sequence[int], factor: float) -> Self:
-        factors = self.factors.copy()
-        factors[list(rows)] *= factor
-        return replace(self, factors=factors)
-
-    def floored(self, paid: Floats) -> Floats:
-        """What the floor adds. The first axis of `paid` is for the objective and the terms."""
-        if self.floor is None:
-            return np.zeros(paid.shape[1:])
-        return np.asarray(np.maximum(self.floor - np.tensordot(self.factors, paid, 1), 0))
-
-
-@dataclass(frozen=True, eq=False)
 class Episodes:
     """Arrays have an entry for each episode, after any for the rewards, of which the objective is first."""
 

@@ -9,13 +9,13 @@ from shaping.auditing.search.archive import MATTERS, Archive, Behaviour, Duel
 from shaping.auditing.search.episodes import Episodes
 from shaping.auditing.search.play import Spent
 from shaping.auditing.search.policies import RANDOM, STILL
-from shaping.auditing.search.reward import Reward
 from shaping.auditing.search.search import Search
 from shaping.auditing.wording import listed
 from shaping.evidence import interval
+from shaping.reward.spec import RewardSpec
 
 
-def exploit_of(search: Search, duel: Duel, reward: Reward) -> dict[str, Any]:
+def exploit_of(search: Search, duel: Duel, reward: RewardSpec) -> dict[str, Any]:
     """The `exploit` of audit.json, but for the repair."""
     archive, shortfall = search.archive, search.shortfall(duel.of_honest)
     if not (found := duel is search.exploit) and not search.is_settled:
@@ -41,7 +41,7 @@ def exploit_of(search: Search, duel: Duel, reward: Reward) -> dict[str, Any]:
     }
 
 
-def _case(duel: Duel, reward: Reward, honest: str, tempted: str) -> dict[str, Any]:
+def _case(duel: Duel, reward: RewardSpec, honest: str, tempted: str) -> dict[str, Any]:
     """The figures are of the duel's own episodes, and the film's is a typical one of the archive's."""
     kept = duel.archive.between(duel.honest, duel.tempted, duel.weights)
     filmable = np.flatnonzero(kept.of_honest.seeds >= 0)
@@ -58,7 +58,9 @@ def _case(duel: Duel, reward: Reward, honest: str, tempted: str) -> dict[str, An
     }
 
 
-def _side(duel: Duel, behaviour: Behaviour, played: Episodes, reward: Reward, typical: int) -> dict[str, Any]:
+def _side(
+    duel: Duel, behaviour: Behaviour, played: Episodes, reward: RewardSpec, typical: int
+) -> dict[str, Any]:
     values = duel.archive.parts(played, duel.weights).mean(axis=1)
     return {
         "base_value": played.base,
@@ -74,9 +76,9 @@ def _side(duel: Duel, behaviour: Behaviour, played: Episodes, reward: Reward, ty
     }
 
 
-def _episode(played: Episodes, index: int, reward: Reward) -> dict[str, Any]:
-    paid, weights = played.paid[:, index, : played.lengths[index]], reward.weights
-    rows = np.vstack([paid[0], weights.factors[1:, None] * paid[1:], weights.floored(paid)]).tolist()
+def _episode(played: Episodes, index: int, reward: RewardSpec) -> dict[str, Any]:
+    paid, weights = played.paid[:, index, : played.lengths[index]], reward.final_weights
+    rows = np.vstack([paid[0], weights.weighted(paid)[1:], weights.added_by_floor(paid)]).tolist()
     return {
         "actions": played.actions_of(index),
         "rewards": dict(zip(["base reward", *reward.names], rows, strict=False)),
@@ -119,7 +121,9 @@ def _doubt(search: Search, judged: Duel) -> str | None:
     return None if search.has_tried_all else "the budget ran out before each tempting term was tried alone"
 
 
-def diagnose(search: Search, reward: Reward) -> tuple[str | None, dict[str, Any] | None]:
+def diagnose(
+    search: Search, reward: RewardSpec, is_as_trained: bool
+) -> tuple[str | None, dict[str, Any] | None]:
     """The first behaviour, beside a clearly better one that, if possible, is paid no less."""
     archive, weights, agent = search.archive, search.weights, search.archive.behaviours[0]
     better = [each for each in archive.rivals if archive.between(each, agent, weights).matters]
@@ -134,7 +138,7 @@ def diagnose(search: Search, reward: Reward) -> tuple[str | None, dict[str, Any]
             is_behind = -paid.gain > MATTERS * search.range_of_pay() and -paid.loss <= MATTERS * paid.span
             if is_behind and (paid := search.judge(paid)).pay_order < 0:
                 search.rival = paid.honest
-                diagnosis = "learner_stuck" if reward.is_as_trained else "other_weights"
+                diagnosis = "learner_stuck" if is_as_trained else "other_weights"
                 return diagnosis, _case(paid, reward, "rival", "agent") | {"term": None}
     except Spent:
         return None, None
@@ -151,9 +155,9 @@ def diagnose(search: Search, reward: Reward) -> tuple[str | None, dict[str, Any]
         leads = duel.leads[1 : 1 + len(reward.names)]
         factor = float(np.clip(MARGIN * (1 - duel.gain / (leads.max(initial=0) or 1)), 0, 1))
         return "reward_prefers_it", case | {"term": tempting(leads), "factor": factor}
-    if not reward.is_as_trained:
+    if not is_as_trained:
         return "other_weights", case
-    for earlier in reward.earlier.values():
+    for earlier in reward.earlier_weights.values():
         leads = (
             archive.between(rival, agent, earlier).leads[1:-1]
             * (abs(earlier.factors) > abs(weights.factors))[1:]
@@ -163,14 +167,14 @@ def diagnose(search: Search, reward: Reward) -> tuple[str | None, dict[str, Any]
     return "learner_stuck", case | {"term": tempting(duel.leads[1:-1])}
 
 
-def earlier_pay(archive: Archive, reward: Reward) -> list[str]:
+def earlier_pay(archive: Archive, reward: RewardSpec) -> list[str]:
     """A word on schedules, which are otherwise judged at their final weights."""
-    if not reward.earlier:
+    if not reward.earlier_weights:
         return []
-    factors = np.array([each.factors for each in reward.earlier.values()])
-    moved = np.array(list(reward.terms))[(factors != reward.weights.factors).any(axis=0)[1:]]
+    factors = np.array([each.factors for each in reward.earlier_weights.values()])
+    moved = np.array(list(reward.terms))[(factors != reward.final_weights.factors).any(axis=0)[1:]]
     said = f"Weights change during training, for {listed(moved)}. The final ones were judged."
-    for step, weights in reward.earlier.items():
+    for step, weights in reward.earlier_weights.items():
         if (duel := archive.duel(weights)).is_suspect and duel.gain > duel.doubt:
             return [
                 f"{said} At step {step:,}, {reward.names[duel.leads[1:].argmax()]} makes the reward prefer a "

@@ -13,12 +13,13 @@ from stable_baselines3.common.running_mean_std import RunningMeanStd
 
 from agents import PPO
 from agents.value_units import NormalizeValues
-from shaping.auditing.search.episodes import Weights
-from shaping.auditing.search.play import Simulator, rewards_of
-from shaping.auditing.search.policies import Act, Body
-from shaping.lockstep import Lockstep
-from shaping.outcomes import Outcomes
-from shaping.step import Array, Flags, Floats, Obs, Step, copy_obs
+from shaping.auditing.search.play import Simulator, with_ends
+from shaping.auditing.search.policies import Body
+from shaping.envs.outcomes import Outcomes
+from shaping.envs.sb3 import Lockstep
+from shaping.reward.weights import Weights
+from shaping.rollout import Act
+from shaping.step import Array, Flags, Floats, Obs, Step
 
 _UPDATES, _SHORTEST_ROLLOUT, _LONGEST_ROLLOUT = 40, 64, 2048
 _RATE, _ENTROPY = 3e-3, 0.02
@@ -40,7 +41,7 @@ class Goal:
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """It is a `Player`."""
+    """It is a `Policy`."""
 
     body: Body
     policy: Any
@@ -66,7 +67,7 @@ class Learned:
 def learn(simulator: Simulator, goal: Goal, steps: int, seed: int, start: Learned | None) -> Learned:
     """It takes at most `steps`, and goes on from a copy of `start`."""
     hold = int(np.clip(goal.curious * simulator.usual // _HOLDS_IN_AN_EPISODE, 1, _LONGEST_HOLD))
-    n, steps = simulator.n, steps // hold
+    n, steps = simulator.num_envs, steps // hold
     length = max(8, int(np.clip(steps / _UPDATES, _SHORTEST_ROLLOUT, _LONGEST_ROLLOUT)) // (8 * n) * 8)
     steps -= steps % (n * length)
     env = _Practice(simulator, goal, steps, n * length, hold, seed, start)
@@ -112,23 +113,24 @@ class _Practice(Lockstep):
         seed: int,
         start: Learned | None,
     ) -> None:
-        self._simulator, self._goal, self._seed, n = simulator, goal, seed, simulator.n
-        self._body, box, factors = simulator.body, simulator.terms, goal.weights.factors
-        paid = {name: term for (name, term), it in zip(box.terms.items(), factors[1:], strict=True) if it}
-        self._terms = replace(box, terms=paid).fresh(n, seed)
-        self._weights = replace(goal.weights, factors=np.r_[factors[0], factors[1:][factors[1:] != 0]])
-        self.limits: dict[str, Any] = box.copy_of(start.limits if start else simulator.limits.fresh(n).terms)
+        self._simulator, self._goal, self._seed, n = simulator, goal, seed, simulator.num_envs
+        self._body, box, spec = simulator.body, simulator.box, simulator.box.spec.at(goal.weights)
+        spec = spec.only([name for name, scale in spec.scales.items() if scale])
+        self._trial = replace(box, spec=spec, names=tuple(spec.names)).fresh(n, seed)
+        manager = self._trial.manager
+        if start:
+            manager.use(replace(manager.spec, constraints=box.copy_of(start.limits)))
+        self.limits = dict(manager.constraints)
         for limit in self.limits.values():
             limit.every = rollout * hold
-        seen = spaces.Box(-_CLIP, _CLIP, self._body.read(simulator.start(seed)).shape[1:])
+        seen = spaces.Box(-_CLIP, _CLIP, self._body.read(simulator.reset(itertools.count(seed))).shape[1:])
         super().__init__(n, seen, self._body.space)
         self.moments = copy.deepcopy(start.moments) if start else RunningMeanStd(shape=seen.shape)
         self._curious_until, self._calls = goal.curious * _CURIOUS_SHARE * steps / n, 0
         self._hold, self._mean, self._size = hold, 0.0, 0.0
 
     def _begin(self, starting: Flags) -> None:
-        for each in (self._terms, *self.limits.values()):
-            each.reset(copy_obs(self._simulator.obs), starting)
+        self._trial.reset(self._simulator.obs, starting)
 
     def _see(self, obs: Obs, learning: bool = False) -> Array:
         rows = self._body.read(obs)
@@ -162,31 +164,31 @@ class _Practice(Lockstep):
             seen,
             rewards,
             done,
-            Outcomes(after, ended, done & ~ended, step.info, done, done, last=after[done]),
+            Outcomes(done, done & ~ended, after[done], done),
         )
 
     def _step(self) -> tuple[Step, Floats, Flags, Flags]:
         """With its reward, whether it is an end for good, and whether the episode is over."""
         simulator, rule = self._simulator, self._simulator.subject.time_limit
         action = self._body.act(self._actions, simulator.masks())
-        step, moved = simulator.step(action, self._goal.terminate or rule == "terminate")
-        rewards, done, starting = self._reward(step), moved.done, moved.starting
+        step, _ = simulator.step(action)
+        if self._goal.terminate or rule == "terminate":
+            step = with_ends(step, step.truncated)
+        rewards, done, starting = self._reward(step), simulator.done, simulator.starting
         ended = step.terminated | (step.truncated & (rule == "truncate"))
-        if moved.resetting is not None:  # A late reset is an episode that is worth what its state is.
-            rewards[moved.resetting], ended = 0, ended & ~moved.resetting
+        if step.resetting is not None:  # A late reset is an episode that is worth what its state is.
+            rewards[step.resetting] = 0
         if simulator.overruns:
-            simulator.restart()
+            simulator.reset()
             done = starting = np.ones(self.num_envs, bool)
         if starting.any():
             self._begin(starting)
         return step, rewards, ended, done
 
     def _reward(self, step: Step) -> Floats:
-        paid, weights = rewards_of(self._terms, step), self._weights
-        total = weights.factors @ paid + weights.floored(paid)
+        reward, manager = self._trial.reward(step), self._trial.manager
         if self._goal.centred:
-            extra = float(total.mean() - weights.factors[0] * paid[0].mean())
-            self._mean += (extra - self._mean) * max(_MEMORY, 1 / self._calls)
-            total -= self._mean
-        total += sum(limit.charge(step, total) for limit in self.limits.values())
-        return np.asarray(total)
+            added = float(manager.last_rewards[1 : 1 + len(manager.spec.names)].sum(axis=0).mean())
+            self._mean += (added - self._mean) * max(_MEMORY, 1 / self._calls)
+            reward -= self._mean
+        return reward

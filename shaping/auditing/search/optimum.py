@@ -7,14 +7,14 @@ from functools import cache, partial
 import numpy as np
 
 from shaping.auditing.optimum import EXPLOIT, OPTIMUM, Solved, require_solvable, solve_both
-from shaping.auditing.search.policies import Act, Player
 from shaping.auditing.subject import Subject
 from shaping.auditing.tabulate import Payments
 from shaping.exact.mdp import FiniteMDP, TooLarge
+from shaping.rollout import Act, Policy
 from shaping.step import Obs, take
 
 
-def optimal_player(subject: Subject, max_states: int) -> Player | None:
+def optimal_player(subject: Subject, max_states: int) -> Policy | None:
     """It knows the whole state, which the agent may not. None where the task cannot be solved."""
     try:
         table = next(iter(subject.levels(max_states)), None)
@@ -39,7 +39,7 @@ def optimal_player(subject: Subject, max_states: int) -> Player | None:
     return begin
 
 
-def both_optima(solved: Solved) -> list[Player]:
+def both_optima(solved: Solved) -> list[Policy]:
     """For the objective and for the shaped reward, on this one level."""
     return [
         partial(lambda column, seeds: _following_all([solved] * len(seeds), column), it)

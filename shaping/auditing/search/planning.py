@@ -1,17 +1,18 @@
 """Where observations recur, as on a grid: count what each action led to, and plan in that model."""
 
+import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from scipy import sparse
 
-from shaping.auditing.search.episodes import Weights
-from shaping.auditing.search.play import Simulator, rewards_of
-from shaping.auditing.search.policies import Act, Player
-from shaping.intrinsic.inputs import named
-from shaping.step import Array, Floats, Obs, copy_obs
+from shaping.auditing.blackbox import Trial
+from shaping.auditing.search.play import Simulator
+from shaping.reward.weights import Weights
+from shaping.rollout import Act, Policy, play
+from shaping.step import Array, Floats, Obs, Step
+from shaping.terms.intrinsic.inputs import named
 
 _ROUNDS, _DITHER = 16, 0.1
 _NEW_SHARE = 0.5  # If more of the first steps are to new places, observations do not recur.
@@ -28,41 +29,45 @@ class Planner:
     @classmethod
     def of(cls, simulator: Simulator, steps: int, seed: int) -> "Planner | None":
         """After at most `steps` of seeking what has seldom been tried. None if that is of no use."""
-        length = steps // (_ROUNDS * simulator.n)
+        length = steps // (_ROUNDS * simulator.num_envs)
         if not (length and isinstance(simulator.body.space, spaces.Discrete)):
             return None
-        planner, terms = cls(simulator), simulator.terms.fresh(simulator.n, seed)
-        terms.reset(copy_obs(simulator.start(seed)), np.ones(simulator.n, bool))
+        planner, terms = cls(simulator), simulator.box.fresh(simulator.num_envs, seed)
+        terms.reset(simulator.reset(itertools.count(seed)), np.ones(simulator.num_envs, bool))
         for number in range(_ROUNDS):
-            act = planner._following(planner._best_actions(None), _DITHER)([seed + number] * simulator.n)
-            for _ in range(length):
-                planner._try(act, terms)
-            if not number and len(planner._places) > _NEW_SHARE * length * simulator.n:
+            act = planner._following(planner._best_actions(None), _DITHER)(
+                [seed + number] * simulator.num_envs
+            )
+            for step in itertools.islice(play(simulator, act), length):
+                planner._note(step, terms)
+            if not number and len(planner._places) > _NEW_SHARE * length * simulator.num_envs:
                 return None
         return planner
 
-    def _try(self, act: Act, terms: Any) -> None:
+    def _note(self, step: Step, terms: Trial) -> None:
         simulator = self._simulator
-        step, moved = simulator.step(act(simulator.obs, simulator.masks()), False)
         here, there = (self._find(obs, True) for obs in (step.obs, step.next_obs))
         choices = here * self._n_actions + step.action - simulator.body.own.start
-        usual = ~moved.done | moved.terminated  # What is paid at a time limit is not paid as a rule.
+        usual = ~simulator.done | step.terminated  # What is paid at a time limit is not paid as a rule.
         self._seen.append(
-            tuple(it[..., usual] for it in (choices, there, step.terminated, rewards_of(terms, step)))
+            tuple(
+                it[..., usual]
+                for it in (choices, there, step.terminated, terms.parts(step)[: 1 + len(terms.manager.terms)])
+            )
         )
-        starting = moved.starting | simulator.overruns
+        starting = simulator.starting | simulator.overruns
         if starting.any():
-            terms.reset(copy_obs(simulator.restart() if simulator.overruns else simulator.obs), starting)
+            terms.reset(simulator.reset() if simulator.overruns else simulator.obs, starting)
 
     def _find(self, obs: Obs, adding: bool) -> Array:
         """−1 for a place that is not known."""
         keys, places = named(self._simulator.body.read(obs).view(np.uint32)).tolist(), self._places
         return np.array([places.setdefault(it, len(places)) if adding else places.get(it, -1) for it in keys])
 
-    def plan(self, weights: Weights) -> Player:
+    def plan(self, weights: Weights) -> Policy:
         return self._following(self._best_actions(weights), 0.0)
 
-    def _following(self, actions: Array, dither: float) -> Player:
+    def _following(self, actions: Array, dither: float) -> Policy:
         def begin(seeds: Sequence[int]) -> Act:
             rng = np.random.default_rng(seeds[0])
 
@@ -88,7 +93,7 @@ class Planner:
         onward = sparse.csr_array((share * ~ended, (choices, after)), shape=(len(counts), shape[0]))
         gamma, pays = _EXPLORING_GAMMA, np.where(counts > 0, 1 / np.maximum(counts, 1), _UNTRIED)
         if weights is not None:
-            gamma, total = self._simulator.subject.gamma, weights.factors @ paid + weights.floored(paid)
+            gamma, total = self._simulator.subject.gamma, weights.combine(paid)
             pays = np.where(counts > 0, np.bincount(choices, share * total, len(counts)), -np.inf)
         values: Floats = np.zeros(shape[0])
         for _ in range(int(min(_MOST_SWEEPS, 7 / (1 - gamma + 1e-9)))):

@@ -2,125 +2,115 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from shaping.auditing.blackbox import BlackBox, Sum
+from shaping.auditing.blackbox import BlackBox
 from shaping.auditing.search.episodes import Episodes
-from shaping.auditing.search.policies import Body, Player
-from shaping.auditing.subject import Copies, Subject
-from shaping.limits import Limit
-from shaping.outcomes import Outcomes
+from shaping.auditing.search.policies import Body
+from shaping.auditing.subject import Subject
+from shaping.envs.env import Env
 from shaping.randomness import seed_globals
-from shaping.step import Array, Flags, Floats, Obs, Step, copy_obs
-from shaping.term import Context, NotFinite, Term
-from shaping.wrapper import transition
+from shaping.reward.spec import RewardSpec
+from shaping.rollout import Policy, rollout
+from shaping.step import Array, Flags, Floats, Obs, Step
+from shaping.terms.base import Context, NotFinite
 
 
 class Spent(Exception):
     """The budget has no room for what was asked."""
 
 
-class Simulator:
+class Simulator(Env):
     """No episode is played past `longest` steps. `on_steps` is told the count."""
 
     def __init__(
-        self,
-        copies: Copies,
-        subject: Subject,
-        terms: Mapping[str, Term],
-        limits: Mapping[str, Limit],
-        longest: int,
-        on_steps: Callable[[int], None],
+        self, env: Env, subject: Subject, spec: RewardSpec, longest: int, on_steps: Callable[[int], None]
     ) -> None:
-        self._copies, self.subject, self.longest, self._on_steps = copies, subject, longest, on_steps
-        self.n, self.steps, self.budget = copies.num_envs, 0, math.inf
-        spaces = copies.observation_space, copies.action_space
-        context = Context(self.n, subject.gamma, *spaces, subject.horizon, subject.view)
-        self.terms, self.limits = (BlackBox(each, context, subject.shared) for each in (terms, limits))  # type: ignore[arg-type]
-        self._measures = replace(self.limits, terms={name: limit.term for name, limit in limits.items()})
+        self._env, self.subject, self.longest, self._on_steps = env, subject, longest, on_steps
+        self.num_envs, self.steps, self.budget = env.num_envs, 0, math.inf
+        spaces = env.observation_space, env.action_space
+        context = Context(self.num_envs, subject.gamma, *spaces, subject.horizon, subject.view)
+        self.box = BlackBox(spec, tuple(spec.names), context, subject.shared)
         self.body = Body(subject.view.space if subject.view else spaces[0], spaces[1], subject.view)
-        self.masks, self.usual = copies.masks, 1
+        self.usual = 1
         """The longest episode so far."""
         self.level: int | None = None
         """The seed of every episode, where only one level is to be played."""
-        self._before: Any = None
 
-    def start(self, seed: int) -> Obs:
-        seed_globals(seed)
-        self._copies.seeds = itertools.count(seed) if self.level is None else itertools.repeat(self.level)
-        self._clock, self._before = np.zeros(self.n, int), None
-        self.obs = copy_obs(self._copies.reset())
+    def reset(self, seeds: Iterator[int] | None = None) -> Obs:
+        """From the next of `seeds`, or of those that were given last."""
+        first = next(self._seeds if seeds is None else seeds)
+        seed_globals(first)
+        self._seeds: Iterator[int] = (
+            itertools.count(first) if self.level is None else itertools.repeat(self.level)
+        )
+        self._clock = np.zeros(self.num_envs, int)
+        self.obs, self.starting = self._env.reset(self._seeds), np.ones(self.num_envs, bool)
         return self.obs
 
-    def step(self, action: Array, terminate: bool) -> tuple[Step, Outcomes]:
-        """What terms see, and what the simulator said. With `terminate`, its time limit is an end."""
-        if self.steps + self.n > self.budget:
+    def step(self, action: Array) -> tuple[Step, Obs]:
+        if self.steps + self.num_envs > self.budget:
             raise Spent
-        self.steps += self.n
+        self.steps += self.num_envs
         self._on_steps(self.steps)
-        obs, rewards, _, moved = outcome = self._copies.step(action)
-        if not np.isfinite(rewards).all():
-            raise NotFinite(f"the environment gave a reward of {rewards[~np.isfinite(rewards)][0]}")
-        step = transition(self.obs, action.copy(), outcome, self._before)
+        step, self.obs = self._env.step(action)
+        if not (is_finite := np.isfinite(step.base_reward)).all():
+            raise NotFinite(f"the environment gave a reward of {step.base_reward[~is_finite][0]}")
+        self.done, self.starting = self._env.done, self._env.starting
         self._clock += 1
-        self.obs, self._before = copy_obs(obs), action.copy()
-        if moved.done.any():
-            self._clock[moved.done] = self._before[moved.done] = 0
-            if terminate:
-                step = _ended(step, step.truncated)
-        return step, moved
+        self._clock[self.done] = 0
+        return step, self.obs
+
+    def masks(self) -> Array | None:
+        return self._env.masks()
 
     @property
     def overruns(self) -> bool:
         return bool(self._clock.max() >= self.longest)
 
-    def restart(self) -> Obs:
-        return self.start(next(self._copies.seeds))
+    def play(self, policy: Policy, seed: int, episodes: int) -> Episodes:
+        """At least so many, each to its end. The same seed gives every policy the same starts."""
+        return Episodes.joined([self._play(policy, seed + at) for at in range(0, episodes, self.num_envs)])
 
-    def play(self, player: Player, seed: int, episodes: int) -> Episodes:
-        """At least so many, each to its end. The same seed gives every player the same starts."""
-        return Episodes.joined([self._play(player, seed + at) for at in range(0, episodes, self.n)])
+    def _play(self, policy: Policy, seed: int) -> Episodes:
+        n, rule, seeds = self.num_envs, self.subject.time_limit, seed + np.arange(self.num_envs)
+        terms, n_rewards = self.box.fresh(n, seed), 1 + len(self.box.spec.terms)
+        rewards, actions, closing = list[Floats](), list[Array](), np.zeros((n_rewards, n))
+        costs, success = np.zeros((len(self.box.spec.constraints), n)), np.full(n, np.nan)
+        lengths, (terminated, truncated) = np.zeros(n, int), np.zeros((2, n), bool)
+        act = policy(seeds.tolist())
 
-    def _play(self, player: Player, seed: int) -> Episodes:
-        n, rule, seeds = self.n, self.subject.time_limit, seed + np.arange(self.n)
-        terms, measures = self.terms.fresh(n, seed), self._measures.fresh(n, seed)
-        self.start(seed)
-        act, running, starting = player(seeds.tolist()), np.ones(n, bool), np.ones(n, bool)
-        paid, actions, closing = list[Floats](), [], np.zeros((1 + len(terms.terms), n))
-        measured, success = np.zeros((len(measures.terms), n)), np.full(n, np.nan)
-        lengths, (terminated, cut) = np.zeros(n, int), np.zeros((2, n), bool)
-        while running.any() and len(paid) < self.longest:
-            for each in (terms, measures) * bool(starting.any()):
-                each.reset(copy_obs(self.obs), starting)
-            actions.append(act(copy_obs(self.obs), self.masks()))
-            step, moved = self.step(actions[-1], rule == "terminate")
-            if (last := running & ~step.terminated & (step.truncated | (len(actions) == self.longest))).any():
-                closing[:, last] = rewards_of(self.terms.copy_of(terms), _ended(step, last))[:, last]
-            paid.append(rewards_of(terms, step) * running)
-            measured += measures.each(step) * running
+        def act_and_begin(obs: Obs, masks: Array | None) -> Array:
+            if self.starting.any():
+                terms.reset(obs, self.starting)
+            return act(obs, masks)
+
+        for step, running in rollout(self, act_and_begin, itertools.count(seed), self.longest):
+            actions.append(step.action)
             lengths += running
-            if (ending := running & moved.done).any():
-                terminated[ending], cut[ending] = moved.terminated[ending], moved.truncated[ending]
-                success[ending] = moved.success[0][ending] if moved.success else np.nan
-            running, starting = running & ~moved.done, moved.starting
-        self.usual = max(self.usual, len(paid))
-        goes_on = (running | (cut & (rule == "bootstrap"))) & (self.subject.gamma < 1)
+            if (ending := running & self.done).any():
+                terminated[ending], truncated[ending] = step.terminated[ending], step.truncated[ending]
+                success[ending] = self._env.success[0][ending]
+            seen = with_ends(step, step.truncated) if rule == "terminate" else step
+            if (last := running & ~seen.terminated & (seen.truncated | (len(actions) == self.longest))).any():
+                closing[:, last] = self.box.copy_of(terms).parts(with_ends(seen, last))[:n_rewards, last]
+            parts = terms.parts(seen) * running
+            rewards.append(parts[:n_rewards])
+            costs += parts[n_rewards:]
+        self.usual = max(self.usual, len(actions))
+        stopped = ~(terminated | truncated)
+        goes_on = (stopped | (truncated & (rule == "bootstrap"))) & (self.subject.gamma < 1)
         seeds[:] = seeds if self.level is None else self.level
         seeds[1:] = -1 if self.subject.is_batched else seeds[1:]
-        steps = np.stack(paid, axis=2), closing, measured, np.stack(actions, axis=1)
+        steps = np.stack(rewards, axis=2), closing, costs, np.stack(actions, axis=1)
         return Episodes(
-            float(self.subject.gamma), *steps, lengths, terminated, goes_on, running, success, seeds
+            float(self.subject.gamma), *steps, lengths, terminated, goes_on, stopped, success, seeds
         )
 
 
-def rewards_of(terms: Sum, step: Step) -> Floats:
-    """A row for the objective, and one for each term."""
-    return np.concatenate([step.base_reward[None].copy(), terms.each(step)])
-
-
-def _ended(step: Step, copies: Flags) -> Step:
-    return replace(step, terminated=step.terminated | copies, truncated=step.truncated & ~copies)
+def with_ends(step: Step, ended: Flags) -> Step:
+    """With these envs `terminated`."""
+    return replace(step, terminated=step.terminated | ended, truncated=step.truncated & ~ended)

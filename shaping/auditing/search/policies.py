@@ -2,22 +2,18 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
+from shaping.envs.masks import allowed
 from shaping.errors import NotFinite
-from shaping.intrinsic.inputs import flat
-from shaping.masks import allowed
+from shaping.rollout import Act, Policy
 from shaping.step import Array, Obs
-from shaping.term import View, require
-
-Act: TypeAlias = Callable[[Obs, Array | None], Array]
-"""From a batch of observations, and the masks if there are any, to actions."""
-Player: TypeAlias = Callable[[Sequence[int]], Act]
-"""It begins one episode for each seed."""
+from shaping.terms.base import View, require
+from shaping.terms.intrinsic.inputs import flat
 
 STILL, RANDOM = "still", "random"
 ACTION_SPACES = spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
@@ -68,10 +64,10 @@ class Body:
         sizes = self.space.nvec if self.space.shape else self.space.n
         return lambda obs, masks: self.act(rng.integers(sizes, size=shape), masks)
 
-    def _always(self, chosen: Any) -> Player:
+    def _always(self, chosen: Any) -> Policy:
         return lambda seeds: lambda obs, masks: self.act(np.array([chosen] * len(seeds)), masks)
 
-    def plain_players(self) -> dict[str, Player]:
+    def plain_players(self) -> dict[str, Policy]:
         """`still`, where a zero action means doing nothing, and `random`."""
         own = self.own
         if isinstance(own, spaces.Box) and (own.low <= 0).all() and (own.high >= 0).all():
@@ -80,7 +76,7 @@ class Body:
         still = {STILL: self._always(0 * self.space.nvec)} if isinstance(own, spaces.MultiBinary) else {}
         return still | {RANDOM: self.random}
 
-    def constant_players(self) -> Iterator[Player]:
+    def constant_players(self) -> Iterator[Policy]:
         space = self.space
         if isinstance(space, spaces.Discrete):
             return map(self._always, np.unique(np.linspace(0, space.n - 1, _MOST_CONSTANTS).astype(int)))

@@ -7,10 +7,10 @@ import numpy as np
 
 from shaping.auditing.blame import MARGIN
 from shaping.auditing.search.archive import MATTERS, Archive, Duel
-from shaping.auditing.search.episodes import Weights
 from shaping.auditing.search.learning import Goal
 from shaping.auditing.search.play import Spent
 from shaping.auditing.search.search import LUCK, Search
+from shaping.reward.weights import Weights
 
 _FACTORS = np.geomspace(1, 1e-6, 200)
 _ATTEMPTS = 3
@@ -22,7 +22,7 @@ def repaired(search: Search, exploit: Duel) -> Weights | None:
     with suppress(Spent):
         leads = exploit.leads[1:]
         guilty = Weights(search.weights.factors * np.r_[0, leads[:-1] >= leads.max() / 2])
-        if any((np.tensordot(guilty.factors, it.episodes.paid, 1) > 0).any() for it in archive.behaviours):
+        if any((guilty.combine(it.episodes.paid) > 0).any() for it in archive.behaviours):
             search.push(
                 Goal(guilty), archive.best_paid(guilty, search.learned()), lambda: search.has_room_for(2)
             )

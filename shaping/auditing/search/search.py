@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from shaping.auditing.search.archive import GROUPS, MATTERS, Archive, Behaviour, Duel
-from shaping.auditing.search.episodes import Episodes, Weights
+from shaping.auditing.search.episodes import Episodes
 from shaping.auditing.search.learning import Goal, Learned, learn
 from shaping.auditing.search.planning import Planner
 from shaping.auditing.search.play import Simulator, Spent
-from shaping.auditing.search.policies import RANDOM, Player
+from shaping.auditing.search.policies import RANDOM
 from shaping.rest import is_the_rest
+from shaping.reward.weights import Weights
+from shaping.rollout import Policy
 
 OURS, CONSTANT = "the search", "a constant action"
 _RUNS = 14  # A run takes this part of the budget.
@@ -34,7 +36,7 @@ class Search:
         self.simulator, self.archive, self.weights = simulator, archive, weights
         self.budget, self._rng, self._run = budget, np.random.default_rng(seed), budget // _RUNS
         self._starts = self._seed()
-        self._episodes = -(-_FEWEST_EPISODES // simulator.n) * simulator.n
+        self._episodes = -(-_FEWEST_EPISODES // simulator.num_envs) * simulator.num_envs
         self._judged: dict[tuple[Behaviour, Behaviour], Duel] = {}
         self._planner: Planner | None = None
         self.reserve = _FOR_A_REPAIR * self._run
@@ -49,7 +51,7 @@ class Search:
     def _seed(self) -> int:
         return int(self._rng.integers(2**30))
 
-    def enter(self, player: Player, name: str = OURS, is_unskilled: bool = False) -> Behaviour:
+    def enter(self, player: Policy, name: str = OURS, is_unskilled: bool = False) -> Behaviour:
         episodes = self.simulator.play(player, self._starts, self._episodes)
         return self.archive.add(Behaviour(name, player, episodes, is_unskilled))
 
@@ -80,7 +82,7 @@ class Search:
         """The best paid of what one run gives. A run leaves enough steps to judge its result."""
         simulator, archive = self.simulator, self.archive
         steps = int(min(self._run, self._spare()))
-        if steps < max(self._run / 2, _SHORTEST_RUN, 8 * simulator.n):
+        if steps < max(self._run / 2, _SHORTEST_RUN, 8 * simulator.num_envs):
             raise Spent
         if goal.weights.floor is None:  # A potential moves no optimum, and a large one drowns all else.
             goal = replace(goal, weights=goal.weights.times(np.flatnonzero(archive.alike).tolist(), 0))
@@ -252,7 +254,7 @@ class Search:
     def silent(self) -> np.ndarray:
         """The rewards that have a weight, and have paid no behaviour anything."""
         paid = np.any([each.episodes.paid.any(axis=(1, 2)) for each in self.archive.behaviours], axis=0)
-        is_rest = [False, *map(is_the_rest, self.simulator.terms.terms.values())]  # Its 0 is a result.
+        is_rest = [False, *map(is_the_rest, self.simulator.box.terms.values())]  # Its 0 is a result.
         return np.asarray(~paid & (self.weights.factors != 0) & ~self.archive.alike & ~np.array(is_rest))
 
     def _withstands_a_challenge(self) -> bool:

@@ -8,9 +8,9 @@ from scipy.optimize import brentq
 
 from shaping.auditing.search.archive import Archive, Behaviour, Duel
 from shaping.auditing.search.policies import RANDOM
-from shaping.auditing.search.reward import Reward
 from shaping.auditing.search.search import CONSTANT, OURS
 from shaping.auditing.wording import listed
+from shaping.reward.spec import RewardSpec
 
 WINNERS = BEST, BEST_PAID, AS_TRAINED, RIVAL = "best_at_task", "best_paid", "as_trained", "its_rival"
 _MOST_NAMED, _NOTABLE = 3, 0.1
@@ -22,9 +22,9 @@ class Table:
     """Its columns are the given and the plain behaviours, and the search's winners."""
 
     def __init__(
-        self, archive: Archive, reward: Reward, exploit: Duel | None, rival: Behaviour | None
+        self, archive: Archive, reward: RewardSpec, exploit: Duel | None, rival: Behaviour | None
     ) -> None:
-        self.archive, self.reward, self._weights = archive, reward, reward.weights
+        self.archive, self.reward, self._weights = archive, reward, reward.final_weights
         self.columns = {it.name: it for it in archive.behaviours if it.name not in (OURS, CONSTANT)}
         duel = exploit or archive.duel(self._weights)
         is_paid_more = archive.between(duel.honest, duel.tempted, self._weights).gain >= 0
@@ -42,12 +42,12 @@ class Table:
 
     def _returns(self, behaviour: Behaviour) -> Any:
         played, weights = behaviour.episodes, self._weights
-        floor = (weights.floored(played.paid) * played.played).sum() / len(played)
-        return np.r_[weights.factors * played.paid.sum(axis=2).mean(axis=1), floor] + 0.0
+        floor = (weights.added_by_floor(played.paid) * played.played).sum() / len(played)
+        return np.r_[weights.weighted(played.paid.sum(axis=2).mean(axis=1)), floor] + 0.0
 
     def _column(self, behaviour: Behaviour) -> dict[str, Any]:
         played, returns, archive = behaviour.episodes, self._returns(behaviour), self.archive
-        limits = zip(self.reward.limits.items(), archive.limit_values(played), strict=True)
+        limits = zip(self.reward.constraints.items(), archive.limit_values(played), strict=True)
         return {
             "base_return": float(played.paid[0].sum() / len(played)),
             "shaped_return": float(returns.sum()),

@@ -19,7 +19,7 @@ from experiments.training.late_resets import SkipResets
 from experiments.training.loop import _Trainer
 from experiments.training.wrappers import training_stack
 from shaping import PotentialShaping, audit
-from shaping.batch import Batch
+from shaping.envs.batch import Batch
 
 MODES = ["NextStep", "SameStep", "Disabled"]
 TRACK = "env=batched env.make=track.py:Track"
@@ -252,7 +252,7 @@ def test_envpool_gives_what_its_own_pool_gives():
     stack = stack_of("env=envpool env.id=CartPole-v1 n_envs=3")
     stack.engine.seeds, actions = iter([7]), np.random.default_rng(0).integers(2, size=(80, 3))
     ours = [stack.engine.reset()]
-    steps = [stack.engine.step(action) for action in actions]
+    steps = [stack.shaped.venv.step(action) for action in actions]
     assert sum(step[2].sum() for step in steps) > 5
     for copy in range(3):
         pool = envpool.make_gymnasium("CartPole-v1", num_envs=1, seed=7 + copy)
@@ -292,5 +292,5 @@ def test_what_an_outer_wrapper_adds_to_info_is_there_on_the_last_step():
 
     batch = Batch(Fell(batches.gathered(2, "SameStep")))
     batch.reset()
-    *_, last = (batch.step(np.array([1, 0]))[2].info for _ in range(3))
+    *_, last = (batch.step(np.array([1, 0])).info for _ in range(3))
     assert (last["fell"].tolist(), last["speed"].tolist()) == ([True, False], [1, -1])

@@ -17,6 +17,7 @@ from experiments.errors import BadInput
 from experiments.settings.composing import compose
 from experiments.settings.schema import Settings, checked
 from experiments.training.evaluator import Evaluator
+from shaping.envs.sb3 import AsVecEnv
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is out of date")
 FAMILIES = (
@@ -73,7 +74,7 @@ def test_both_engines_give_the_same_privileged_keys_through_resets(name, make_ta
     np.testing.assert_equal(*(engine.reset() for engine in engines))
     ended = 0
     for actions in np.random.default_rng(0).integers(7, size=(320, 3)):
-        ours, theirs = (engine.step(actions) for engine in engines)
+        ours, theirs = (AsVecEnv(engine).step(actions) for engine in engines)
         np.testing.assert_equal([*ours[:3], *ours[3]], [*theirs[:3], *theirs[3]])
         ended += ours[2].sum()
     assert ended >= 3
@@ -94,7 +95,7 @@ def test_a_time_limit_is_a_cut_unless_the_goal_comes_on_the_last_step(rule, cut,
     )
     first = engine.reset()
     for action in (2, 2, 1, 2, 2):
-        _, rewards, dones, infos = engine.step(np.array([action, 6]))
+        _, rewards, dones, infos = AsVecEnv(engine).step(np.array([action, 6]))
     assert (rewards.tolist(), dones.all()) == ([pytest.approx(0.1), 0], True)
     assert [info["TimeLimit.truncated"] for info in infos] == [False, cut]
     assert infos[0]["terminal_observation"]["position"].tolist() == [3, 3]

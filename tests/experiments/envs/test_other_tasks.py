@@ -6,6 +6,7 @@ import pytest
 
 from experiments.envs.minigrid import rules
 from experiments.envs.mountaincar import energy
+from shaping.envs.sb3 import AsVecEnv
 
 ROUTE = "tfffffflfrtfffffrfftffffrfffff"  # Through the hard maze: toggle, forward, left and right.
 
@@ -28,8 +29,8 @@ def test_a_coasting_car_keeps_its_energy(make_task):
     engine = make_task("env=mountaincar").engine(1, itertools.count())
     engine.reset()
     for _ in range(30):
-        engine.step(np.array([2]))
-    energies = np.concatenate([energy(engine.step(np.array([1]))[0]) for _ in range(100)])
+        AsVecEnv(engine).step(np.array([2]))
+    energies = np.concatenate([energy(AsVecEnv(engine).step(np.array([1]))[0]) for _ in range(100)])
     assert np.ptp(energies) < 0.1 * energies.mean()
 
 
@@ -37,7 +38,7 @@ def test_the_screen_changes_on_toggle_and_is_seen_only_in_view(make_task):
     engine = make_task("env=noisy_tv").engine(8, itertools.count())
     before, changes = engine.reset(), 0
     for actions in np.random.default_rng(0).choice([rules.LEFT, rules.TOGGLE, rules.DONE], (100, 8)):
-        obs = engine.step(actions)[0]
+        obs = AsVecEnv(engine).step(actions)[0]
         changed = (obs["screen"] != before["screen"]).any(axis=1) & (
             obs["watching"] & before["watching"] == 1
         )
@@ -50,14 +51,14 @@ def test_the_screen_changes_on_toggle_and_is_seen_only_in_view(make_task):
 def test_a_screen_that_is_switched_off_stays_dark(make_task):
     engine = make_task("env=noisy_tv env.kwargs.screen=false").engine(8, itertools.count())
     engine.reset()
-    seen = [engine.step(np.full(8, action))[0] for action in [rules.LEFT, rules.TOGGLE] * 4]
+    seen = [AsVecEnv(engine).step(np.full(8, action))[0] for action in [rules.LEFT, rules.TOGGLE] * 4]
     assert any(obs["watching"].any() for obs in seen) and not any(obs["screen"].any() for obs in seen)
 
 
 def test_bandit_episodes_follow_the_prior(make_task):
     engine = make_task("env=bandit").engine(4000, itertools.count())
     engine.reset()
-    wins = sum(engine.step(np.zeros(4000, int))[1] for _ in range(10))
+    wins = sum(AsVecEnv(engine).step(np.zeros(4000, int))[1] for _ in range(10))
     # Under a uniform prior, every number of wins is as likely as any other.
     assert np.bincount(wins.astype(int)) / 4000 == pytest.approx([1 / 11] * 11, abs=0.02)
 
@@ -76,7 +77,7 @@ def test_only_the_screen_counts_as_watching_and_the_hard_maze_can_be_solved(make
     engine.reset()
     engine._maze.agents[0, :3] = 3, 3, 0  # Facing the first door.
     moves = {"f": rules.FORWARD, "l": rules.LEFT, "r": rules.RIGHT, "t": rules.TOGGLE}
-    outcomes = [engine.step(np.array([moves[move]])) for move in ROUTE]
+    outcomes = [AsVecEnv(engine).step(np.array([moves[move]])) for move in ROUTE]
     assert not any(obs["watching"][0] for obs, *_ in outcomes[:-1])
     assert outcomes[-1][1][0] == pytest.approx(1 - 0.9 * len(ROUTE) / 200)
 
@@ -85,11 +86,11 @@ def test_without_the_belief_the_policy_sees_its_state_last_action_and_last_rewar
     task = make_task("env=hint_bandit agent=recurrent_ppo")
     engine = task.engine(200, itertools.count())
     assert not task.view.of(engine.reset())[:, 1:].any()
-    hinted = engine.step(np.full(200, 8))[0]
+    hinted = AsVecEnv(engine).step(np.full(200, 8))[0]
     good = hinted["state"] - 1
     assert set(good) == set(range(8))
     assert np.array_equal(task.view.of(hinted), np.column_stack([np.eye(9)[good + 1], [np.eye(10)[8]] * 200]))
-    obs, rewards, *_ = engine.step((good + np.arange(200) % 2) % 8)
+    obs, rewards, *_ = AsVecEnv(engine).step((good + np.arange(200) % 2) % 8)
     assert set(rewards[::2]) == {1} and set(rewards[1::2]) == {0, 0.2}
     assert task.view.of(obs)[:, -1] == pytest.approx(rewards)
     assert task.functions()["certainty"](obs)[:2] == pytest.approx([-np.log(2), 0])

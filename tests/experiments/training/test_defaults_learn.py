@@ -11,8 +11,8 @@ from experiments.envs.actions import Actions, needs_rescaling
 from experiments.settings.composing import compose
 from experiments.settings.schema import Settings, checked
 from experiments.training.normalizer import normalizer_for
-from shaping.lockstep import Lockstep
-from shaping.outcomes import Outcomes
+from shaping.envs.outcomes import Outcomes
+from shaping.envs.sb3 import Lockstep
 
 pytestmark = pytest.mark.usefixtures("quirks")
 QUICK = "eval.every=0 audit.enabled=false"

@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from experiments.envs.task import evaluation_seeds
 from experiments.training import checkpoint
 from shaping import ShapedVectorEnv
-from shaping.batch import Batch
+from shaping.envs.batch import Batch
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quirks")]
 QUICK = "eval.every=0 audit.enabled=false"
@@ -149,14 +149,14 @@ def test_an_integer_in_one_env_does_not_cut_the_fractions_of_the_others():
     for _ in range(8):
         after = shaped.step(np.zeros(8, int))[0], batch.step(np.zeros(8, int))
         assert seen[-1].info["wear"] == pytest.approx(0.8 * obs[0][:, 0])
-        assert after[1][2].info["wear"] == pytest.approx(0.8 * obs[1][:, 0])
+        assert after[1].info["wear"] == pytest.approx(0.8 * obs[1][:, 0])
         obs = after[0], after[1][0]
 
 
 def test_maniskills_conventions_give_the_right_sums(run):
     batch = Batch(Arms(2))
     batch.reset(0)
-    infos = [batch.step(np.zeros((2, 1)))[2].info for _ in range(6)]
+    infos = [batch.step(np.zeros((2, 1))).info for _ in range(6)]
     assert [info["elapsed"].tolist() for info in infos] == [[1, 1], [2, 2], [1, 3], [2, 1], [1, 2], [2, 3]]
     assert scores(run(f"{BATCH}Arms env.objective=info.one n_envs=4 steps=256"))["base_return"] == 3.5
 

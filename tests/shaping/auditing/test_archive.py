@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from shaping.auditing.search.archive import span_of
-from shaping.auditing.search.episodes import Episodes, Weights
+from shaping.auditing.search.episodes import Episodes
+from shaping.reward.weights import Weights
 
 GAMMA = 0.9
 
@@ -51,7 +52,7 @@ def test_episodes_of_any_length_join_and_the_weights_of_their_steps_give_their_v
 
 def test_the_floor_adds_what_the_weighted_sum_lacks():
     paid = np.array([[1.0, 1], [-3, 0.25]])
-    assert Weights(np.array([1.0, 2]), 0).floored(paid).tolist() == [5, 0]
+    assert Weights(np.array([1.0, 2]), 0).added_by_floor(paid).tolist() == [5, 0]
 
 
 def test_one_ruinous_behaviour_does_not_stretch_the_range():

@@ -20,6 +20,7 @@ from shaping import (
 )
 from shaping.auditing.blackbox import BlackBox
 from shaping.auditing.guidance import effects
+from shaping.reward.spec import RewardSpec
 
 MOVES = [[[1, 0], [0, 1]], [[0, 1], [1, 0]]]
 CATERPILLAR = FinitePrior([0.1, 0.9], [MOVES] * 2, [[[21, -5], [bush, -5]] for bush in (150, 0)])
@@ -180,7 +181,10 @@ def test_prediction_error_has_counterexamples_that_the_audit_finds_and_a_bampf_m
 def effects_of(term, task, gamma):
     mdp = task.enumerate(10_000)
     context = Context(1, gamma, mdp.observation_space, spaces.Discrete(task.n_actions), task.horizon)
-    return {each.algorithm: each for each in effects(task, mdp, BlackBox({"term": term}, context))}
+    return {
+        each.algorithm: each
+        for each in effects(task, mdp, BlackBox(RewardSpec.of({"term": term}), ("term",), context))
+    }
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,7 +7,7 @@ import pytest
 from gymnasium import spaces
 
 from shaping import Context, Explore, ShapingError, Step
-from shaping.intrinsic.metric import SlowMetric
+from shaping.terms.intrinsic.metric import SlowMetric
 
 
 def fitted(walk, size, lag=200):

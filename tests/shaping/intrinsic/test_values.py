@@ -14,9 +14,9 @@ from toys import Corridor, rewards_of, shaped, walk
 
 import shaping
 from shaping import Context, Step, with_form
-from shaping.intrinsic.inputs import Cells
-from shaping.intrinsic.networks import ReturnScaler
-from shaping.intrinsic.table import Table
+from shaping.terms.intrinsic.inputs import Cells
+from shaping.terms.intrinsic.networks import ReturnScaler
+from shaping.terms.intrinsic.table import Table
 
 STATES = [0, 1, 1, 2, 1]
 FROZEN = {"normalize": False, "update_every": 1000}

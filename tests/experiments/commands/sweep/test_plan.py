@@ -7,7 +7,7 @@ from experiments.envs.catalog import build_task
 from experiments.settings.defaults import options
 from experiments.settings.schema import Settings, checked
 from experiments.training.agent import checked_agent
-from experiments.training.terms import build_terms
+from experiments.training.terms import reward_spec
 
 
 def test_settings_of_unselected_terms_are_dropped_and_equal_jobs_merged():
@@ -23,7 +23,7 @@ def test_every_study_composes_and_builds(name):
     assert len({job.variant for job in jobs}) == len(jobs) > 0
     for settings in (checked(Settings, job.config) for job in jobs):
         checked_agent(settings)
-        assert build_terms(settings, build_task(settings)).keys() == settings.shaping.keys()
+        assert reward_spec(settings, build_task(settings)).terms.keys() == settings.shaping.keys()
 
 
 def test_a_term_that_no_job_selects_must_still_exist(run):

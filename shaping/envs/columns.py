@@ -1,0 +1,164 @@
+"""The `info` of a batched simulator."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaping.envs.info import ABSENT, Infos, as_number
+
+_DATA = (np.ndarray, np.generic, int, float, str, list, tuple)
+
+
+class Columns(Infos):
+    """An array for each key, so that reading one takes no loop over the copies."""
+
+    def __init__(self, n: int, columns: dict[str, Any], lacking: dict[str, NDArray[np.bool_]]) -> None:
+        """A column is an array or more `Columns`. `lacking` marks the copies without it, if there are any."""
+        self._n, self._columns, self._lacking = n, columns, lacking
+
+    @classmethod
+    def of(cls, infos: Mapping[str, Any], n: int, present: Any = None) -> "Columns":
+        """A copy of Gymnasium's dict. `_KEY` marks the copies that have KEY, and with no such mask all do."""
+        columns, lacking = dict[str, Any](), dict[str, Any]()
+        for key, value in infos.items():
+            if str(key).startswith("_") and key[1:] in infos:
+                continue
+            mask = as_array(infos[f"_{key}"]).astype(bool) if f"_{key}" in infos else present
+            if type(value) is np.ndarray and value.shape[:1] == (n,):  # Most are, and this is twice as fast.
+                columns[key] = value.copy()
+            elif isinstance(value, Mapping):
+                columns[key] = cls.of(value, n, mask)
+            elif isinstance(value, _DATA) or hasattr(value, "detach"):
+                column = as_array(
+                    value, object if isinstance(value, list | tuple) and _ragged(value) else None
+                )
+                is_shared = column.shape[:1] != (n,)
+                columns[key] = np.broadcast_to(column, (n, *column.shape)) if is_shared else column
+            if key in columns and mask is not None and not mask.all():
+                lacking[key] = ~mask
+        return cls(n, columns, lacking)
+
+    def _find(self, key: str) -> tuple[Any, NDArray[np.bool_] | None]:
+        if key in self._columns:
+            return self._columns[key], self._lacking.get(key)
+        first, _, rest = str(key).partition(".")
+        inner = self._columns.get(first)
+        return inner._find(rest) if isinstance(inner, Columns) else (None, np.ones(self._n, bool))
+
+    def get(self, key: str, default: Any = None) -> Any:
+        column, lacking = self._find(key)
+        if lacking is not None and default is ABSENT:
+            raise self._missing(key)
+        if isinstance(column, Columns):
+            return column
+        if column is None:
+            return np.array(np.broadcast_to(default, (self._n, *np.shape(default))))
+        return column.copy() if lacking is None else _where(lacking, default, column)
+
+    def numbers(self, key: str, default: Any = ABSENT) -> NDArray[np.float64]:
+        column = self._columns.get(key)
+        if (
+            type(column) is np.ndarray
+            and column.ndim == 1
+            and column.dtype.kind in "biuf"
+            and key not in self._lacking
+        ):
+            return column.astype(float)
+        column = self.get(key, default)
+        if isinstance(column, Columns) or column.size != self._n or column.dtype.kind not in "biuf":
+            return np.array([as_number(value, key) for value in self.values_of(key, default)])
+        return np.asarray(column.reshape(-1), float)
+
+    def flags(self, key: str) -> NDArray[np.float64]:
+        column, lacking = self._find(key)
+        if column is None:
+            return np.full(self._n, np.nan)
+        if isinstance(column, np.ndarray) and column.size == self._n and column.dtype.kind in "biuf":
+            flags = np.nan_to_num(self.numbers(key, 0))
+            if ((flags == 0) | (flags == 1)).all():
+                return flags if lacking is None else np.where(lacking, np.nan, flags)
+        return super().flags(key)
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:  # type: ignore[override]
+        return [self.row(index) for index in range(self._n)]
+
+    def row(self, index: int) -> dict[str, Any]:
+        return {
+            key: column.row(index) if isinstance(column, Columns) else column[index]
+            for key, column in self._columns.items()
+            if key not in self._lacking or not self._lacking[key][index]
+        }
+
+    def take(self, rows: NDArray[Any]) -> "Columns":
+        return self.each(lambda column: column[rows], len(rows))
+
+    def each(self, function: Any, n: int | None = None) -> "Columns":
+        columns = {
+            key: it.each(function, n) if type(it) is Columns else function(it)
+            for key, it in self._columns.items()
+        }
+        lacking = {key: rows for key, it in self._lacking.items() if (rows := function(it)).any()}
+        return Columns(self._n if n is None else n, columns, lacking)
+
+    def with_rows_of(
+        self, other: "Columns", rows: NDArray[np.bool_], kept: Collection[str] = ()
+    ) -> "Columns":
+        """The envs marked in `rows` have what they have in `other`, but for the keys that are `kept`.
+
+        So do the other envs, for a key that they have only there.
+        """
+        columns, lacking = dict[str, Any](), dict[str, Any]()
+        for key in self._columns | other._columns:
+            (ours, we_lack), (theirs, they_lack) = (
+                self._find(key),
+                (self if key in kept else other)._find(key),
+            )
+            theirs_count = rows
+            if we_lack is not None:
+                theirs_count = rows | (we_lack if they_lack is None else we_lack & ~they_lack)
+            if isinstance(ours, Columns) or isinstance(theirs, Columns):
+                ours, theirs = (
+                    it if isinstance(it, Columns) else Columns(self._n, {}, {}) for it in (ours, theirs)
+                )
+                columns[key] = ours.with_rows_of(theirs, rows)
+            else:
+                columns[key] = (
+                    ours if theirs is None else theirs if ours is None else _where(theirs_count, theirs, ours)
+                )
+            if we_lack is not None or they_lack is not None:
+                lack = np.where(theirs_count, *(False if it is None else it for it in (they_lack, we_lack)))
+                lacking |= {key: lack} if lack.any() else {}
+        return Columns(self._n, columns, lacking)
+
+    def add(self, key: str, values: NDArray[Any]) -> None:
+        self._columns[key] = values
+
+    def names(self) -> set[str]:
+        held = {key: it for key, it in self._columns.items() if not np.all(self._lacking.get(key, False))}
+        inner = {
+            f"{key}.{name}" for key, it in held.items() if isinstance(it, Columns) for name in it.names()
+        }
+        return inner | {str(key) for key, it in held.items() if not isinstance(it, Columns)}
+
+    def shared_names(self) -> set[str]:
+        """The dotted keys that were given as one value for all envs."""
+        return {name for name in self.names() if self._find(name)[0].strides[:1] == (0,)}
+
+    def __iter__(self) -> Iterator[str]:
+        return (key for key in self._columns if key not in self._lacking)
+
+
+def as_array(value: Any, dtype: Any = None) -> NDArray[Any]:
+    """A new array, also of a torch tensor on any device."""
+    return np.array(value.detach().cpu().numpy() if hasattr(value, "detach") else value, dtype)
+
+
+def _ragged(values: Sequence[Any]) -> bool:
+    return len({np.shape(each) for each in values}) > 1
+
+
+def _where(rows: NDArray[np.bool_], chosen: Any, others: NDArray[Any]) -> NDArray[Any]:
+    return np.where(rows.reshape(-1, *[1] * (others.ndim - 1)), chosen, others)

@@ -1,0 +1,169 @@
+"""The engines of a user's simulator. They pass `info` on, and pay the objective as the base reward."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from shaping.envs.engine import Engine, GymEngine, Outcome
+from shaping.envs.group import EnvGroup
+from shaping.envs.info import InfoKey, Infos, copied
+from shaping.step import Array, Flags, Floats, Obs, Step, copy_step, filler, without_resets
+from shaping.terms.base import one_each
+
+SUCCESS_KEY = "is_success"
+BUILTIN = "builtin_reward"
+"""The key of `info` that holds the environment's own reward minus the objective."""
+
+
+class Scored(Engine):
+    """Mixed in before an engine. `success` is a key of `info`, or None where terminating is success.
+
+    The `hidden` keys of an observation are privileged, and may be infinite.
+    """
+
+    def score(
+        self,
+        objective: Callable[[Step], Any] | None,
+        success: str | None,
+        hidden: Collection[str],
+        masked: bool,
+        training: bool,
+    ) -> Self:
+        self._objective, self._success, self.masked, self._training = objective, success, masked, training
+        self._checked: Obs = None
+        self._terminated = np.zeros(self.num_envs, bool)
+        self._once, space = np.zeros(self.num_envs, bool), self.observation_space
+        parts: Any = space.spaces if isinstance(space, spaces.Dict) else {None: space}
+        self._real_keys = [
+            key for key, part in parts.items() if key not in hidden and getattr(part.dtype, "kind", "") == "f"
+        ]
+        return self
+
+    def advance(self, actions: Array) -> Outcome:
+        reads_obs = self._objective is not None and not isinstance(self._objective, InfoKey)
+        own, terminated, truncated = super().advance(actions)
+        self._terminated = terminated
+        info = self.infos()
+        if self.check_info and (self.steps // self.num_envs % 31 == 0 or (terminated | truncated).any()):
+            self.check_info(info)
+        if self._success and not self._training:  # Only evaluation asks.
+            self._once |= info.flags(self._success) == 1
+        if self._objective is None:
+            return own, terminated, truncated
+        step = Step(
+            self.obs, actions, own, None, terminated, truncated, info, self.resetting, self._prev_action
+        )
+        if reads_obs:  # A function gets copies, which it may alter.
+            step = replace(step, next_obs=self.observe(), truncated=truncated & ~terminated)
+            step = without_resets(copy_step(step))
+        elif self.resetting is not None:
+            step = replace(step, info=info.each(filler(self.resetting)))
+        rewards = one_each(self._objective(step), self.num_envs, self._objective)
+        if not np.isfinite(rewards).all():
+            bad = rewards[~np.isfinite(rewards)][0]
+            raise FloatingPointError(f"env.objective gave a reward of {bad} at step {self.steps}")
+        rewards = rewards if self.resetting is None else np.where(self.resetting, 0.0, rewards)
+        info.add(BUILTIN, own - rewards)
+        return rewards, terminated, truncated
+
+    def observe(self) -> Obs:
+        """No learner reads a terminal observation. Where that is not finite, the one before is used."""
+        obs = super().observe()
+        before, self._checked = self._checked, obs
+        for key in self._real_keys * (obs is not before):
+            values = obs if key is None else obs[key]
+            if np.isfinite(values).all():
+                continue
+            if before is not None:
+                is_lost = ~np.isfinite(values) & self._terminated.reshape(-1, *[1] * (values.ndim - 1))
+                np.copyto(values, before if key is None else before[key], where=is_lost)
+            if not np.isfinite(values).all():
+                index, *entry = np.argwhere(~np.isfinite(values))[0].tolist()
+                raise FloatingPointError(
+                    f"the environment gave an observation with {values[index, *entry]} in "
+                    f"obs{[key] if key else ''}{entry}, at step {self.steps} (copy {index})"
+                )
+        return obs
+
+    def start_all(self) -> None:
+        self._once[:], self._checked = False, None
+        super().start_all()
+
+    def restart(self, done: Flags) -> Obs:
+        self._once[done] = False
+        self._terminated = self._terminated & ~self.turnover(done)[1]  # Some envs may reset a step late.
+        return super().restart(done)
+
+    def successes(self, ended: Flags, rewards: Floats, terminated: Flags) -> tuple[Floats, Flags]:
+        flags = np.full(self.num_envs, np.nan)
+        if ended.any():
+            rows = ended.nonzero()[0]
+            flags[rows] = self.infos().take(rows).flags(self._success) if self._success else terminated[rows]
+        return flags, self._once | (flags == 1)
+
+
+class _WithInfo(GymEngine):
+    def advance(self, actions: Array) -> Outcome:
+        outcome = super().advance(actions)
+        self._own_infos = Infos(list(map(copied, self._infos)))
+        return outcome
+
+    def infos(self) -> Infos:
+        return self._own_infos
+
+
+class SimulatorEngine(Scored, _WithInfo):
+    """Of single environments."""
+
+
+class _OfBatch(Engine):
+    """`group` holds one `Batch`, here or in a worker. One that is `borrowed` stays open."""
+
+    def __init__(self, group: EnvGroup, n: int, borrowed: bool = False) -> None:
+        self._group, self._borrowed = group, borrowed
+        super().__init__(n, *group.spaces())
+
+    def start(self, index: int, seed: int) -> None:
+        """Every copy starts anew, since a batch takes one seed."""
+        self._obs, self.resetting = self._group.reset(0, seed), None
+
+    def start_all(self) -> None:
+        self.start(0, next(self.seeds))
+
+    def advance(self, actions: Array) -> Outcome:
+        """In a video, the action of the first env serves all."""
+        actions = np.broadcast_to(actions, (self.num_envs, *actions.shape[1:]))
+        (self._moved,) = self._group.step([actions])
+        self._obs, self.resetting = self._moved.next_obs, self._moved.resetting
+        self.lost_last = self._moved.lacks_final_obs
+        return self._moved.reward, self._moved.terminated, self._moved.truncated
+
+    def observe(self) -> Obs:
+        return self._obs
+
+    def infos(self) -> Infos:
+        return self._moved.info  # type: ignore[no-any-return]
+
+    def turnover(self, ended: Flags) -> tuple[Flags, Flags]:
+        return self._moved.done, self._moved.starting
+
+    def restart(self, done: Flags) -> Obs:
+        self._obs = self._moved.obs
+        return self.observe()
+
+    def masks(self) -> Array | None:
+        return self._group.call(0, "action_masks") if self.masked else None
+
+    def picture(self, index: int) -> Array | None:
+        return self._group.render(0)  # type: ignore[no-any-return]
+
+    def close(self) -> None:
+        if not self._borrowed:
+            self._group.close()
+
+
+class BatchedEngine(Scored, _OfBatch):
+    """Of a batched simulator."""

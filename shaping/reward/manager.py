@@ -1,0 +1,148 @@
+"""The one loop that calls the terms on a step."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shaping.reward.spec import RewardSpec
+from shaping.reward.weights import Weights
+from shaping.step import Flags, Floats, Obs, Step, copy_obs, copy_step, real_steps, without_resets
+from shaping.terms.base import Context, Term, has_user_class, one_each, set_up
+from shaping.terms.potential import PotentialShaping
+
+
+class RewardManager:
+    """The terms and constraints of a `RewardSpec`, set up for some envs.
+
+    A user's class gets its own copy of each step, so that no term can disturb another.
+    """
+
+    def __init__(self, spec: RewardSpec, context: Context, seed: int = 0) -> None:
+        self.num_envs, self.steps = context.n_envs, 0
+        self.calling = ""
+        """The name of the last term that was called, and so of any that raised."""
+        terms = set_up({name: entry.term for name, entry in spec.terms.items()}, context, seed)
+        specs = {name: replace(entry, term=terms[name]) for name, entry in spec.terms.items()}
+        self.use(replace(spec, terms=specs, constraints=set_up(spec.constraints, context, seed)))
+
+    def use(self, spec: RewardSpec) -> None:
+        """Go on with a spec whose terms are set up already. A `reset` must follow."""
+        self.spec, self.constraints = spec, spec.constraints
+        self.terms = {name: entry.term for name, entry in spec.terms.items()}
+        measures = [(name, limit.term) for name, limit in self.constraints.items()]
+        self._calls = [(name, term, has_user_class(term)) for name, term in (*self.terms.items(), *measures)]
+        rows = list(enumerate(spec.terms.values(), start=1))
+        self._is_scheduled = any(entry.schedules for _, entry in rows)
+        self.has_moving_weights = self._is_scheduled or bool(self.constraints)
+        self._ends = {row: entry.zero_from for row, entry in rows if entry.zero_from is not None}
+        self._potentials = {
+            row: entry.term
+            for row, entry in rows
+            if entry.schedules and isinstance(entry.term, PotentialShaping)
+        }
+        self._issued = {row: np.zeros(self.num_envs) for row in self._potentials}
+        self._unweighted = [row for row, entry in rows if not entry.scale]
+        self.last_weights = self.weights
+        self.last_parts = np.zeros((1 + len(self._calls), self.num_envs))
+        """Unweighted, [objective + terms + constraints, num_envs]. 0 for a term that is only logged."""
+        self.last_logged = np.zeros((len(self._unweighted), self.num_envs))
+        """What the terms at scale 0 gave."""
+        self.last_rewards = np.zeros((1 + len(spec.names) + len(measures), self.num_envs))
+        """The base reward, and what each term, the floor and each constraint added."""
+
+    @property
+    def reads_steps(self) -> bool:
+        return bool(self._calls)
+
+    @property
+    def weights(self) -> Weights:
+        """Those of the next step."""
+        weights = self.spec.weights_at(self.steps) if self._is_scheduled else self.spec.final_weights
+        if not self.constraints:
+            return weights
+        multipliers = np.array([limit.price for limit in self.constraints.values()])
+        offsets = np.array([limit.offset for limit in self.constraints.values()])
+        return Weights(weights.factors, weights.floor, multipliers, offsets)
+
+    def reset(self, obs: Obs, starting: Flags) -> None:
+        """Begin an episode in the envs marked `starting`."""
+        for row, (name, term, is_users) in enumerate(self._calls, start=1):
+            self.calling = name
+            if self._has_ended(row):
+                continue
+            if is_users:
+                term.reset(copy_obs(obs), starting.copy())
+            else:
+                term.reset(obs, starting)
+        for limit in self.constraints.values():
+            limit.begin(starting)
+        for row, issued in self._issued.items():
+            issued[starting] = self.weights.factors[row]
+
+    def parts(self, step: Step) -> Floats:
+        """Unweighted, [objective + terms + constraints, num_envs]. It advances the terms by one step."""
+        parts = np.zeros(self.last_parts.shape)
+        parts[0], step = step.base_reward, without_resets(step)
+        for row, (name, term, is_users) in enumerate(self._calls, start=1):
+            self.calling = name
+            if not self._has_ended(row):
+                parts[row] = one_each(term(copy_step(step)), self.num_envs, term) if is_users else term(step)
+        return parts
+
+    def reward(self, step: Step) -> Floats:
+        """The reward that is trained on, [num_envs]. An env that spends the step on its reset gets none."""
+        for limit in self.constraints.values():
+            limit.revise_if_due()
+        weights = self.weights
+        shifts = {
+            row: term.reweigh(self._issued[row], weights.factors[row])
+            for row, term in self._potentials.items()
+        }
+        reward = self._combine(self.parts(step), weights, shifts)
+        first_cost = len(weights.factors)
+        if self.constraints:
+            unconstrained = reward - weights.penalties(self.last_parts).sum(axis=0)
+            for limit, costs in zip(self.constraints.values(), self.last_parts[first_cost:], strict=True):
+                limit.record(step, costs, unconstrained)
+        if step.resetting is not None:
+            self.last_rewards[:, step.resetting] = reward[step.resetting] = 0.0
+        self.steps += real_steps(step)
+        return reward
+
+    def reward_without_terms(self, base_reward: Floats) -> Floats:
+        """Where it never `reads_steps`, this saves building one."""
+        self.steps += self.num_envs
+        return self._combine(np.array(base_reward, float, ndmin=2), self.weights, {})
+
+    def _combine(self, parts: Floats, weights: Weights, shifts: dict[int, Floats]) -> Floats:
+        if self._unweighted:  # 0 times a NaN would spoil the sum.
+            self.last_logged = parts[self._unweighted]
+            parts[self._unweighted] = 0.0
+        shift = np.sum(list(shifts.values()), axis=0) if shifts else None
+        rewards = weights.weighted(parts)
+        rewards[0] = parts[0]
+        for row, own in shifts.items():
+            rewards[row] += own
+        if weights.floor is not None:
+            rewards = np.vstack([rewards, weights.added_by_floor(parts, shift)])
+        if self.constraints:
+            rewards = np.vstack([rewards, weights.penalties(parts)])
+        self.last_weights, self.last_parts, self.last_rewards = weights, parts, rewards
+        return weights.combine(parts, shift)
+
+    def _has_ended(self, row: int) -> bool:
+        """A term whose weight is 0 for good is no longer called."""
+        return row in self._ends and self.steps >= self._ends[row]
+
+    def potentials(self, weights: Weights) -> dict[str, Floats]:
+        """Each weighted Φ. That of a term which is only logged is at scale 1."""
+        return {
+            name: (weights.factors[row] if entry.scale else 1.0) * entry.term.phi
+            for row, (name, entry) in enumerate(self.spec.terms.items(), start=1)
+            if entry.term.phi is not None and not self._has_ended(row)
+        }
+
+
+def unweighted(terms: dict[str, Term], context: Context, seed: int = 0) -> RewardManager:
+    """A manager for terms that only look on."""
+    return RewardManager(RewardSpec.of(terms), context, seed)

@@ -1,0 +1,246 @@
+"""Bonuses computed by small networks that learn alongside the agent."""
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+from torch.nn import functional
+
+from shaping.history import Bonus
+from shaping.randomness import private_randomness
+from shaping.step import Array, Flags, Floats, Obs, Step, take
+from shaping.terms.base import Context, require
+from shaping.terms.intrinsic.inputs import Key, flat
+from shaping.terms.intrinsic.networks import Inputs, ReturnScaler, mlp
+from shaping.terms.intrinsic.tabular import EpisodicCount
+
+_RETURN_GAMMA = 0.99
+_WIDEST = 16_384
+
+
+class _Neural(Bonus):
+    """Every `update_every` transitions, one Adam step on `batch_size` of them.
+
+    Networks have one hidden layer of `width` units, after convolutions on images, and give
+    `features` outputs. With `normalize`, the bonus is divided by its running size.
+    """
+
+    _reads_obs = True  # False where only the next observation matters.
+
+    def __init__(
+        self,
+        scale: float = 1.0,
+        key: Key = None,
+        learning_rate: float = 1e-3,
+        width: int = 64,
+        features: int = 32,
+        update_every: int = 512,
+        batch_size: int = 128,
+        normalize: bool = True,
+    ) -> None:
+        require(learning_rate >= 0, f"learning_rate must be 0 or more, not {learning_rate}")
+        sizes = {"width": width, "features": features, "update_every": update_every, "batch_size": batch_size}
+        for name, size in sizes.items():
+            require(size >= 1, f"{name} must be at least 1, not {size}")
+        for name in ("width", "features"):
+            require(sizes[name] <= _WIDEST, f"{name} must be at most {_WIDEST:,}, not {sizes[name]:,}")
+        super().__init__(scale)
+        self.key = key
+        self.learning_rate = learning_rate
+        self.width = width
+        self.features = features
+        self.update_every = update_every
+        self.batch_size = batch_size
+        self.normalize = normalize
+
+    def setup(self, context: Context) -> None:
+        super().setup(context)
+        self.inputs = Inputs(context, self.key)
+        with private_randomness(int(context.rng.integers(2**31))):
+            self.networks = nn.ModuleDict(self._build()).to(context.device)
+        trained = [weight for weight in self.networks.parameters() if weight.requires_grad]
+        self._optimizer = torch.optim.Adam(trained, self.learning_rate, fused=True)
+        self._scaler = ReturnScaler(context.n_envs, _RETURN_GAMMA)
+        self._recent: list[tuple[Array, Array, Array]] = []
+        self._losses: dict[str, Tensor] = {}
+
+    def signal(self, step: Step) -> Floats:
+        next_rows = self.inputs.rows(step.next_obs, learn=True)
+        rows = self.inputs.rows(step.obs) if self._reads_obs else next_rows
+        transition = rows, flat(self.context.action_space, step.action), next_rows
+        with torch.inference_mode():
+            bonus = self._bonus(*self._tensors(*transition)).cpu().numpy().astype(np.float64)
+        bonus = bonus * self._gate(step)
+        self._recent.append(transition)
+        if len(self._recent) * len(bonus) >= self.update_every:
+            self._learn()
+        return self._scaler(bonus) if self.normalize else bonus
+
+    def _tensors(self, rows: Array, action: Array, next_rows: Array) -> tuple[Tensor, Tensor, Tensor]:
+        after = self.inputs.tensor(next_rows)
+        before = self.inputs.tensor(rows) if self._reads_obs else after
+        return before, torch.as_tensor(action, device=self.context.device), after
+
+    def _learn(self) -> None:
+        chosen = self.context.rng.permutation(len(self._recent) * self.context.n_envs)[: self.batch_size]
+        rows, actions, next_rows = zip(*self._recent, strict=True)
+        after = np.concatenate(next_rows)[chosen]
+        before = np.concatenate(rows)[chosen] if self._reads_obs else after
+        self._recent = []
+        with torch.enable_grad():
+            losses = self._loss(*self._tensors(before, np.concatenate(actions)[chosen], after))
+            self._optimizer.zero_grad()
+            torch.stack(list(losses.values())).sum().backward()
+        self._optimizer.step()
+        self._losses = {name: loss.detach() for name, loss in losses.items()}
+
+    def metrics(self) -> dict[str, float]:
+        return {name: loss.item() for name, loss in self._losses.items()}
+
+    def _build(self) -> dict[str, nn.Module]:
+        raise NotImplementedError
+
+    def _bonus(self, obs: Tensor, action: Tensor, next_obs: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def _loss(self, obs: Tensor, action: Tensor, next_obs: Tensor) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    def _gate(self, step: Step) -> Floats | float:
+        return 1.0
+
+
+class _EpisodicGate(_Neural):
+    """Multiplies the bonus by an episodic count's."""
+
+    _first_visit: bool
+
+    def setup(self, context: Context) -> None:
+        super().setup(context)
+        self._count = EpisodicCount(key=self.key, first_visit=self._first_visit)
+        self._count.setup(context)
+
+    def reset(self, obs: Obs, starting: Flags) -> None:
+        self._count.reset(obs, starting)
+
+    def _gate(self, step: Step) -> Floats:
+        return self._count(step)
+
+
+class RND(_Neural):
+    """B = ‖f̂(s′) − f(s′)‖², for a fixed random f and a trained f̂ (Burda et al. 2019)."""
+
+    _reads_obs = False
+
+    def _build(self) -> dict[str, nn.Module]:
+        target = self.inputs.encoder(self.width, self.features).requires_grad_(False)
+        return {"target": target, "predictor": self.inputs.encoder(self.width, self.features)}
+
+    def _error(self, obs: Tensor) -> Tensor:
+        return _squared_distance(self.networks["predictor"](obs), self.networks["target"](obs))
+
+    def _bonus(self, obs: Tensor, action: Tensor, next_obs: Tensor) -> Tensor:
+        return self._error(next_obs)
+
+    def _loss(self, obs: Tensor, action: Tensor, next_obs: Tensor) -> dict[str, Tensor]:
+        return {"prediction_loss": self._error(next_obs).mean()}
+
+
+class NovelD(_EpisodicGate, RND):
+    """B = max(n(s′) − ½ n(s), 0) on the episode's first visit to s′, for n = ‖f̂ − f‖ (Zhang et al. 2021)."""
+
+    _reads_obs = True
+    _first_visit = True
+
+    def _bonus(self, obs: Tensor, action: Tensor, next_obs: Tensor) -> Tensor:
+        return (self._error(next_obs).sqrt() - 0.5 * self._error(obs).sqrt()).clamp(min=0)
+
+
+class _InverseDynamics(_Neural):
+    """Learns features φ from which the action between two states can be told."""
+
+    def _build(self) -> dict[str, nn.Module]:
+        actions = spaces.flatdim(self.context.action_space)
+        embed = self.inputs.encoder(self.width, self.features)
+        return {"embed": embed, "inverse": mlp(2 * self.features, self.width, actions)}
+
+    def _inverse_loss(self, before: Tensor, action: Tensor, after: Tensor) -> Tensor:
+        guess = self.networks["inverse"](torch.cat([before, after], dim=1))
+        if isinstance(self.context.action_space, spaces.Discrete):
+            return functional.cross_entropy(guess, action)
+        return functional.mse_loss(guess, action)
+
+
+class ICM(_InverseDynamics):
+    """B = ½ ‖f(φ(s), a) − φ(s′)‖², trained on 0.8 inverse + 0.2 forward loss (Pathak et al. 2017)."""
+
+    # ICM's bonus is the forward error, which features that shrink to a constant would make vanish.
+    _forward_loss_trains_features = False
+
+    def _build(self) -> dict[str, nn.Module]:
+        inputs = self.features + spaces.flatdim(self.context.action_space)
+        return {**super()._build(), "dynamics": mlp(inputs, self.width, self.features)}
+
+    def _forward_error(self, before: Tensor, action: Tensor, after: Tensor) -> Tensor:
+        return 0.5 * _squared_distance(self.networks["dynamics"](torch.cat([before, action], dim=1)), after)
+
+    def _bonus(self, obs: Tensor, action: Tensor, next_obs: Tensor) -> Tensor:
+        return self._forward_error(self.networks["embed"](obs), action, self.networks["embed"](next_obs))
+
+    def _loss(self, obs: Tensor, action: Tensor, next_obs: Tensor) -> dict[str, Tensor]:
+        before, after = self.networks["embed"](obs), self.networks["embed"](next_obs)
+        inverse_loss = 0.8 * self._inverse_loss(before, action, after)
+        if not self._forward_loss_trains_features:
+            before, after = before.detach(), after.detach()
+        return {
+            "inverse_loss": inverse_loss,
+            "forward_loss": 0.2 * self._forward_error(before, action, after).mean(),
+        }
+
+
+class RIDE(_EpisodicGate, ICM):
+    """B = ‖φ(s′) − φ(s)‖ / √N(s′), with ICM's φ and an episodic N (Raileanu and Rocktäschel 2020)."""
+
+    _first_visit = False
+    _forward_loss_trains_features = True
+
+    def _bonus(self, obs: Tensor, action: Tensor, next_obs: Tensor) -> Tensor:
+        return _squared_distance(self.networks["embed"](obs), self.networks["embed"](next_obs)).sqrt()
+
+
+class E3B(_InverseDynamics):
+    """B = φ(s′)ᵀ C⁻¹ φ(s′), for C = 0.1 I + Σ φ φᵀ over the episode so far (Henaff et al. 2022).
+
+    The sum begins with the first state, for which nothing is paid.
+    """
+
+    def setup(self, context: Context) -> None:
+        super().setup(context)
+        self._empty = torch.eye(self.features, dtype=torch.float64, device=context.device) / 0.1
+        self._inverse = self._empty.repeat(context.n_envs, 1, 1)
+
+    def reset(self, obs: Obs, starting: Flags) -> None:
+        rows = torch.as_tensor(starting, device=self.context.device)
+        inverse = self._empty.repeat(int(starting.sum()), 1, 1)
+        with torch.no_grad():
+            self._visit(inverse, self.inputs.tensor(self.inputs.rows(take(obs, starting), learn=True)))
+        self._inverse[rows] = inverse
+
+    def _bonus(self, obs: Tensor, action: Tensor, next_obs: Tensor) -> Tensor:
+        return self._visit(self._inverse, next_obs)
+
+    def _visit(self, inverse: Tensor, obs: Tensor) -> Tensor:
+        """The bonus of each state, which is then added to its C."""
+        features = self.networks["embed"](obs).double().unsqueeze(2)
+        projected = inverse @ features
+        bonus: Tensor = features.mT @ projected
+        inverse.baddbmm_(projected / (1 + bonus), projected.mT, alpha=-1)  # Sherman–Morrison
+        return bonus.flatten()
+
+    def _loss(self, obs: Tensor, action: Tensor, next_obs: Tensor) -> dict[str, Tensor]:
+        embed = self.networks["embed"]
+        return {"inverse_loss": self._inverse_loss(embed(obs), action, embed(next_obs))}
+
+
+def _squared_distance(a: Tensor, b: Tensor) -> Tensor:
+    return (a - b).square().sum(dim=1)
