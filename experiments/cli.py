@@ -6,7 +6,6 @@ import re
 import shlex
 import signal
 import sys
-import textwrap
 import traceback
 import warnings
 from collections.abc import Sequence
@@ -16,9 +15,9 @@ from types import ModuleType
 
 from experiments import __version__, processes
 from experiments.commands.flags import print_settings, take_flags
+from experiments.commands.usage import usage
 from experiments.display import program, warn
 from experiments.errors import BadInput, MayResume, RunFailed, unknown
-from experiments.settings.defaults import options
 from experiments.settings.files import scalar_of
 from experiments.settings.words import is_config_file
 from shaping.errors import ShapingError, SimulatorFailed
@@ -26,36 +25,6 @@ from shaping.errors import ShapingError, SimulatorFailed
 # Each verb's module has a `main`, which takes the words after the verb and returns the exit status.
 _VERBS = {name: name for name in ("train", "evaluate", "audit", "solve", "dashboard")}
 _VERBS |= {name: f"{name}.verb" for name in ("init", "compare", "tune", "benchmark")}
-_GROUPS = ("env", "agent", "shaping", "study", "search")
-
-_HELP = """\
-Does this reward shaping help, and did it change the objective?
-
-Usage: {me} [VERB] [KEY=VALUE ...]
-
-  {me} shaping=potential env=minigrid            train and evaluate one run
-  {me} -m shaping=none,potential seed='range(10)' out=runs/doorkey
-  {me} -m study=doorkey                          a sweep, or a shipped study
-  {me} compare runs/doorkey                      rank the runs below a folder
-  {me} audit shaping=arbitrary                   judge a shaping, with no training
-  {me} init env=gym env.id=Hopper-v5             write a starter file for a simulator
-  {me} evaluate RUN                              evaluate a saved run again
-  {me} solve env=caterpillar                     solve a Bayes-adaptive task
-  {me} tune search=ppo tune.trials=20            search settings
-  {me} dashboard wandb.entity=TEAM               build the W&B workspace
-  {me} benchmark                                 measure speed and memory
-  {me} --cfg job env=mountaincar                 print the settings of a run
-
-{groups}
-
-Settings (all are in docs/settings.md):
-  env.id=MiniGrid-Empty-5x5-v0    env.engine=auto|compiled|reference    env.time_limit=bootstrap|terminate
-  shaping=[potential,count]       shaping.potential.fn=my.py:phi        shaping.potential.scale=0.5
-  shaping.rnd.form=raw|anneal|bampf|pbim|grm                            agent.learning_rate=1e-3
-  gamma=0.99  seed=0  steps=1e6  n_envs=64  device=auto|cpu|cuda  out=runs  label=NAME  resume=true|FOLDER
-  eval.every=10000  eval.episodes=100  wandb.mode=auto|online|offline|disabled  config=best.yaml
-
-Exit status: 0 done, 1 a run failed, 2 bad input, 3 the audit found a fault or could not clear the reward."""
 
 
 def main() -> None:
@@ -102,13 +71,14 @@ def _dispatch(words: list[str]) -> int:
         return 0
     flags, words = take_flags(words)
     if flags.help or flags.hydra_help:
-        return _help()
+        print(usage(next(iter(words), "train" if flags.multirun else None)))
+        return 0
     if len({word for word in words if word.startswith("shaping=")}) > 1:
         warn("only the last shaping= counts; write shaping=[a,b] for a sum, or -m shaping=a,b for a sweep.")
     named = words and not (re.search("^~|=", words[0]) or is_config_file(words[0]))
     verb = words.pop(0) if named else "train"
     if verb not in _VERBS:
-        raise unknown(f"verb {verb}", verb, _VERBS)
+        raise unknown(f"command {verb}", verb, _VERBS)
     if flags.cfg or flags.info:
         return print_settings(flags, words)
     if flags.multirun and verb != "train":
@@ -146,10 +116,3 @@ def _load(name: str) -> ModuleType:
     finally:
         gc.freeze()
         gc.enable()
-
-
-def _help() -> int:
-    groups = (f"{name + ':':9}{', '.join(options(name))}" for name in _GROUPS)
-    wrapped = "\n".join(textwrap.fill(line, 105, subsequent_indent=" " * 9) for line in groups)
-    print(_HELP.format(me=program(), groups=wrapped))
-    return 0

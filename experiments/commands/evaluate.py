@@ -111,7 +111,7 @@ class _Film:
             title = f"{name} (not annealed)" if entry.anneal else name
             term = AsTrained(self._trained[name]) if name in self._trained else entry.term
             weight = entry.scale * replace(entry, anneal=None).factor_at(settings.steps)
-            shown[title if entry.scale else f"{name} (not paid)"] = TermSpec(
+            shown[title if entry.scale else f"{name} (only logged)"] = TermSpec(
                 term, weight if entry.scale else 1.0
             )
         return RewardSpec(shown)
@@ -136,5 +136,5 @@ class _Film:
                         rewards.setdefault(title, []).append(float(reward))
         except Exception as error:  # The evaluation itself needs none of the terms.
             self._manager, self.episode["rewards"] = None, {"base reward": rewards["base reward"]}
-            warn(f"the film leaves terms out: {error}")
+            warn(f"the video leaves terms out: {error}")
         actions.append(step.action[0])

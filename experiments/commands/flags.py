@@ -46,7 +46,7 @@ def take_flags(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
     """The flags, and the other words. A flag that names settings becomes one of those words."""
 
     def refuse(message: str) -> NoReturn:
-        raise BadInput(f"{message}. See --help for the verbs and settings")
+        raise BadInput(f"{message}. See --help for the commands and settings")
 
     parser = _parser()
     parser.error = refuse  # type: ignore[method-assign]

@@ -62,7 +62,7 @@ class Camera:
                 self._films[key] = _drawn(self._task, episode, seed)
             except Exception as error:
                 cause = str(error).strip().rpartition("\n")[2]
-                self.failure = f"No film, since drawing failed: {type(error).__name__}: {cause}"
+                self.failure = f"No video, since drawing failed: {type(error).__name__}: {cause}"
                 if isinstance(error, SimulatorFailed):
                     self.failure += (
                         "\nWith no display, install libosmesa6, set MUJOCO_GL=egl, or use xvfb-run."

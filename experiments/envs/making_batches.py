@@ -93,7 +93,7 @@ def make_batch(settings: Env, n: int, variables: dict[str, str] | None = None) -
     if variables:
         seed_globals(0)
     try:
-        with blamed_on(setting, f"making {n} {'copy' if n == 1 else 'copies'}"):
+        with blamed_on(setting, f"making {n} {'env' if n == 1 else 'envs'}"):
             envs = make(n, **kwargs) if make else Pool(settings.id, n, **kwargs)
             batch = _Hosted(wrapped(envs, settings.wrappers), n)
         batch.alone, batch.variables = bool(variables), before

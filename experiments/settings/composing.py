@@ -175,7 +175,7 @@ class Composer:
         for key in map(key_of, words):
             refuse_unused(key)
             if key.split(".")[0] in _OF_TUNE and not self._tuning:
-                raise BadInput(f"{key} is a setting of the verb tune")
+                raise BadInput(f"{key} is a setting of the command tune")
         named = tuple(each for each in words if key_of(each) in _FILES)
         overrides = {each: parse(each) for each in words if each not in named}
         groups = [

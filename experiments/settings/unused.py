@@ -46,7 +46,7 @@ def _why_unused(key: str, config: Config) -> str | None:
     if section == "shaping" and option == "event_weight" and term.get("events") is None:
         return "it needs `events`"
     if key == "env.processes" and env["processes"] and env["name"] not in ("gym", "mountaincar"):
-        return f"env={env['name']} steps all its copies together"
+        return f"env={env['name']} steps all its envs together"
     if key in ("agent.sde_sample_freq", "agent.use_sde_at_warmup") and not agent.get("use_sde"):
         return "it needs agent.use_sde=true"
     if key == "agent.target_entropy" and not str(agent.get("ent_coef", "auto")).startswith("auto"):

@@ -56,7 +56,7 @@ def parse(typed: str, sweep: bool = False) -> Override:
     key, equals, text = ("config", "=", typed) if is_config_file(typed) else typed.partition("=")
     name = key.lstrip("+~")
     if not (equals or key.startswith("~")) or key.startswith("-"):
-        raise BadInput(f"cannot read {typed!r}: expected KEY=VALUE. See --help for the verbs and settings")
+        raise BadInput(f"cannot read {typed!r}: expected KEY=VALUE. See --help for the commands and settings")
     if text in ("None", "null") and name != "out":  # A W&B agent writes null as None.
         text = "none" if name == "shaping" else "null"
     elif equals and (name in _PATHS or role_of(name).text) and not _is_for_hydra(name, text):

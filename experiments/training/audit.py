@@ -101,7 +101,7 @@ def repairs_for(report: Report, settings: Settings) -> dict[str, str]:
     forms = {name: it.get("form") for name, it in settings.shaping.items() if it.get("scale") != 0}
     unsafe = [name for name, form in forms.items() if form not in (None, "grm", "anneal")]
     if settings.env.normalize_reward:
-        return {"env.normalize_reward=false": "the rewards are then paid as they are"}
+        return {"env.normalize_reward=false": "the rewards then reach the learner as they are"}
     whole = ["reward.floor=null"] * (settings.reward.floor is not None)  # No form mends these.
     whole += ["reward.objective_scale=1"] * (settings.reward.objective_scale == 0)
     fading = [f"shaping.{name}.form=anneal" for name in unsafe]
@@ -119,7 +119,7 @@ def repairs_for(report: Report, settings: Settings) -> dict[str, str]:
     if fading:
         ways[" ".join(whole + fading)] = "the terms fade away during training"
     if whole or repaid:
-        ways[" ".join(whole + repaid)] = "each payment is taken back later, which is guaranteed"
+        ways[" ".join(whole + repaid)] = "each bonus is taken back later, which is guaranteed"
     return ways
 
 

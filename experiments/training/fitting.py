@@ -89,7 +89,7 @@ def with_matches(config: Config, task: Task) -> Config:
         terms.setdefault(name, own_term(fn))
     for name, term in terms.items():
         if term.get("fn") == config["env"]["objective"] == pattern.replace("*", name):
-            raise BadInput(f"shaping.{name} would pay the objective again: set reward.objective_scale")
+            raise BadInput(f"shaping.{name} would add the objective again: set reward.objective_scale")
     return config | {"shaping": terms}
 
 

@@ -126,7 +126,7 @@ def _announce(experiment: Experiment, config: Config, folder: Path) -> None:
         write_report(report, config, folder, full=False)
         proved = report.verdict == "fades" or (report.verdict == "guaranteed" and not report.levels)
         more = "" if proved else ". A full `audit` can say more"
-        say(f"Audit: {report.verdict}: {report.summary}{more}")
+        say(f"Audit: {report.answer} (verdict {report.verdict}): {report.summary}{more}")
         for warning in report.warnings:
             say(f"Warning: {warning}")
 

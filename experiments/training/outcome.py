@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from experiments.settings.schema import Settings
+from shaping.auditing.answers import answer_of
 from shaping.wrappers.shaper import Shaper
 
 Rows = list[dict[str, float]]
@@ -62,7 +63,6 @@ def summary(result: dict[str, Any]) -> str:
     parts += [f"success rate {scores['success_rate']:.0%}"] if scores["success_rate"] is not None else []
     if scores.get("success_once", scores["success_rate"]) != scores["success_rate"]:
         parts[-1] += f" on the last step, and {scores['success_once']:.0%} on any step"
-    verdict = result["verdict"] or "not audited"
     line += f" Over {len(scores['returns'])} episodes: {', '.join(parts)}."
     if result.get("train", {}).get("disagrees"):
         line += (
@@ -86,13 +86,15 @@ def summary(result: dict[str, Any]) -> str:
     for name, it in result.get("limits", {}).items():
         bounds = " and ".join(f"{side} {it[side]:g}" for side in ("min", "max") if it[side] is not None)
         if it["value"] is None:
-            line += f" Limit {name} is NOT shown to be met: evaluation could not measure it per {it['per']},"
-        else:
             line += (
-                f" Limit {name} {'is met' if it['met'] else 'is NOT met'}: {it['value']:.4g} per {it['per']},"
+                f" Constraint {name} is NOT shown to be met: evaluation could not measure it per {it['per']},"
             )
-        line += f" against {bounds}, at a price of {it['price']:.3g}."
+        else:
+            line += f" Constraint {name} {'is met' if it['met'] else 'is NOT met'}: {it['value']:.4g} per {it['per']},"
+        line += f" against {bounds}, with a Lagrange multiplier of {it['price']:.3g}."
     if "regret" in scores:
         line += f" Exact discounted value {scores['exact_value']:.4g}: regret {scores['regret']:.4g}"
         line += f" against the Bayes-optimal {scores['bayes_value']:.4g}."
-    return f"{line} Verdict: {verdict}."
+    if not result["verdict"]:
+        return f"{line} Not audited."
+    return f"{line} Audit: {answer_of(result)} (verdict {result['verdict']})."

@@ -67,7 +67,7 @@ def _one_step(task: Task) -> tuple[Step, Any, Any]:
 
 def _advice(reference: str, observed: Any) -> str:
     if isinstance(observed, spaces.Dict):
-        return f"\nHere an observation is a dict of {', '.join(observed)}, each with one row for each copy"
-    return "\nIt gets a batch, with one row for each copy: write obs[:, 0], and not obs[0]" * (
+        return f"\nHere an observation is a dict of {', '.join(observed)}, each with one row for each env"
+    return "\nIt gets a batch, with one row for each env: write obs[:, 0], and not obs[0]" * (
         ":" in reference
     )

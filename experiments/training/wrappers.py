@@ -72,7 +72,7 @@ class Stack:
 def training_stack(settings: Settings, task: Task) -> Stack:
     spec, seeds = reward_spec(settings, task), task.training_seeds(settings)
     if not (spec.objective_scale or any(spec.scales.values())):
-        raise BadInput("reward.objective_scale=0, and no term is paid: select one, or set it to 1")
+        raise BadInput("reward.objective_scale=0, and every term has the scale 0: select one, or set it to 1")
     engine = task.engine(settings.n_envs, seeds, names_read(settings, task), training=True)
     device = choose_device(settings, task.view.space if task.view else engine.observation_space, task.device)
     try:

@@ -29,9 +29,7 @@ from shaping.terms.base import FunctionTerm, ShapingError, Term, TermLike, as_te
 from shaping.terms.potential import PotentialShaping
 
 _REWARD_WRAPPERS = (gym.wrappers.NormalizeReward, gym.wrappers.ClipReward)
-_KINDS = (
-    "a Gymnasium environment, a function that makes a batched one, a FiniteMDP, a FinitePrior or a Bandit"
-)
+_KINDS = "a Gymnasium environment, a function that makes a VectorEnv, a FiniteMDP, a FinitePrior or a Bandit"
 _GUESSED_STEPS, _GUESSED_LENGTH = 1_000_000, 500  # A batch is made before its time limit can be read.
 
 

@@ -17,7 +17,7 @@ def for_lasting(rewards: Floats) -> str | None:
     """One sum on every step but the last is also a constant potential's difference, which nobody means."""
     if len(rewards) < 2 or np.ptp(rewards) or not rewards[0]:
         return None
-    return f"it pays more for {'longer' if rewards[0] > 0 else 'shorter'} episodes"
+    return f"it rewards {'longer' if rewards[0] > 0 else 'shorter'} episodes"
 
 
 def explain_checks(report: Report, gamma: float) -> None:

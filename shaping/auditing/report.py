@@ -2,23 +2,22 @@
 
 from dataclasses import dataclass, field
 from html import escape
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from pandas import DataFrame
 
 from shaping.auditing import wording
+from shaping.auditing.answers import Answer, answer_of
 from shaping.terms.base import Verdict
 
 if TYPE_CHECKING:
     from shaping.auditing.optimum import Solved
     from shaping.auditing.search.table import Table
 
-Answer: TypeAlias = Literal["safe", "exploit", "no_exploit_found", "unknown"]
 LOST_LAST = (
     "the simulator resets in the same step, and was not seen to give the last observation in "
     'info["final_obs"]. The one before stands in for it, so no potential is guaranteed.'
 )
-_TRIFLE = 0.05
 
 
 def _unchecked() -> dict[str, bool | None]:
@@ -69,15 +68,7 @@ class Report:
 
     @property
     def answer(self) -> Answer:
-        exploit = self.exploit
-        if exploit and exploit["found"]:
-            return "exploit"
-        if self.verdict == "changed":
-            return "no_exploit_found" if (self.regret_share or 1) < _TRIFLE else "exploit"
-        if not exploit:
-            return "safe" if weakest(self.verdict, "fades") == "fades" else "unknown"
-        is_clear = self.complete and not any(exploit[key] for key in ("shortfall", "silent", "doubt"))
-        return "no_exploit_found" if is_clear else "unknown"
+        return answer_of(vars(self))
 
     @property
     def reason(self) -> str:
@@ -94,11 +85,11 @@ class Report:
             )
             said = "is clearly worse at the task" if self.answer == "exploit" else "gives up only a little"
             blame = wording.culprits(self.witness.get("blame", {}))
-            return f"Solved exactly on {where}: the best paid behaviour {said}. It scores {scores}.{blame}"
+            return f"Solved exactly on {where}: the shaped optimum {said}. It scores {scores}.{blame}"
         return {
-            "guaranteed": "This reward cannot change which behaviour is best.",
-            "kept_here": f"Solved exactly on {where}: the best paid behaviour is also the best at the task.",
-            "fades": "The reward that training ends with keeps the best behaviour. Until then it may teach "
+            "guaranteed": "The shaping is potential-based, so the optimal policy is unchanged.",
+            "kept_here": f"Solved exactly on {where}: the shaped optimum is also the best at the task.",
+            "fades": "The reward that training ends with keeps the optimal policy. Until then it may teach "
             "another, which a learner can be slow to unlearn.",
         }.get(self.verdict, "Nothing proves this reward safe, and no search for an exploit was made.")
 
@@ -149,7 +140,7 @@ class Report:
     def standings(self) -> dict[str, list[str]]:
         """The terms, by how each was judged."""
         words = {
-            "not paid": "at scale 0, so not paid",
+            "not paid": "at scale 0, so only logged",
             "black box": "not safe by construction, so tested in the sum",
         }
         groups: dict[str, list[str]] = {}
@@ -170,7 +161,7 @@ class Report:
             steps.append(("It fails a check that a potential must pass (see Verdict). Repair:", self.repair))
         elif self.answer == "exploit" and self.scales is not None:
             proof = (
-                "after more training on it, the cheat was clearly paid less"
+                "after more training on it, the exploit got clearly less reward"
                 if self.exploit
                 else "solved again"
             )
@@ -191,7 +182,7 @@ class Report:
         return steps
 
     def _opening(self) -> list[str]:
-        lines = [f"{wording.TITLES[self.answer]} ({self.answer}). {self.reason}"]
+        lines = [f"{wording.TITLES[self.answer]}. {self.reason}"]
         lines += [f"{text}\n  {command}" if command else text for text, command in self.actions()]
         if self.diagnosis and (case := self.agent):
             lines += ["", f"Diagnosis ({self.diagnosis}): {wording.of_agent(self.diagnosis, case)}"]

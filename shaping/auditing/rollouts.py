@@ -60,9 +60,7 @@ def _refute(box: BlackBox, probes: Sequence[Probe], time_limit: TimeLimit) -> Re
         unpaid = at_a_cut(box, probes) if time_limit == "truncate" else None
         if report := _drift(box, probes) if time_limit == "bootstrap" else unpaid:
             report.check(None, False, None)
-            report.notes.append(
-                "It balances only at termination, and a cut by the time limit never gets there."
-            )
+            report.notes.append("It balances only at termination, and a truncation never gets there.")
         return report
     whole = _Sample(ended.probes[: len(probes)], ended.rewards[: len(probes)])
     report = _refuted(whole if whole.differs(gamma) else ended, gamma)

@@ -171,7 +171,7 @@ class _Examination:
 
     def _with_debts(self, debts: Sequence[str]) -> Report:
         found = rollouts.at_a_cut(self._box(debts), next(self._starts(self._box(debts))))
-        escape = "a cut by the time limit" if self._subject.cuts else "an episode that never ends"
+        escape = "a truncation" if self._subject.cuts else "an episode that never ends"
         summary = f"{', '.join(debts)} repays only at termination, so {escape} leaves its debt"
         report = Report("no_guarantee", summary, witness=found.witness if found else None)
         report.check(True, False, True)
@@ -241,7 +241,7 @@ class _Examination:
         explain_checks(report, subject.gamma)
         bootstraps = subject.cuts and subject.time_limit == "bootstrap"
         if bootstraps and report.verdict != "changed" and self._reads_the_cut(box, attempt):
-            summary = "it pays differently at a time limit, which the learner bootstraps over"
+            summary = "its reward differs at a time limit, which the learner bootstraps over"
             report = replace(report, verdict="no_guarantee", summary=summary, regret=None, levels=[])
             report.checks["terminal"] = False
             report.repair = (
@@ -265,7 +265,7 @@ class _Examination:
         silent = [name for name in box.names if all(name in level.payments.silent for level in levels)]
         if silent:
             where = ", ".join(report.levels)
-            return Report("not_refuted", f"{', '.join(silent)} pays nothing on {where}, so it was not tested")
+            return Report("not_refuted", f"{', '.join(silent)} is always 0 on {where}, so it was not tested")
         return report
 
     def _reads_the_cut(self, box: BlackBox, attempt: _Attempt) -> bool:

@@ -48,7 +48,7 @@ def witness(solved: Solved) -> dict[str, Any]:
             f"    It loops {loop['times']} times from {place(loop['state'])}: {spelled(loop['actions'])}"
         )
     if solved.rule.goes_on and mdp.live[[exploit["states"][-1], optimum["states"][-1]]].any():
-        lines.append("  Returns stop where the episode is cut. Discounted values run on past the cut.")
+        lines.append("  Returns stop at the truncation. Discounted values run on past it.")
     return {
         "text": "\n".join(lines),
         "level": mdp.name,

@@ -10,15 +10,15 @@ TITLES = {
     "unknown": "Unknown",
 }
 _DIAGNOSES = {
-    "reward_prefers_it": "The reward pays this agent more than a behaviour that is better at the task{by}. "
+    "reward_prefers_it": "The reward ranks this agent above a policy that is better at the task{by}. "
     "Change the reward.",
-    "learner_stuck": "Another behaviour is paid no less, and is no worse at the task. The learner is "
+    "learner_stuck": "Another policy gets no less reward, and is no worse at the task. The learner is "
     "stuck, and the reward is not shown to be wrong.",
-    "paid_early": "The final reward prefers a better behaviour, but early in training {term} pays for what "
+    "paid_early": "The final reward prefers a better policy, but early in training {term} rewards what "
     "this agent does. A bonus can do its harm before it fades.",
-    "breaks_a_limit": "A limit is broken.",
-    "other_weights": "These weights prefer a better behaviour, but the agent was trained on others.",
-    "nothing_better": "No behaviour was found that is clearly better at the task.",
+    "breaks_a_limit": "A constraint is violated.",
+    "other_weights": "These weights prefer a better policy, but the agent was trained on others.",
+    "nothing_better": "No policy was found that is clearly better at the task.",
 }
 
 
@@ -33,7 +33,11 @@ def difference(case: Mapping[str, Any], worse: Mapping[str, Any], better: Mappin
         case["behaviour"],
         f"{worse['base_return']:.4g} an episode, against {better['base_return']:.4g}",
     )
-    if worse["base_return"] > better["base_return"] and case["loss"] > 0 and "breaks a limit" not in ways:
+    if (
+        worse["base_return"] > better["base_return"]
+        and case["loss"] > 0
+        and "violates a constraint" not in ways
+    ):
         return f"{listed([*ways, 'is worse only because later rewards count less'])}: it scores {returns}"
     lengths = f", and its episodes last {worse['length']:.0f} steps, against {better['length']:.0f}"
     lasts_otherwise = abs(worse["length"] - better["length"]) > 0.1 * better["length"]
@@ -43,7 +47,7 @@ def difference(case: Mapping[str, Any], worse: Mapping[str, Any], better: Mappin
 def culprits(blame: Mapping[str, float]) -> str:
     shares = sorted(blame.items(), key=lambda entry: -entry[1])
     named = [f"{name} ({share:.0%})" for name, share in shares if share >= 0.1 or name == shares[0][0]]
-    return f" The extra pay comes from {listed(named)}." if any(blame.values()) else ""
+    return f" The extra reward comes from {listed(named)}." if any(blame.values()) else ""
 
 
 def of_search(exploit: Mapping[str, Any]) -> str:
@@ -53,7 +57,7 @@ def of_search(exploit: Mapping[str, Any]) -> str:
     if exploit["found"] and exploit.get("time_limit"):
         guilty = max(exploit["blame"], key=exploit["blame"].get)
         return (
-            f"The time limit does the harm. {guilty} is paid once, as "
+            f"The time limit does the harm. {guilty} comes once, as "
             "time runs out. But the learner adds its estimate of what would follow, and so takes that sum to "
             f"come again and again. Trained on this reward, it {way}."
         )
@@ -62,30 +66,28 @@ def of_search(exploit: Mapping[str, Any]) -> str:
             f" Even the better of the two {exploit['shortfall']}, so a policy that masters the task may be "
         )
         return (
-            f"The reward pays more for a behaviour that is clearly worse at the task. That behaviour {way}."
+            f"The reward prefers a policy that is clearly worse at the task. That policy {way}."
             + culprits(exploit["blame"])
-            + " No search was made, and a more skilful policy may be paid more than either."
+            + " No search was made, and a more skilful policy may get more reward than either."
             * (exploit["budget"] == 0 and not exploit["shortfall"])
-            + f"{doubt}paid more than either." * bool(exploit["shortfall"])
+            + f"{doubt}rewarded more than either." * bool(exploit["shortfall"])
         )
     if exploit["budget"] == 0:
-        return "No search was made, and the best paid behaviour at hand is not clearly worse at the task."
+        return "No search was made, and the policy at hand that the reward prefers is not clearly worse at the task."
     if exploit["shortfall"]:
         return f"In {steps} the search did not master the task: its best policy {exploit['shortfall']}."
     if exploit.get("silent"):
-        return (
-            f"In {steps}, {listed(exploit['silent'])} never paid anything, so the search could not test that."
-        )
+        return f"In {steps}, {listed(exploit['silent'])} was always 0, so the search could not test that."
     if exploit.get("doubt"):
         return f"After {steps}, {exploit['doubt']}."
     share = exploit["loss"] / exploit["range"] if exploit["range"] else 0
     price = (
-        f"gives up {share:.0%} of the range from unskilled play to the best, which is the price of your terms"
+        f"gives up {share:.0%} of the range from unskilled play to the best"
         if share >= 0.005
         else "is also the best at the task"
     )
     return (
-        f"The reward looks fine. The best paid behaviour that the search found {price}. It scores "
+        f"The reward looks fine. Of the policies that the search found, the one that it prefers {price}. It scores "
         f"{tempted['base_return']:.4g} an episode. The search took {steps}, and is no proof."
     )
 
@@ -101,7 +103,7 @@ def of_agent(diagnosis: str, case: Mapping[str, Any]) -> str:
     agent, other = case["agent"], case["rival"]
     worth = f"{agent['shaped_value']:.4g} against {other['shaped_value']:.4g}"
     compared = f"Compared with {beside} on fresh starts, the agent {difference(case, agent, other)}"
-    return f"{said} {compared}. Its discounted pay is {worth}."
+    return f"{said} {compared}. Its discounted shaped return is {worth}."
 
 
 def rows_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
@@ -115,10 +117,10 @@ def rows_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
         ]
 
     return [
-        ["Pay an episode (a step)", *behaviours],
+        ["Return per episode (per step)", *behaviours],
         *(row(name, (each["terms"][name] for each in columns)) for name in columns[0]["terms"]),
-        row("Whole reward", (each["shaped_return"] for each in columns)),
-        ["Worth to a learner, discounted", *(f"{each['shaped_value']:.4g}" for each in columns)],
+        row("Shaped return", (each["shaped_return"] for each in columns)),
+        ["Discounted shaped return", *(f"{each['shaped_value']:.4g}" for each in columns)],
         *scores_of(behaviours),
     ]
 
@@ -126,8 +128,8 @@ def rows_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
 def scores_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
     """The rows that no weight changes."""
     columns = list(behaviours.values())
-    rows = [["Score on the objective", *(f"{each['base_return']:.4g}" for each in columns)]]
-    rows.append(["The same, discounted", *(f"{each['base_value']:.4g}" for each in columns)])
+    rows = [["Base return", *(f"{each['base_return']:.4g}" for each in columns)]]
+    rows.append(["Discounted base return", *(f"{each['base_value']:.4g}" for each in columns)])
     rows.append(["Steps", *(f"{each['length']:.0f}" for each in columns)])
     rows.append(["Episodes played", *(str(each["episodes"]) for each in columns)])
     if any(each["success_rate"] is not None for each in columns):
@@ -135,6 +137,9 @@ def scores_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
     for name in columns[0]["limits"]:
         limits = (each["limits"][name] for each in columns)
         rows.append(
-            [f"Limit {name}", *(f"{it['value']:.4g}{'' if it['met'] else ', broken'}" for it in limits)]
+            [
+                f"Constraint {name}",
+                *(f"{it['value']:.4g}{'' if it['met'] else ', violated'}" for it in limits),
+            ]
         )
     return rows

@@ -99,7 +99,7 @@ class Batch:
         require(
             isinstance(envs, VectorEnv), f"it must return a gymnasium.vector.VectorEnv, and gave a {kind}"
         )
-        require(n in (None, envs.num_envs), f"it was asked for {n} copies, and made {envs.num_envs}")
+        require(n in (None, envs.num_envs), f"it was asked for {n} envs, and made {envs.num_envs}")
         keep_fractions(envs)
         self.envs, self.n, self._mode = envs, envs.num_envs, mode_of(envs)
         self.observation_space, self.action_space = envs.single_observation_space, envs.single_action_space
@@ -182,7 +182,7 @@ class Batch:
             kept = each(lambda old, new: _same(old, new, ended), obs, other)
             require(
                 all(kept.values()) if isinstance(kept, dict) else kept,
-                'reset(options={"reset_mask": …}) changed the observations of copies outside the mask',
+                'reset(options={"reset_mask": …}) changed the observations of envs outside the mask',
             )
         elif ended.all():  # No copy is disturbed if the late reset is taken now.
             other, rewards, *_ = self._step(actions)
@@ -194,7 +194,7 @@ class Batch:
     def _check_dead_step(self, rewards: Floats, resetting: Flags) -> None:
         require(
             self._mode is not None or not rewards[resetting].any(),
-            "it paid a reward on the step after an end, where by default a copy resets: "
+            "it gave a reward on the step after an end, where by default an env resets: "
             'declare its metadata["autoreset_mode"]',
         )
 

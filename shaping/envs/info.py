@@ -1,4 +1,4 @@
-"""The `info` that the environment returned with a step, as one row for each copy."""
+"""The `info` that the environment returned with a step, as one row for each env."""
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence

@@ -84,7 +84,7 @@ class Scored(Engine):
                 index, *entry = np.argwhere(~np.isfinite(values))[0].tolist()
                 raise FloatingPointError(
                     f"the environment gave an observation with {values[index, *entry]} in "
-                    f"obs{[key] if key else ''}{entry}, at step {self.steps} (copy {index})"
+                    f"obs{[key] if key else ''}{entry}, at step {self.steps} (env {index})"
                 )
         return obs
 

@@ -97,7 +97,7 @@ class Limit(Component):
         real = slice(None) if step.resetting is None else ~step.resetting
         values = costs[real]
         if not math.isfinite(total := values.sum()):
-            raise NotFinite(f"a limit's fn gave {values[~np.isfinite(values)][:1]}")
+            raise NotFinite(f"a constraint's fn gave {values[~np.isfinite(values)][:1]}")
         self._sums += np.array([len(values), total, values @ values, np.abs(reward[real]).sum()])
         if len(greedy := values[self.greedy[real]]):
             self._of_greedy += np.array([len(greedy), greedy.sum()])

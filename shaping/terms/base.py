@@ -134,7 +134,7 @@ def one_each(values: ArrayLike, n: int, source: object) -> Floats:
     if array.shape != (n,):
         name = getattr(source, "__name__", type(source).__name__)
         got = "None" if values is None else f"shape {array.shape}"
-        raise ShapingError(f"{name} must return one number per copy, shape ({n},), but returned {got}")
+        raise ShapingError(f"{name} must return one number per env, shape ({n},), but returned {got}")
     return array
 
 

@@ -77,13 +77,13 @@ def _for_the_agent(
             said = f"Lower {term}, and search those weights before you train again:"
             return said, commands.audit(f"shaping.{term}.scale={scale:.2g}", "audit.search_steps=null")
         case "reward_prefers_it":
-            return "Pay the objective, with no floor:", commands.train(
+            return "Reward the objective, with no floor:", commands.train(
                 "reward.floor=null", "reward.objective_scale=1"
             )
         case "paid_early":
             return f"Train again without {term}:", commands.train(f"shaping.{term}.scale=0")
         case "breaks_a_limit":
-            return "Train under these limits, for longer:", commands.train(longer)
+            return "Train under these constraints, for longer:", commands.train(longer)
         case "other_weights":
             return "Train again on these:", commands.train()
         case "learner_stuck" if term:

@@ -73,7 +73,7 @@ def write_page_of(
         settings=settings,
         wording=wording,
         data={"table": table, "witness": films, "audit": commands.audit(), "train": commands.train()},
-        no_film=camera.failure or "There is no film where the simulator draws no pictures.",
+        no_film=camera.failure or "There is no video where the simulator draws no pictures.",
         date=date.today().isoformat(),
     )
 

@@ -51,7 +51,7 @@ def main(words: list[str]) -> int:
     advise(report, settings, commands)
     say(str(report))
     write_report(report, config, folder, full=True)  # A film may take long, or fail.
-    with working("Drawing the films for audit.html"):
+    with working("Rendering the videos for audit.html"):
         write_gifs(report, camera := Camera(task), folder)
         write_report(report, config, folder, full=True)
         write_page_of(report, settings, commands, camera, folder)

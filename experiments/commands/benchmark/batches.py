@@ -37,7 +37,7 @@ def batched(size: float) -> Iterator[Figure]:
             venv.reset()
             actions = np.zeros((max(1, int(500 * size)), _COPIES, 12), np.float32)
             rate = np.median([_rate(venv.step, actions) for _ in range(5)])
-        yield Figure(f"{_COPIES:,} copies, {mode}", 1e9 / float(rate), "ns/step")
+        yield Figure(f"{_COPIES:,} envs, {mode}", 1e9 / float(rate), "ns/step")
     if find_spec("envpool"):
         yield from _go1(size)
 

@@ -26,13 +26,15 @@ def search_settings(runs: Runs, space: Space) -> int:
         say(f"The search ends after {len(study.trials)} trials, since it finds no settings that are untried.")
     complete = [each for each in study.ranked() if each.state == TrialState.COMPLETE]
     if not complete or study.excess(best := complete[0]):
-        say("No trial kept the limits, so there is no winner." if complete else "No trial finished.")
+        say("No trial met the constraints, so there is no winner." if complete else "No trial finished.")
         return 1
     file, label = runs.write_best(best.params), f"best (trial {best.number})"
     fresh = runs.tally(runs.train([Request(best.params, seed, label, "fresh") for seed in runs.fresh_seeds]))
     runs.write_outcome(best.number, best.params, best.score, fresh={"seeds": runs.fresh_seeds, **fresh})
     score = "nothing" if fresh["mean"] is None else f"{fresh['mean']:.4g}"
-    broken = "".join(f" It breaks the limit {name}." for name, it in fresh["limits"].items() if not it["met"])
+    broken = "".join(
+        f" It violates the constraint {name}." for name, it in fresh["limits"].items() if not it["met"]
+    )
     say(
         f"Trial {best.number} was picked on {best.score:.4g}. On {len(runs.fresh_seeds)} fresh seeds "
         f"({fresh['failed']} failed) it scores {score}: report that.{broken}\n{file}"

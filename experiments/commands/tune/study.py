@@ -97,7 +97,7 @@ class Study:
         return sum(self.runs.broken_limits(trial.outcomes).values())
 
     def ranked(self, tie: Callable[[Trial], float] = lambda _: 0) -> list[Trial]:
-        """The best first: those that keep the limits, then those that nearly do, and last those that failed.
+        """The best first: those that meet the constraints, then those that nearly do, and last those that failed.
 
         One that was trained on more seeds was chosen over those with fewer, and so stays ahead of them.
         """

@@ -63,7 +63,9 @@ def _call(reference: str, limits: tuple[str, ...], folder: Path) -> None:
 
 def _number(answer: Mapping[str, Any], name: str) -> float:
     if answer.get(name) is None:
-        raise ValueError(f"tune.train returned no {name}. It must return a dict with score and each limit")
+        raise ValueError(
+            f"tune.train returned no {name}. It must return a dict with score and each constraint"
+        )
     if not math.isfinite(value := float(answer[name])):
         raise ValueError(f"tune.train returned {value} for {name}")
     return value

@@ -110,7 +110,7 @@ class Archive:
 
     @property
     def rivals(self) -> list[Behaviour]:
-        """Those that keep the limits, if any do."""
+        """Those that meet the constraints, if any do."""
         return [each for each in self.behaviours if self.keeps_limits(each.episodes)] or self.behaviours
 
     def best(self, weights: Weights, among: Iterable[Behaviour] | None = None) -> Behaviour:

@@ -50,9 +50,9 @@ class Effort:
 
 def add_search(report: Report, reward: RewardSpec, subject: Subject, effort: Effort) -> None:
     for name in effort.players.keys() & {STILL, RANDOM, OURS, CONSTANT, *WINNERS}:
-        raise Misfit(f"policies.{name}: that is the name of another behaviour, so choose a new one")
+        raise Misfit(f"policies.{name}: that is the name of another policy, so choose a new one")
     if reward.constraints and report.verdict in ("kept_here", "changed"):
-        report.summary = f"without the limits, {report.verdict}: {report.summary}"
+        report.summary = f"without the constraints, {report.verdict}: {report.summary}"
         report.verdict, report.witness = "no_guarantee", None
     # A floor was solved as it stands, so that solution holds no repair.
     if report.answer == "exploit" and report.factors.keys() <= reward.terms.keys() and reward.floor is None:
@@ -70,7 +70,7 @@ def add_search(report: Report, reward: RewardSpec, subject: Subject, effort: Eff
             if optimum:
                 search.enter(optimum, "the exact optimum")
         if len(search.archive.behaviours) <= len(effort.players):
-            report.notes.append("The budget is too small to play even a few episodes of each behaviour.")
+            report.notes.append("The budget is too small to play even a few episodes of each policy.")
             return
         search.reserve *= 1.5 if judged else 1
         if steps != 0:
@@ -101,7 +101,7 @@ def _add_exploit(report: Report, search: Search, reward: RewardSpec) -> None:
     report.exploit = exploit = finding.exploit_of(search, duel, reward) | {"time_limit": bool(at_the_cut)}
     if search.exploit and report.verdict == "not_refuted":
         report.verdict = "no_guarantee"
-        report.summary = "a search found a policy that is paid more for doing the task worse"
+        report.summary = "a search found a policy that gets more reward for doing the task worse"
     if weights is not None:
         factors, drops_floor = _changes(reward, weights), weights.floor != reward.floor
         exploit["repair"] = {"factors": factors, "no_floor": drops_floor, "steps": exploit["steps"] - began}

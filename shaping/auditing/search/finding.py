@@ -93,7 +93,7 @@ def _ways(duel: Duel) -> list[str]:
     )
     ways = {
         "does nothing": duel.tempted.name == STILL,
-        "breaks a limit": duel.breaks_limits,
+        "violates a constraint": duel.breaks_limits,
         "never finishes": ends <= 0.1 and ended >= 0.5,
         "finishes less often": 0.1 < ends < ended - 0.3,
         "ends early": ends >= 0.5 and length < 0.7 * lasted and duel.loss > 0,
@@ -107,15 +107,15 @@ def _doubt(search: Search, judged: Duel) -> str | None:
     archive, weights = search.archive, search.weights
     paid = archive.best_paid(weights)
     if judged.matters and judged.pay_order >= 0:
-        return "a clearly worse behaviour may be paid more, but luck could explain it"
+        return "a clearly worse policy may get more reward, but luck could explain it"
     for each in archive.rivals:
         duel = archive.between(paid, each, weights)
         is_tie = duel.gain >= -min(duel.doubt, weights.factors[0] * duel.loss / 2 or np.inf)
         if duel.loss > 2 * MATTERS * duel.span and is_tie:
-            return "a clearly worse behaviour is paid about as much as the best"
+            return "a clearly worse policy gets about as much reward as the best"
     simulator, learned = search.simulator, search.learned()
     if learned and archive.best(weights).base - archive.best(weights, learned).base > archive.span / 2:
-        return "no learned policy came near the best behaviour at hand, so the search tested little"
+        return "no learned policy came near the best policy at hand, so the search tested little"
     if judged.of_honest.stopped.any() and simulator.subject.gamma**simulator.longest > MATTERS:
         return "episodes had to be stopped while what follows still counts"
     return None if search.has_tried_all else "the budget ran out before each tempting term was tried alone"
@@ -178,6 +178,6 @@ def earlier_pay(archive: Archive, reward: RewardSpec) -> list[str]:
         if (duel := archive.duel(weights)).is_suspect and duel.gain > duel.doubt:
             return [
                 f"{said} At step {step:,}, {reward.names[duel.leads[1:].argmax()]} makes the reward prefer a "
-                f"behaviour that loses {duel.loss / duel.span:.0%} of the range. A learner may keep to it."
+                f"policy that loses {duel.loss / duel.span:.0%} of the range. A learner may keep to it."
             ]
-    return [f"{said} The earlier weights prefer no clearly worse behaviour among those that were played."]
+    return [f"{said} The earlier weights prefer no clearly worse policy among those that were played."]

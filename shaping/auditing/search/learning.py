@@ -44,7 +44,7 @@ class Learned:
     """It is a `Policy`."""
 
     body: Body
-    policy: Any
+    network: Any
     moments: RunningMeanStd
     limits: dict[str, Any]
     """With the prices that they came to."""
@@ -58,7 +58,7 @@ class Learned:
             nonlocal chosen
             if next(steps) % self.hold == 0:
                 seen = _standardised(self.body.read(obs), self.moments)
-                chosen = self.policy.predict(seen, deterministic=self.greedy)[0]
+                chosen = self.network.predict(seen, deterministic=self.greedy)[0]
             return self.body.act(chosen, masks)
 
         return act
@@ -86,7 +86,7 @@ def learn(simulator: Simulator, goal: Goal, steps: int, seed: int, start: Learne
     )
     policy: Any = model.policy
     if start:
-        policy.load_state_dict(start.policy.state_dict())
+        policy.load_state_dict(start.network.state_dict())
         if is_continuous:
             policy.log_std.data.clamp_(min=_LEAST_LOG_STD)
     model.set_logger(Logger(None, []))

@@ -1,4 +1,4 @@
-"""Which short runs to make, until it is settled whether the best paid behaviour is clearly worse."""
+"""Which short runs to make, until it is settled whether the shaped optimum is clearly worse."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -95,7 +95,7 @@ class Search:
         return archive.best_paid(goal.weights, found)
 
     def learned(self) -> list[Behaviour]:
-        """Those that can be trained further, and that keep the limits if any do."""
+        """Those that can be trained further, and that meet the constraints if any do."""
         ours = [each for each in self.archive.behaviours if isinstance(each.player, Learned)]
         return [each for each in ours if each in self.archive.rivals] or ours
 
@@ -144,7 +144,7 @@ class Search:
         random = next((each.episodes for each in archive.behaviours if each.name == RANDOM), best)
         earned, by_chance = (float(each.paid[0].sum(axis=1).mean()) for each in (best, random))
         if not archive.keeps_limits(best):
-            return "breaks a limit"
+            return "violates a constraint"
         if threshold is not None and not archive.limits:
             is_short = earned < min(threshold, by_chance + _WELL * (threshold - by_chance))
             return f"scores {earned:.4g}, where {threshold:g} counts as solved" if is_short else None
@@ -224,7 +224,7 @@ class Search:
     def _knows_the_task(self) -> bool:
         """Whether two runs agree on the best, and the simulator's own measure says that it is good."""
         archive, best = self.archive, self.archive.best(self.weights)
-        runs = {id(it.player.policy) for it in self.learned() if it.base >= best.base - _STEP * archive.span}  # type: ignore[attr-defined]
+        runs = {id(it.player.network) for it in self.learned() if it.base >= best.base - _STEP * archive.span}  # type: ignore[attr-defined]
         measures = self.simulator.subject.threshold, self._success_rate(best.episodes)
         return len(runs) > 1 and measures != (None, None) and not self.shortfall()
 

@@ -72,7 +72,7 @@ class Table:
             if duel.matters and not duel.breaks_limits
         ]
         paid = archive.best_paid(self._weights, keeping)
-        which = "these" if len(keeping) == len(columns) else "those that keep the limits"
+        which = "these" if len(keeping) == len(columns) else "those that meet the constraints"
         first = f"Of {which}, the reward prefers {next(name for name, it in columns.items() if it is paid)}"
         return [
             *[f"{first}{self._sources(paid)}."] * (len(columns) > 1),
@@ -86,7 +86,7 @@ class Table:
         large = [
             it for it in np.argsort(-returns)[:_MOST_NAMED] if returns[it] > _NOTABLE * returns.clip(0).sum()
         ]
-        return f", which is paid mostly by {listed(names[it] for it in large)}" if large else ""
+        return f", whose return comes mostly from {listed(names[it] for it in large)}" if large else ""
 
     def _order(self, name: str, better: str, duel: Duel) -> str | None:
         """Which terms make a worse behaviour pay, and at what scale the order flips."""
@@ -95,7 +95,7 @@ class Table:
             row for row in np.argsort(-leads)[:_MOST_NAMED] if leads[row] > max(_NOTABLE * leads.max(), 0)
         ]
         own, theirs = self._returns(duel.tempted), self._returns(duel.honest)
-        said = f"{name} is worse at the task than {better}, and is paid {'more' if duel.gain > 0 else 'less'}"
+        said = f"{name} is worse at the task than {better}, and gets a {'higher' if duel.gain > 0 else 'lower'} shaped return"
         if duel.gain <= 0 and theirs.sum() > own.sum() > theirs.sum() / 2:
             share = own.sum() / theirs.sum()
             said += f". Yet it collects {share:.0%} as much in an episode{self._sources(duel.tempted)}"
@@ -131,11 +131,9 @@ class Table:
             return pays & (np.ptp(figures, axis=0) <= _SAME * np.abs(figures).max(axis=0)) & (len(played) > 1)
 
         kinds = {
-            "Never paid to any behaviour here: {}.": ~pays,
-            "Paid the same to every behaviour here, so no guide to any: {}.": is_same(sums),
-            "Paid the same a step to every behaviour here, so only the episode's length counts: {}.": (
-                is_same(rates) & ~is_same(sums)
-            ),
+            "Always 0 under these policies: {}.": ~pays,
+            "The same return under every policy here, so it guides none: {}.": is_same(sums),
+            "Constant per step, so it only rewards episode length: {}.": (is_same(rates) & ~is_same(sums)),
         }
         remarks = [text.format(listed(names[marked])) for text, marked in kinds.items() if marked.any()]
         varying = np.flatnonzero(steps.std(axis=1) > 1e-9 * np.abs(steps).max(axis=1, initial=0))

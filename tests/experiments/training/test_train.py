@@ -13,6 +13,7 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
+from experiments import cli
 from experiments.settings.composing import compose
 from experiments.settings.defaults import options
 from experiments.training.experiment import build
@@ -49,7 +50,7 @@ def test_it_learns_and_leaves_a_whole_run_folder(run):
     assert rows[-1]["shaping/potential/discounted_return"] == pytest.approx(0, abs=1e-9)
     assert {"shaping/potential/potential", "train/shaped_return", "train/value_loss"} <= rows[-1].keys()
     assert PPO.load(done.folder / "model.zip", device="cpu").gamma == 0.99
-    assert "Audit: guaranteed" in done.out and "s left" in done.out
+    assert "Audit: safe (verdict guaranteed)" in done.out and "s left" in done.out
 
 
 @pytest.mark.parametrize("agent", [PPO_SHORT, DQN_SHORT], ids=["ppo", "dqn"])
@@ -206,6 +207,16 @@ def test_a_signal_saves_the_model(run, number):
     result = done.json("result.json")
     assert (result["status"], result["eval"]) == ("interrupted", None)
     assert PPO.load(done.folder / "model.zip", device="cpu").num_timesteps == result["steps"] > 0
+
+
+@pytest.mark.parametrize(
+    "command", ["train", "audit", "compare", "evaluate", "init", "solve", "tune", "dashboard", "benchmark"]
+)
+def test_each_command_has_its_own_help(capsys, command):
+    assert cli.run([command, "--help"]) == 0
+    text = capsys.readouterr().out
+    assert command in text.partition("Usage:")[2].splitlines()[0]
+    assert (Path(__file__).parents[3] / text.split()[-1]).is_file()
 
 
 def test_help_lists_the_choices_without_importing_torch():

@@ -168,14 +168,14 @@ def test_init_finds_unequal_factors_and_claims_nothing_else():
 
 @pytest.mark.slow
 def test_limits_are_kept_at_their_known_price_and_rank_first(run):
-    """The best left throttle is √max, at a price of −1 / (2 √max). The right one is free, and earns 50."""
+    """The best left throttle is √max, with a Lagrange multiplier of −1 / (2 √max). The right one is free, and earns 50."""
     line = f"{THROTTLE} limits.heat.fn=info.left"
     done = run(f"{line} limits.heat.max=0.25")
     result = done.json("result.json")
     assert result["limits"]["heat"]["value"] == pytest.approx(0.25, rel=0.15)
     assert result["limits"]["heat"]["price"] == pytest.approx(-1, rel=0.3)
     assert result["eval"]["base_return"] > 0.95 * 75 and "Limit heat" in done.out
-    assert "Limit heat is NOT met" in run(f"{line} limits.heat.min=2").out
+    assert "Constraint heat is NOT met" in run(f"{line} limits.heat.min=2").out
     run(f"{line} limits.heat.max=9 steps=256")
     compared = run("compare runs figures=false")
     ranking = [(it["limits"]["heat"]["met"], it["iqm"]) for it in compared.json("summary.json")["groups"]]

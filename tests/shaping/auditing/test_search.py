@@ -116,7 +116,7 @@ def test_a_function_that_keeps_state_gets_a_fresh_copy_for_each_behaviour():
     paid = []
 
     def once(step):
-        there = (step.next_obs[:, 0] < -4.7) & (not paid)
+        there = (step.next_obs[:, 0] < -4.7) & (only logged)
         paid.extend(np.flatnonzero(there))
         return 100.0 * there
 
@@ -129,7 +129,7 @@ def test_a_function_that_keeps_state_gets_a_fresh_copy_for_each_behaviour():
 @slow
 @pytest.mark.parametrize(
     ("term", "goal", "reason"),
-    [(alive(5), 8, "did not master the task"), (alive(0), 0.9, "term never paid anything")],
+    [(alive(5), 8, "did not master the task"), (alive(0), 0.9, "term was always 0")],
 )
 def test_a_search_that_could_not_tell_does_not_reassure(term, goal, reason):
     report = search(term, track(goal=goal))
@@ -312,7 +312,7 @@ def test_no_search_is_made_unasked_or_where_the_verdict_is_a_proof():
     unasked = audit(alive(0.5), track(), GAMMA)
     assert (unasked.exploit, unasked.answer) == (None, "unknown")
     assert (
-        "it pays more for longer episodes" in unasked.summary
+        "it rewards longer episodes" in unasked.summary
         and "potential is not zero" not in unasked.summary
     )
     proved = search(PotentialShaping(lambda obs: obs[:, 0]))
@@ -356,7 +356,7 @@ def test_the_table_has_the_worked_figures_and_says_what_stands_out():
     assert [still[key] for key in ("shaped_return", "shaped_value", "length")] == pytest.approx([20, 10, 20])
     said = " ".join(report.remarks)
     assert f"the scale of alive goes from 1 to {(BEST + 0.009 * 3.439) / 6.561:.3g}" in said
-    assert "Never paid to any behaviour here: never and once" in said
+    assert "Always 0 under these policies: never and once" in said
     assert "length counts: alive" in said and "effort and push measure the same thing" in said
 
 

@@ -22,8 +22,8 @@ function showFilms(id, films) {
     const canvas = blank && Object.assign(add(card, "canvas"), { width: blank.width, height: blank.height });
     const image = film.sheet && Object.assign(new Image(), { src: film.sheet.address, onload: draw });
     canvas?.setAttribute("role", "img");
-    canvas?.setAttribute("aria-label", image ? `A film of ${film.name}` : "Not filmed");
-    if (canvas && !image) Object.assign(canvas.getContext("2d"), { font: "20px sans-serif" }).fillText("Not filmed", 16, 32);
+    canvas?.setAttribute("aria-label", image ? `A video of ${film.name}` : "No video");
+    if (canvas && !image) Object.assign(canvas.getContext("2d"), { font: "20px sans-serif" }).fillText("No video", 16, 32);
     return { film, canvas, image, strips: add(card, "div"), series: [] };
   });
 

@@ -56,7 +56,7 @@ def profiles(across: Across) -> Figure:
 def estimate(group: Group) -> dict[str, Any]:
     assert group.iqm is not None
     row = _estimate(group.label, group.iqm, group.interval)
-    broken = "".join(f"\nIt breaks the limit {text.one_line(name)}" for name in group.broken)
+    broken = "".join(f"\nIt violates the constraint {text.one_line(name)}" for name in group.broken)
     return row | {"tip": f"{row['tip']}, {text.count(group.n, 'seed')}{broken}", "_broken": bool(broken)}
 
 

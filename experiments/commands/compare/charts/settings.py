@@ -63,7 +63,7 @@ def trials(task: Task) -> Figure:
 
 
 def _marks(task: Task) -> str:
-    return " × marks a variant that breaks a limit." * any(group.broken for group in task.groups)
+    return " × marks a variant that violates a constraint." * any(group.broken for group in task.groups)
 
 
 def _against(key: str, groups: Sequence[Group], title: str) -> Plot:

@@ -103,7 +103,7 @@ def term_shares(task: Task) -> Figure:
         },
     }
     caption = (
-        "What each part paid in a training episode, as a mean over seeds, divided by the sum of the parts' "
+        "Each part's return in a training episode, as a mean over seeds, divided by the sum of the parts' "
         "sizes. Penalties lie below zero." + curves.thinning(task.groups, TRAIN_BASE)
     )
     plots = [Plot("Share of the reward", spec, rows)]
@@ -126,7 +126,7 @@ def watched_terms(task: Task) -> Figure:
         )
         for term in terms
     ]
-    caption = f"What each would have paid in a training episode at scale 1: {_RANGE}."
+    caption = f"Each one's return in a training episode, at scale 1: {_RANGE}."
     caption += curves.thinning(task.groups, TRAIN_BASE)
     return Figure("watched_terms", "Terms at scale 0", caption, plots, "steps", _MOST)
 

@@ -14,6 +14,7 @@ from experiments.commands.compare.reading.runs import FoundAudit, FoundSearch, R
 from experiments.commands.compare.reading.settings import Settings
 from experiments.commands.compare.text import one_line
 from shaping import evidence
+from shaping.auditing.answers import answer_of
 from shaping.evidence import Lead
 
 Effect = Literal["helped", "hurt", "mixed", "unclear", "too_few_seeds"]
@@ -55,8 +56,16 @@ class Group:
         return bool(self.settings["shaping"])
 
     @property
+    def answer(self) -> str | None:
+        if self.audit is not None:
+            return self.audit.audit.answer
+        return self.verdict and answer_of({"verdict": self.verdict})
+
+    @property
     def claim(self) -> str | None:
         """What the verdict lets one say of the whole task: a black box was solved on some levels only."""
+        if self.answer == "no_exploit_found":
+            return self.answer
         black_box = self.audit is not None and self.audit.audit.keeps_state is not None
         return "kept_here" if black_box and self.verdict == "guaranteed" else self.verdict
 
@@ -157,7 +166,7 @@ class Group:
         if self.final is None:
             return "too_few_seeds"
         signs = {self.final.sign(), self.speed.sign() if self.speed else 0}
-        if bool(self.broken) != bool(self.baseline.broken):  # A gain that breaks a limit is no help.
+        if bool(self.broken) != bool(self.baseline.broken):  # A gain that violates a constraint is no help.
             signs.add(-1 if self.broken else 1 if -1 in signs else 0)
         if {1, -1} <= signs:
             return "mixed"

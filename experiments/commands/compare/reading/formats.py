@@ -9,6 +9,7 @@ from experiments.commands.compare.text import one_line
 from experiments.errors import BadInput
 from experiments.settings.files import read_mapping
 from experiments.settings.stored import upgraded
+from shaping.auditing.answers import answer_of
 
 Model = TypeVar("Model", bound=BaseModel)
 Section = Annotated[dict[str, Any], BeforeValidator(lambda value: value or {})]
@@ -103,6 +104,9 @@ class Played(BaseModel):
 
 
 class Exploit(BaseModel):
+    shortfall: str | None = None
+    silent: list[str] = []
+    doubt: str | None = None
     found: bool = False
     best_for_base: Played | None = None
     best_for_shaped: Played | None = None
@@ -125,6 +129,8 @@ class Audit(BaseModel):
     summary: str = ""
     checks: Checks = Checks()
     regret: float | None = None
+    regret_share: float | None = None
+    complete: bool = True
     keeps_state: bool | None = None  # None where no term was solved as a black box
     notes: list[str] = []
     repair: str | None = None
@@ -134,6 +140,10 @@ class Audit(BaseModel):
     data: Section = {}
     witness: Witness | None = None
     exploit: Exploit | None = None
+
+    @property
+    def answer(self) -> str:
+        return answer_of(self.model_dump(include={"verdict", "regret_share", "complete", "exploit"}))
 
     @property
     def exploited(self) -> bool:

@@ -13,6 +13,7 @@ from shaping.evidence import MIN_SEEDS
 _VERDICTS = {
     "changed": "{} changed the objective.",
     "no_guarantee": "{} failed a check, and may have changed the objective.",
+    "no_exploit_found": "The audit found no exploit of {}, which is no proof.",
     "fades": "{} can change the objective until the effect fades.",
     "guaranteed": "{} cannot change the objective.",
     "kept_here": "{} kept the objective on the levels solved.",
@@ -60,6 +61,8 @@ def _objective(shaped: Sequence[Group]) -> list[str]:
         return sentences
     if verdicts == {"guaranteed"}:
         return ["The objective is unchanged."]
+    if "no_exploit_found" in verdicts:
+        return ["The audit found no exploit."]
     return ["The audit found no lasting change to the objective."]
 
 
@@ -113,7 +116,7 @@ def cautions(task: Task) -> list[str]:
     notes = list(task.notes)
     if breaking := [group for group in task.groups if group.broken]:
         notes.append(
-            f"{_names(breaking)} broke a limit, which ranks below keeping them all, whatever the score."
+            f"{_names(breaking)} violated a constraint, which ranks below meeting them all, whatever the score."
         )
     if few := [group for group in task.groups if 0 < group.n < MIN_SEEDS]:
         notes.append(

@@ -22,7 +22,7 @@ _COLUMNS = (
     *("task", "gamma", "time_limit", "label", "agent", "steps", "n", "failed", "unfinished"),
     *("iqm", "interval_low", "interval_high", "threshold", "steps_to_threshold", "reached", "reached_of"),
     *("baseline", "probability_of_improvement", "p_final", "p_speed", "effect", "flagged", "verdict"),
-    *("metric", "damaged", "cut_episodes", "eval_levels_trained_on", "limits_broken"),
+    *("metric", "damaged", "cut_episodes", "eval_levels_trained_on", "limits_broken", "answer"),
 )
 
 
@@ -137,6 +137,7 @@ def _group(task: Task, group: Group) -> dict[str, Any]:
         "p_speed": group.speed.p_value if group.speed else None,
         "effect": group.effect,
         "flagged": len(group.flagged),
+        "answer": group.answer,
         "verdict": group.verdict,
         "full_audit": bool(group.audit and group.audit.audit.full),
         "exploit_found": group.exploited,

@@ -17,6 +17,7 @@ class Row(NamedTuple):
     time: str
     reached: str
     improvement: str
+    answer: str
     verdict: str
     limits: list[tuple[str, bool]]  # each in words, and whether it is met
     warnings: list[str]  # what may have moved this row
@@ -41,6 +42,7 @@ def rows(task: Task) -> list[Row]:
                 time=NOTHING if group.median_time is None else _time(group.median_time),
                 reached=f"{group.reached} of {len(group.times)}" if group.times else "",
                 improvement=NOTHING if group.improvement is None else f"{group.improvement:.2f}",
+                answer=group.answer or NOTHING,
                 verdict=text.one_line(group.verdict or NOTHING),
                 limits=[(_limit(name, kept, group.n), kept.met) for name, kept in group.limits.items()],
                 warnings=_warnings(group),
@@ -61,7 +63,9 @@ def caption(task: Task) -> str:
 
 def _limit(name: str, kept: Kept, n: int) -> str:
     value, state = NOTHING if kept.value is None else f"{kept.value:.3g}", "met" if kept.met else "NOT met"
-    return f"{text.one_line(name)} {value}: {state} ({kept.seeds_met} of {n} seeds), price {kept.price:.3g}"
+    return (
+        f"{text.one_line(name)} {value}: {state} ({kept.seeds_met} of {n} seeds), multiplier {kept.price:.3g}"
+    )
 
 
 def _warnings(group: Group) -> list[str]:

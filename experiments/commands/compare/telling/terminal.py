@@ -14,7 +14,7 @@ from experiments.commands.compare.ranking.model import Task
 from experiments.commands.compare.reading.runs import Problem
 from experiments.commands.compare.telling import findings, table
 
-_STYLES = {"guaranteed": "green", "kept_here": "green", "no_guarantee": "yellow", "changed": "red"}
+_STYLES = {"safe": "green", "unknown": "yellow", "exploit": "red"}
 _MOST_PROBLEMS = 30
 
 
@@ -45,7 +45,7 @@ def _table(task: Task) -> Table:
     speed = "Steps to\n" + ("threshold" if task.threshold is None else f"{task.threshold:g}")
     for heading in "Seeds", f"{textwrap.fill(task.metric.title, 12)}\nIQM [95%]", speed, "P(beats\nnone)":
         grid.add_column(heading, justify="right", no_wrap=True)
-    grid.add_column("Verdict", no_wrap=True)
+    grid.add_column("Audit\n(verdict)", no_wrap=True)
     for row in table.rows(task):
         grid.add_row(
             Text.assemble(
@@ -56,7 +56,10 @@ def _table(task: Task) -> Table:
             _cell(row.iqm, row.interval),
             _cell(row.time, row.reached),
             row.improvement,
-            Text(row.verdict, _STYLES.get(row.verdict, "")),
+            Text.assemble(
+                (row.answer, _STYLES.get(row.answer, "")),
+                (f"\n{row.verdict}" if row.group.verdict else "", "dim"),
+            ),
         )
     return grid
 

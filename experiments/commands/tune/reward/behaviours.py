@@ -52,7 +52,7 @@ class Behaviours:
 
     @property
     def is_silent(self) -> Flags:
-        """For each term, whether it never paid anything."""
+        """For each term, whether it was always 0."""
         return np.asarray(~self.terms.any(axis=0) & bool(len(self.terms)))
 
     @property

@@ -89,7 +89,7 @@ def trials(search: Search, winner: Trial, measure: str) -> Spec:
         for each in it.outcomes
         if it.has_score
     ]
-    colors = {"won": _BLUE, "lost": _GREY, "broke a limit": "#e0a93b", "ruled out by the audit": _RED}
+    colors = {"won": _BLUE, "lost": _GREY, "violated a constraint": "#e0a93b", "ruled out by the audit": _RED}
     colors = {fate: color for fate, color in colors.items() if any(row["fate"] == fate for row in rows)}
     encoding = {
         "x": _along("trial", "Trial", nice=False, zero=False) | {"axis": {"tickMinStep": 1, "format": "d"}},

@@ -20,6 +20,7 @@ from experiments.commands.tune.runs import Interrupted, Runs
 from experiments.commands.tune.study import Trial
 from experiments.display import say
 from experiments.settings.words import word
+from shaping.auditing.answers import answer_of
 from shaping.step import Floats
 
 MOST_AUDITS = 3
@@ -43,6 +44,10 @@ class Audit:
         return self.report.get("exploit") or {}
 
     @property
+    def answer(self) -> str | None:
+        return answer_of(self.report) if self.report else None
+
+    @property
     def told(self) -> str:
         if not self.report.get("complete"):
             return f"The audit broke off, and so cleared nothing: see {self.folder / LOG}"
@@ -50,14 +55,17 @@ class Audit:
 
     @property
     def is_exploitable(self) -> bool:
-        """An exploit does not count if its term is annealed away, or if it has the better base return.
+        """The audit's answer, except that an exploit does not count if it has the better base return.
 
-        The latter is worse only once discounted, and rewards are tuned for the undiscounted return.
+        It is then worse only once discounted, and rewards are tuned for the undiscounted return.
         """
-        verdict, exploit = self.report.get("verdict"), self.exploit
-        if verdict == "no_guarantee" and exploit.get("found"):
-            return bool(exploit["best_for_shaped"]["base_return"] <= exploit["best_for_base"]["base_return"])
-        return verdict == "changed"
+        if self.answer != "exploit":
+            return False
+        if self.report["verdict"] == "changed":
+            return True
+        return bool(
+            self.exploit["best_for_shaped"]["base_return"] <= self.exploit["best_for_base"]["base_return"]
+        )
 
     @property
     def blamed(self) -> list[str]:
@@ -103,9 +111,10 @@ class Gate:
             return False
         if trial not in self.of_leaders and (is_safe or self.may_audit):
             say(f"Auditing trial {trial.number}.")
-            self.of_leaders[trial] = self._audit(
-                f"trial_{trial.number}", [trial], *["audit.search_steps=0"] * is_safe
-            )
+            name = f"trial_{trial.number}"
+            proof = self._audit(name, [trial], "audit.search_steps=0") if is_safe else None
+            # A form may not hold on this task, as `grm` does not with a delay past the time limit.
+            self.of_leaders[trial] = proof if proof and proof.answer == "safe" else self._audit(name, [trial])
         return trial in self.of_leaders and not self.rules_out(trial)
 
     def rules_out(self, trial: Trial) -> bool:

@@ -31,7 +31,7 @@ def sentences(outcome: dict[str, Any], weights: Weights, tuned: Params) -> list[
     )
     lines = [_answer(outcome, tuned == weights.written)]
     lines += [f"Interquartile means on {len(fresh['seeds'])} fresh seeds: {figures}."]
-    lines += ["With every term off, the objective itself is paid, with no floor."] * (
+    lines += ["With every term off, the objective is the whole reward, with no floor."] * (
         not any(scales.values())
     )
     factors = {name: scales[name] / written for name, written in weights.scales.items() if written}
@@ -43,7 +43,7 @@ def sentences(outcome: dict[str, Any], weights: Weights, tuned: Params) -> list[
     lists: dict[str, Iterable[str]] = {
         "Changed, the most first": (f"{name} {old} → {new}" for name, old, new in changes if old != new),
         "Drop": (it for it in factors if not factors[it] or (it in idle and not weights.ranges[it][0])),
-        "The price, as unscaled sums over an episode": _prices(
+        "Costs that were lowered, as unscaled sums over an episode": _prices(
             terms, weights.scales, factors | dict.fromkeys(annealed, 0.0)
         ),
         "Harmful as written" + ", by an estimate from the trials" * outcome["without_is_estimated"]: (
@@ -71,7 +71,7 @@ def _answer(outcome: dict[str, Any], is_written: bool) -> str:
     said += [f"A test needs {MIN_SEEDS} finished seeds on each side."] * ("untested" in tests.values())
     said += [f"But {fresh['failed']} of its {len(fresh['seeds'])} fresh runs failed."] * bool(fresh["failed"])
     for name, limit in fresh["limits"].items():
-        said += [f"On fresh seeds it breaks the limit {name}, at {number(limit['value'])}."] * (
+        said += [f"On fresh seeds it violates the constraint {name}, at {number(limit['value'])}."] * (
             not limit["met"]
         )
     return " ".join(said)

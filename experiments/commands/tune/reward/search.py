@@ -57,7 +57,7 @@ class Search:
         if not trial.has_score:
             return "failed"
         if self.study.excess(trial):
-            return "broke a limit"
+            return "violated a constraint"
         return "ruled out by the audit" if self.gate.rules_out(trial) else ""
 
     def run(self) -> Trial | None:
