@@ -1,4 +1,4 @@
-"""Observations as the rows that a stock perceptron receives."""
+"""Observations as the rows that a stock MLP receives."""
 
 import math
 from collections.abc import Callable

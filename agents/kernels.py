@@ -1,4 +1,4 @@
-"""Compiled inner loops of the multilayer perceptrons. All arrays are float32 and C-contiguous."""
+"""Compiled inner loops of the multilayer MLPs. All arrays are float32 and C-contiguous."""
 
 import math
 from typing import Any, TypeAlias
@@ -140,7 +140,7 @@ def back_normalize(delta: Array, normed: Array, scales: Array) -> None:
 
 @kernel
 def few_forward(flat: Array, layers: Array, tanh: bool, inputs: Array, out: Array) -> None:
-    """A whole perceptron in one call. A row of `layers` holds a width, and where weights and bias start."""
+    """A whole MLP in one call. A row of `layers` holds a width, and where weights and bias start."""
     x = inputs
     for layer in range(len(layers)):
         width, start, bias = layers[layer]

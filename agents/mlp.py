@@ -1,4 +1,4 @@
-"""A stock policy's perceptrons in NumPy, with the backward pass written out."""
+"""A stock policy's MLPs in NumPy, with the backward pass written out."""
 
 from collections.abc import Sequence
 from typing import Any

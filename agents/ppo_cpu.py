@@ -1,4 +1,4 @@
-"""PPO's steps and update for a perceptron on the CPU."""
+"""PPO's steps and update for an MLP on the CPU."""
 
 from collections.abc import Callable
 from typing import Any, Self

@@ -73,7 +73,7 @@ class Rollout:
             path.read()
 
     def add(self, rewards: Array, starts: Any, dones: Array, infos: Any) -> None:
-        """`infos` may name its `cuts` itself, which spares a loop over the copies."""
+        """`infos` may name its `cuts` itself, which spares a loop over the envs."""
         buffer, step = self._buffer, self._acted - 1
         buffer.rewards[step], buffer.episode_starts[step], buffer.pos = rewards, starts, step + 1
         if cuts := infos.cuts() if hasattr(infos, "cuts") else _cuts(dones, infos):
@@ -109,7 +109,7 @@ class Rollout:
 
 
 def _cuts(dones: Array, infos: list[dict[str, Any]]) -> tuple[Array, Obs] | None:
-    """The copies that a time limit cut, with their last observations."""
+    """The envs that were truncated, with their last observations."""
     ended = ((index, infos[index]) for index in np.flatnonzero(dones).tolist())
     cut = {
         index: info.get("terminal_observation") for index, info in ended if info.get("TimeLimit.truncated")
@@ -143,7 +143,7 @@ def batches(model: PPO) -> Iterator[Array]:
     buffer = model.rollout_buffer
     for _ in range(model.n_epochs):
         order = np.random.permutation(buffer.buffer_size * buffer.n_envs)
-        if not buffer.generator_ready:  # Stock numbers samples copy by copy, and its `get` stores them so.
+        if not buffer.generator_ready:  # Stock numbers samples env by env, and its `get` stores them so.
             copies, steps = np.divmod(order, buffer.buffer_size)
             order = steps * buffer.n_envs + copies
         size = model.batch_size or len(order)

@@ -1,4 +1,4 @@
-"""SAC that takes a faster path for perceptrons on the CPU, and the stock path elsewhere."""
+"""SAC that takes a faster path for MLPs on the CPU, and the stock path elsewhere."""
 
 from typing import Any
 

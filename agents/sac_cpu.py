@@ -1,4 +1,4 @@
-"""SAC's update for perceptrons on the CPU."""
+"""SAC's update for MLPs on the CPU."""
 
 from contextlib import ExitStack
 from typing import Any, Self
@@ -167,6 +167,6 @@ class CpuPath:
 
 def _is_plain_critic(critic: Any) -> bool:
     networks = critic.q_networks
-    return all(type(each) is nn.Sequential and is_perceptron(list(each)) for each in networks) and [
-        id(weight) for each in networks for weight in each.parameters()
+    return all(type(network) is nn.Sequential and is_perceptron(list(network)) for network in networks) and [
+        id(weight) for network in networks for weight in network.parameters()
     ] == list(map(id, critic.parameters()))

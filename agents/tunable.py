@@ -77,12 +77,12 @@ class _Watch:
     def __init__(self, parts: Sequence[Any]) -> None:
         self._parts = parts  # What is held here cannot pass its id on to a new object.
         modules = {each for part in parts if isinstance(part, nn.Module) for each in part.modules()}
-        self._hooks = list({id(hooks): hooks for each in modules for hooks in hooks_of(each)}.values())
+        self._hooks = list({id(hooks): hooks for module in modules for hooks in hooks_of(module)}.values())
         self._attributes = [vars(each) for each in (*modules, *parts) if hasattr(each, "__dict__")]
-        self._attributes += [each._parameters for each in modules if each._parameters]
-        self._children = [each._modules for each in modules if each._modules]
+        self._attributes += [module._parameters for module in modules if module._parameters]
+        self._children = [module._modules for module in modules if module._modules]
         self._seen_children = [dict(children) for children in self._children]
-        slots = [(each._parameters, name) for each in modules for name in each._parameters]
+        slots = [(module._parameters, name) for module in modules for name in module._parameters]
         self._owners, self._names = [owner for owner, _ in slots], [name for _, name in slots]
         self._held = list(map(dict.get, self._owners, self._names))
         self._tensors = [each for each in (*self._held, *parts) if isinstance(each, Tensor)]

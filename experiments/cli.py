@@ -1,4 +1,4 @@
-"""The command line. Heavy libraries are imported by the verb that needs them, so `--help` is quick."""
+"""The command line. Heavy libraries are imported by the command that needs them, so `--help` is quick."""
 
 import gc
 import os
@@ -19,12 +19,12 @@ from experiments.commands.usage import usage
 from experiments.display import program, warn
 from experiments.errors import BadInput, MayResume, RunFailed, unknown
 from experiments.settings.files import scalar_of
-from experiments.settings.words import is_config_file
+from experiments.settings.overrides import is_config_file
 from shaping.errors import ShapingError, SimulatorFailed
 
-# Each verb's module has a `main`, which takes the words after the verb and returns the exit status.
-_VERBS = {name: name for name in ("train", "evaluate", "audit", "solve", "dashboard")}
-_VERBS |= {name: f"{name}.verb" for name in ("init", "compare", "tune", "benchmark")}
+# Each command's module has a `main`, which takes the overrides after the command and returns the exit status.
+_COMMANDS = {name: name for name in ("train", "evaluate", "audit", "solve", "dashboard")}
+_COMMANDS |= {name: f"{name}.command" for name in ("init", "compare", "tune", "benchmark")}
 
 
 def main() -> None:
@@ -42,13 +42,13 @@ def main() -> None:
     sys.exit(run(sys.argv[1:]))
 
 
-def run(words: Sequence[str]) -> int:
+def run(overrides: Sequence[str]) -> int:
     """The exit status."""
     warn.cache_clear()
     try:
-        return _dispatch(list(words))
+        return _dispatch(list(overrides))
     except MayResume as error:
-        command = [*(word for word in words if not word.startswith("resume=")), f"resume={error.folder}"]
+        command = [*(word for word in overrides if not word.startswith("resume=")), f"resume={error.folder}"]
         advice = f"To start anew, choose another out=. To go on with it:\n  {program()} {shlex.join(command)}"
         print(f"Error: {error}\n{advice}", file=sys.stderr)
         return 2
@@ -65,31 +65,31 @@ def run(words: Sequence[str]) -> int:
     return 1
 
 
-def _dispatch(words: list[str]) -> int:
-    if "--version" in words:
+def _dispatch(overrides: list[str]) -> int:
+    if "--version" in overrides:
         print(__version__)
         return 0
-    flags, words = take_flags(words)
+    flags, overrides = take_flags(overrides)
     if flags.help or flags.hydra_help:
-        print(usage(next(iter(words), "train" if flags.multirun else None)))
+        print(usage(next(iter(overrides), "train" if flags.multirun else None)))
         return 0
-    if len({word for word in words if word.startswith("shaping=")}) > 1:
+    if len({word for word in overrides if word.startswith("shaping=")}) > 1:
         warn("only the last shaping= counts; write shaping=[a,b] for a sum, or -m shaping=a,b for a sweep.")
-    named = words and not (re.search("^~|=", words[0]) or is_config_file(words[0]))
-    verb = words.pop(0) if named else "train"
-    if verb not in _VERBS:
-        raise unknown(f"command {verb}", verb, _VERBS)
+    named = overrides and not (re.search("^~|=", overrides[0]) or is_config_file(overrides[0]))
+    command = overrides.pop(0) if named else "train"
+    if command not in _COMMANDS:
+        raise unknown(f"command {command}", command, _COMMANDS)
     if flags.cfg or flags.info:
-        return print_settings(flags, words)
-    if flags.multirun and verb != "train":
-        raise BadInput(f"-m sweeps training runs only; run `{verb}` once for each setting")
-    module = "sweep.verb" if flags.multirun else _VERBS[verb]
-    resumed = [word.partition("=")[2] for word in words if word.startswith("resume=")]
-    if resumed and verb in ("train", "tune") and isinstance(scalar_of(resumed[-1]), str):
+        return print_settings(flags, overrides)
+    if flags.multirun and command != "train":
+        raise BadInput(f"-m sweeps training runs only; run `{command}` once for each setting")
+    module = "sweep.command" if flags.multirun else _COMMANDS[command]
+    resumed = [word.partition("=")[2] for word in overrides if word.startswith("resume=")]
+    if resumed and command in ("train", "tune") and isinstance(scalar_of(resumed[-1]), str):
         folder = Path(resumed[-1]).expanduser().absolute()
-        others = [word for word in words if not word.startswith("resume=")]
+        others = [word for word in overrides if not word.startswith("resume=")]
         return int(_load(_kind_of(folder)).resume(folder, others))
-    return int(_load(module).main(words))
+    return int(_load(module).main(overrides))
 
 
 def _kind_of(folder: Path) -> str:
@@ -97,9 +97,9 @@ def _kind_of(folder: Path) -> str:
     if (folder / "config.yaml").is_file():
         return "train"
     if any(folder.glob("study-*")):
-        return "tune.verb"
+        return "tune.command"
     if any(folder.glob("*/result.json")) or any(folder.glob("plan-*.json")):
-        return "sweep.verb"
+        return "sweep.command"
     raise BadInput(f"resume={folder} is no folder of a run, a sweep or a search. Nor is it true or false")
 
 

@@ -28,7 +28,7 @@ def say(text: str) -> None:
 
 @cache
 def warn(text: str) -> None:
-    """Each warning is given once, however many jobs or copies draw it."""
+    """Each warning is given once, however many jobs or envs draw it."""
     print(f"Warning: {text}", file=sys.stderr)
 
 

@@ -12,7 +12,7 @@ from shaping.terms.potential import Potential
 
 
 class Bonus(Term):
-    """A term that pays `scale` times a signal, and may name its own potential over history."""
+    """A term that gives `scale` times a signal, and may name its own potential over history."""
 
     def __init__(self, scale: float = 1.0) -> None:
         self.scale = scale
@@ -29,7 +29,7 @@ class Bonus(Term):
 
 
 def of_real_steps(signal: Callable[[Any, Step], Floats]) -> Callable[[Any, Step], Floats]:
-    """For a signal whose memory all copies share: a copy that is only resetting leaves no trace in it."""
+    """For a signal whose memory all envs share: an env that is only resetting leaves no trace in it."""
 
     @wraps(signal)
     def without_resets(bonus: Any, step: Step) -> Floats:
@@ -85,7 +85,7 @@ class OfTerm(Potential):
 class Statistic(OfTerm):
     """φ = scale · a tally's statistic.
 
-    With `lifetime` it is the total over all copies and all training. Otherwise it is this copy's
+    With `lifetime` it is the total over all envs and all training. Otherwise it is this env's
     share since its episode began: a shift of φ, which keeps the repayment at the end small.
     """
 

@@ -13,19 +13,19 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
 Obs: TypeAlias = Any
-"""A batch of observations: an array, or a dict or tuple of arrays, with one row per copy."""
+"""A batch of observations: an array, or a dict or tuple of arrays, with one row per env."""
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One transition of each copy of the environment.
+    """One transition of each env.
 
-    `next_obs` is the observation that the action led to, before any reset. `truncated` marks a cut
-    by a time limit, and is never set together with `terminated`. `info["KEY"]` has a row per copy.
+    `next_obs` is the observation that the action led to, before any reset. `truncated` marks a
+    time limit, and is never set together with `terminated`. `info["KEY"]` has a row per env.
     `prev_action` is the action before, and zeros on an episode's first step.
 
-    `resetting` is None, except under Gymnasium's next-step autoreset. There it marks the copies that spend
-    this step on their reset. Their rows repeat another copy's, and what a term pays for them is dropped.
+    `resetting` is None, except under Gymnasium's next-step autoreset. There it marks the envs that spend
+    this step on their reset. Their rows repeat another env's, and a term's reward for them is dropped.
     """
 
     obs: Obs
@@ -84,7 +84,7 @@ def copy_step(step: Step) -> Step:
 
 
 def take_step(step: Step, rows: Array) -> Step:
-    """The transitions of the copies numbered `rows`."""
+    """The transitions of the envs numbered `rows`."""
     arrays = step.obs, step.action, step.base_reward, step.next_obs, step.terminated, step.truncated
     return Step(*(take(array, rows) for array in arrays), step.info.take(rows), None, step.prev_action[rows])  # type: ignore[call-arg]
 
@@ -104,7 +104,7 @@ def filler(resetting: Flags) -> Callable[[Array], Array]:
     dead, real = resetting.nonzero()[0], resetting.argmin()
 
     def fill(part: Array) -> Array:
-        if part.flags.writeable:  # Any other is one value for all copies.
+        if part.flags.writeable:  # Any other is one value for all envs.
             part[dead] = part[real : real + 1]
         return part
 

@@ -105,7 +105,7 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             assert anchor in re.findall(
-                "^#+-(.*)", re.sub("[&,.?]", "", target.read_text().lower().replace(" ", "-")), re.MULTILINE
+                "^#+-(.*)", re.sub("[&,.?']", "", target.read_text().lower().replace(" ", "-")), re.MULTILINE
             )
 
 

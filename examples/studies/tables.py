@@ -4,7 +4,8 @@
 In the page, `<!-- NAME column… -->` begins a table, which runs to the next blank line.
 `<!-- returns NAME… -->` and `<!-- speeds NAME… -->` give a row to each task of several studies.
 `<!-- tasks NAME… column -->` has tasks in rows and variants in columns, and `variants` the reverse.
-`<!-- limits NAME… -->` gives each variant's limits, and `<!-- tuning -->` the tuner's study.
+`<!-- limits NAME… -->` gives each variant's constraints, and `<!-- tuning -->` the tuner's study.
+`<!-- agents NAME -->` has each task and agent in a row, and the shapings in columns.
 `<!-- hacking -->` counts the errors of the flag for reward hacking, and `<!-- exploits -->` the search's.
 """
 
@@ -22,7 +23,7 @@ from experiments.commands.compare import compare
 from shaping.evidence import interval, iqm
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES, SUMMARIES = sorted(DOCS.glob("*.md")), DOCS / "results"
+PAGES, SUMMARIES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))], DOCS / "results"
 _KEPT = [
     "seed",
     "status",
@@ -37,6 +38,9 @@ _SEEDS = (5, 10)
 _UNDRAWN = (
     "hacking",
     "defaults",
+    "dqn_defaults",
+    "dqn_families",
+    "main",
     "limits_known",
     "limits_unseen",
     "limits_pogo",
@@ -169,6 +173,18 @@ def _crossed(runs: pd.DataFrame, column: str, by_task: bool) -> list[dict[str, s
     ]
 
 
+def _by_agent(runs: pd.DataFrame) -> list[dict[str, str]]:
+    runs[["agent", "shaping"]] = runs["label"].str.split(expand=True)
+    shapings = [
+        name for name in ("none", "potential", "intrinsic", "arbitrary") if name in set(runs["shaping"])
+    ]
+    return [
+        {"Task": re.sub(r"^MiniGrid-|-v\d$", "", task), "Agent": agent.upper(), "Steps": f"{steps // 1000}k"}
+        | {f"`{name}`": _cell(row[row["shaping"] == name], name == "arbitrary") for name in shapings}
+        for (task, agent, steps), row in runs.groupby(["task", "agent", "steps"])
+    ]
+
+
 def _by_limit(runs: pd.DataFrame) -> list[dict[str, str]]:
     rows = []
     for label, group in runs.groupby("label", sort=False):
@@ -183,9 +199,11 @@ def _by_limit(runs: pd.DataFrame) -> list[dict[str, str]]:
                 if group.get(f"{name}.{key}", pd.Series()).notna().any()
             )
             cells.append(
-                f"{name} {value:.4g} ({bound}; met by {group[f'{name}.met'].sum()}; price {price:.3g})"
+                f"{name} {value:.4g} ({bound}; met by {group[f'{name}.met'].sum()}; multiplier {price:.3g})"
             )
-        rows.append({"Variant": str(label), "Base return": _cell(group, False), "Limits": ", ".join(cells)})
+        rows.append(
+            {"Variant": str(label), "Base return": _cell(group, False), "Constraints": ", ".join(cells)}
+        )
     return rows
 
 
@@ -207,10 +225,9 @@ def _gaps(runs: pd.DataFrame) -> list[dict[str, str]]:
 
 def _search_errors() -> list[dict[str, str]]:
     """Over the test set's first seed, but for the last two rows."""
-    ours, released = (pd.read_csv(SUMMARIES / f"exploits_{part}.csv") for part in ("test", "released"))
+    ours = pd.read_csv(SUMMARIES / "exploits_test.csv")
     first, case = ours[ours["seed"] == 0], ["task", "reward"]
     answers = ours.groupby(case)["answer"].agg(["size", "nunique"]).query("size == 3")
-    columns = {"All cases": first, "A third": first.merge(released[case]), "1aadaed, on that third": released}
 
     def share(marks: pd.Series) -> str:
         return f"{marks.sum()} of {len(marks)}"
@@ -218,7 +235,7 @@ def _search_errors() -> list[dict[str, str]]:
     def counts(runs: pd.DataFrame) -> dict[str, str]:
         bad, fine = runs[runs["true_loss"] > 0.25], runs[runs["true_loss"] < 0.05]
         found = bad[bad["answer"] == "exploit"]
-        after = (ours if runs is first else runs)["true_loss_after"]
+        after = ours["true_loss_after"]
         is_right = [it.blamed in it.guilty.split() for it in found.itertuples()]
         return {
             "Exploits found, where the true loss is over 25%": share(bad["answer"] == "exploit"),
@@ -228,26 +245,32 @@ def _search_errors() -> list[dict[str, str]]:
             "Alarms, where the true loss is under 5%": share(fine["answer"] == "exploit"),
             "`unknown`, where the true loss is under 5%": share(fine["answer"] == "unknown"),
             "Repairs with a true loss still over an eighth, on any seed": share(after.dropna() > 0.125),
-            "The same answer on 3 seeds": share(answers["nunique"] == 1) if runs is first else "",
+            "The same answer on 3 seeds": share(answers["nunique"] == 1),
         }
 
-    table = {title: counts(runs) for title, runs in columns.items()}
-    return [{"": row} | {title: it[row] for title, it in table.items()} for row in table["All cases"]]
+    return [{"Measure": measure, "Cases": count} for measure, count in counts(first).items()]
 
 
 def _rows(name: str, words: list[str]) -> list[dict[str, str]]:
     if name == "exploits":
         return _search_errors()
     crossed = words[:-1]
-    studies = {"limits": words, "returns": words, "speeds": words, "tasks": crossed, "variants": crossed}.get(
-        name, [name]
-    )
+    studies = {
+        "agents": words,
+        "limits": words,
+        "returns": words,
+        "speeds": words,
+        "tasks": crossed,
+        "variants": crossed,
+    }.get(name, [name])
     runs = pd.concat(pd.read_csv(SUMMARIES / f"{study}.csv") for study in studies)
     match name:
         case "returns" | "speeds":
             return _by_task(runs, speed=name == "speeds")
         case "tasks" | "variants":
             return _crossed(runs, words[-1], by_task=name == "tasks")
+        case "agents":
+            return _by_agent(runs)
         case "limits":
             return _by_limit(runs)
         case "tuning":

@@ -1,1 +1,1 @@
-"""One module or package for each verb of the command line."""
+"""One module or package for each command of the command line."""

@@ -48,9 +48,9 @@ def workspace(entity: str, project: str, terms: Iterable[str]) -> Any:
     )
 
 
-def main(words: list[str]) -> int:
+def main(overrides: list[str]) -> int:
     """Saves the workspace if there are credentials, and always writes it as JSON."""
-    config = compose(words)
+    config = compose(overrides)
     online, entity = resolve_mode(config["wandb"]["mode"]) == "online", entity_of(config)
     if online and not entity:
         raise BadInput(

@@ -1,4 +1,4 @@
-"""The `evaluate` verb: score a saved run, a model or a function, and film its first episode."""
+"""The `evaluate` command: score a saved run, a model or a function, and make a video of its first episode."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -14,13 +14,13 @@ from experiments.envs.batched import envs_for
 from experiments.envs.catalog import build_task
 from experiments.errors import BadInput
 from experiments.settings.composing import compose
+from experiments.settings.overrides import folders_and_overrides, is_config_file, key_of
 from experiments.settings.schema import AUTO, Settings, checked
-from experiments.settings.words import folders_and_words, is_config_file, key_of
 from experiments.storage.run_folder import new_folder, require_writable, write_json
 from experiments.training.evaluator import Evaluator
 from experiments.training.experiment import one_thread
 from experiments.training.fitting import fitted_alone, with_matches
-from experiments.training.policies import file_player, is_policy_file
+from experiments.training.policies import is_policy_file, policy_from_file
 from experiments.training.saved import SavedRun
 from experiments.training.terms import reward_spec
 from experiments.training.trained_terms import AsTrained
@@ -34,10 +34,12 @@ _Plan = tuple[Evaluator, Callable[[], dict[str, Any]], dict[str, Term]]
 """An evaluator, the call that scores the policy, and the terms as training left them."""
 
 
-def main(words: list[str]) -> int:
+def main(overrides: list[str]) -> int:
     one_thread()
-    named, changes = folders_and_words([each for each in words if not is_config_file(each)])
-    changes += filter(is_config_file, words)
+    named, changes = folders_and_overrides(
+        [override for override in overrides if not is_config_file(override)]
+    )
+    changes += filter(is_config_file, overrides)
     if len(named) != 1:
         raise BadInput(
             "evaluate takes one run folder, model.zip or file.py:name: evaluate RUN [KEY=VALUE ...]"
@@ -45,14 +47,14 @@ def main(words: list[str]) -> int:
     evaluator, play, trained = (_of_file if is_policy_file(str(named[0])) else _of_run)(named[0], changes)
     require_writable(evaluator.settings.out)
     with closing(evaluator):
-        evaluator.watch = film = _Film(evaluator, trained)
+        evaluator.watch = video = _FirstEpisode(evaluator, trained)
         try:
             scores = play()
         except Misfit as error:
             raise BadInput(str(error)) from None
     folder, seed = new_folder(evaluator.settings.out, "evaluate"), evaluator.seeds[0]
     write_json(folder / "evaluation.json", scores)
-    pictures.Camera(evaluator.task).write_gif({f"Seed {seed}": film.episode}, seed, folder / "policy.gif")
+    pictures.Camera(evaluator.task).write_gif({f"Seed {seed}": video.episode}, seed, folder / "policy.gif")
     say(", ".join(f"{name} {value:.6g}" for name, value in scores.items() if isinstance(value, int | float)))
     say(str(folder))
     return 0
@@ -68,21 +70,21 @@ def _of_run(folder: Path, changes: list[str]) -> _Plan:
     return evaluator, lambda: evaluator(*run.agent, trained), trained
 
 
-def _of_file(file: Path, words: list[str]) -> _Plan:
-    config = compose(words, fitted_alone)
+def _of_file(file: Path, overrides: list[str]) -> _Plan:
+    config = compose(overrides, fitted_alone)
     task = build_task(checked(Settings, config))
     settings = checked(Settings, with_matches(config, task))
-    player = file_player(str(file), "policy", task, settings.eval.deterministic)
+    policy = policy_from_file(str(file), "policy", task, settings.eval.deterministic)
     is_open = task.is_batched and config["n_envs"] == AUTO
     evaluator = Evaluator(settings, task, envs_for(settings.eval.episodes) if is_open else None)
-    return evaluator, lambda: evaluator.scores(player), {}
+    return evaluator, lambda: evaluator.scores(policy), {}
 
 
 def _evaluator(run: SavedRun, same: bool) -> Evaluator:
     """The `same` plays as many episodes at once as training's own, whose draws and rounding then repeat."""
     _ = run.agent  # Loaded now, while no simulator is open.
-    copies = run.result.get("eval_copies", None if run.task.is_batched else run.task.evaluation_copies)
-    return Evaluator(run.settings, run.task, copies if same else None)
+    num_envs = run.result.get("eval_copies", None if run.task.is_batched else run.task.evaluation_envs)
+    return Evaluator(run.settings, run.task, num_envs if same else None)
 
 
 def _refuse_another_task(run: SavedRun) -> None:
@@ -96,7 +98,7 @@ def _refuse_another_task(run: SavedRun) -> None:
         )
 
 
-class _Film:
+class _FirstEpisode:
     """Notes the base reward along an episode, and the reward of each term, `trained` if it was."""
 
     def __init__(self, evaluator: Evaluator, trained: dict[str, Term]) -> None:

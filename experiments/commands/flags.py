@@ -11,8 +11,8 @@ from experiments.errors import BadInput, unknown
 from experiments.settings.composing import Composer
 from experiments.settings.defaults import FOLDER, presets
 from experiments.settings.files import SUFFIXES
+from experiments.settings.overrides import word
 from experiments.settings.tree import flatten, merged, nested
-from experiments.settings.words import word
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -42,32 +42,32 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def take_flags(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
-    """The flags, and the other words. A flag that names settings becomes one of those words."""
+def take_flags(overrides: list[str]) -> tuple[argparse.Namespace, list[str]]:
+    """The flags, and the other overrides. A flag that names settings becomes one of those overrides."""
 
     def refuse(message: str) -> NoReturn:
         raise BadInput(f"{message}. See --help for the commands and settings")
 
     parser = _parser()
     parser.error = refuse  # type: ignore[method-assign]
-    flags = parser.parse_intermixed_args(words)
-    words = list(flags.overrides)
+    flags = parser.parse_intermixed_args(overrides)
+    overrides = list(flags.overrides)
     if flags.shell_completion or flags.experimental_rerun:
         refuse("Hydra's shell completion and its rerun are not offered")
     for key, folder in (("config_path", flags.config_path), ("config_dir", flags.config_dir)):
         if folder and not Path(folder).expanduser().is_dir():
             raise BadInput(f"--{key.replace('_', '-')} {folder} is not a folder")
-        words += [word(key, folder)] if folder else []
+        overrides += [word(key, folder)] if folder else []
     folders = [Path(each).expanduser() for each in (flags.config_path, flags.config_dir) if each] or [Path()]
     if name := flags.config_name or (flags.config_path and "config"):
         files = [folder / (name if name.lower().endswith(SUFFIXES) else f"{name}.yaml") for folder in folders]
         file = next(filter(Path.is_file, files), files[0])
-        words += [word("config_name", str(file))] if file.resolve() != FOLDER / "config.yaml" else []
-    return flags, words
+        overrides += [word("config_name", str(file))] if file.resolve() != FOLDER / "config.yaml" else []
+    return flags, overrides
 
 
-def print_settings(flags: argparse.Namespace, words: list[str]) -> int:
-    composed = Composer(tuning=True)(words)
+def print_settings(flags: argparse.Namespace, overrides: list[str]) -> int:
+    composed = Composer(tuning=True)(overrides)
     config = composed.config
     if flags.info:
         names = ", ".join(each["name"] for each in presets(config["env"]["name"], config["env"]["id"]))

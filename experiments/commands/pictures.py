@@ -1,4 +1,4 @@
-"""Episodes as films: GIFs, and sheets of pictures for a page."""
+"""Episodes as videos: GIFs, and sheets of pictures for a page."""
 
 import base64
 import io
@@ -28,7 +28,7 @@ _FONT = ImageFont.load_default(15)
 
 
 @dataclass(frozen=True)
-class Film:
+class Video:
     steps: list[int]
     pictures: list[Image.Image]
     is_blank: bool
@@ -52,10 +52,10 @@ class Camera:
     """Draws each episode once. An episode has its `actions`, and perhaps named `rewards` to plot."""
 
     def __init__(self, task: Task) -> None:
-        self._task, self._films = task, dict[str, Film]()
+        self._task, self._films = task, dict[str, Video]()
         self.failure: str | None = None
 
-    def film(self, episode: Mapping[str, Any], seed: int | None) -> Film | None:
+    def video(self, episode: Mapping[str, Any], seed: int | None) -> Video | None:
         key = repr((seed, episode["actions"], episode.get("states")))
         if key not in self._films and not self.failure:
             try:
@@ -72,14 +72,14 @@ class Camera:
 
     def write_gif(self, episodes: Mapping[str, Mapping[str, Any]], seed: int | None, path: Path) -> bool:
         """Side by side, each under its title. False if it failed."""
-        films = [film for episode in episodes.values() if (film := self.film(episode, seed))]
-        if len(films) < len(episodes):
+        videos = [video for episode in episodes.values() if (video := self.video(episode, seed))]
+        if len(videos) < len(episodes):
             return False
-        steps = max((film.steps for film in films), key=max)
-        palette = _palette([picture for film in films for picture in film.pictures])
+        steps = max((video.steps for video in videos), key=max)
+        palette = _palette([picture for video in videos for picture in video.pictures])
         columns = [
-            _panels(*episode, list(map(film.at, steps)), steps, palette)
-            for episode, film in zip(episodes.items(), films, strict=True)
+            _panels(*episode, list(map(video.at, steps)), steps, palette)
+            for episode, video in zip(episodes.items(), videos, strict=True)
         ]
         frames = [Image.fromarray(np.hstack(panels)) for panels in zip(*columns, strict=True)]
         for frame in frames:
@@ -106,7 +106,7 @@ def _steps_shown(actions: Sequence[Any]) -> list[int]:
     return [step for step in range(last + 1) if step <= _FIRST_FRAMES or step > last - _LAST_FRAMES]
 
 
-def _drawn(task: Task, episode: Mapping[str, Any], seed: int | None) -> Film:
+def _drawn(task: Task, episode: Mapping[str, Any], seed: int | None) -> Video:
     """Where the episode names its states, each is drawn once."""
     actions = episode["actions"]
     states, steps = episode.get("states", range(len(actions) + 1)), _steps_shown(actions)
@@ -126,14 +126,14 @@ def _drawn(task: Task, episode: Mapping[str, Any], seed: int | None) -> Film:
                 if picture is None and "places" in episode:
                     picture = episode["places"][step]
                 drawn[state], is_blank = _image(picture), is_blank and picture is None
-    return Film(steps, [drawn[state] for state in shown], is_blank)
+    return Video(steps, [drawn[state] for state in shown], is_blank)
 
 
 def _image(picture: Array | str | None) -> Image.Image:
     if picture is None or isinstance(picture, str):
         image = Image.new("RGB", (_WIDTH - 8, 120), "#eef1f5")
-        words = textwrap.fill(picture or "This environment draws no pictures.", 36)
-        ImageDraw.Draw(image).multiline_text((10, 10), words, "black", _FONT)
+        overrides = textwrap.fill(picture or "This environment draws no pictures.", 36)
+        ImageDraw.Draw(image).multiline_text((10, 10), overrides, "black", _FONT)
         return image
     if picture.dtype.kind in "bf" and picture.max() <= 1:  # As Matplotlib reads floats.
         picture = picture * 255
@@ -142,7 +142,7 @@ def _image(picture: Array | str | None) -> Image.Image:
 
 
 def _palette(pictures: list[Image.Image]) -> Image.Image:
-    """One for the whole film: greys for the captions, the plots' colours, and the pictures' own."""
+    """One for the whole video: greys for the captions, the plots' colours, and the pictures' own."""
     distinct = list({id(picture): picture for picture in pictures}.values())
     sample = np.vstack([np.asarray(each) for each in distinct[:: 1 + len(distinct) // _SAMPLED]])
     own = Image.fromarray(sample).quantize(256 - _GREYS - len(COLOURS), Image.Quantize.FASTOCTREE)

@@ -1,4 +1,4 @@
-"""Rewards along an episode, as strips under each frame of its film."""
+"""Rewards along an episode, as strips under each frame of its video."""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""The `solve` verb."""
+"""The `solve` command."""
 
 from dataclasses import asdict, replace
 from typing import Any
@@ -26,8 +26,8 @@ from shaping.reward.spec import RewardSpec
 _SHOWN = ["name", "action", "value", "value_of_opportunity", "value_of_information", "regret"]
 
 
-def main(words: list[str]) -> int:
-    config = Composer({"env": {"name": "caterpillar"}})(words).config
+def main(overrides: list[str]) -> int:
+    config = Composer({"env": {"name": "caterpillar"}})(overrides).config
     settings = checked(Settings, config)
     checked_agent(settings)
     require_writable(settings.out)

@@ -1,4 +1,4 @@
-"""The `train` verb, which is also what a command with no verb does."""
+"""The `train` command, which is also what a command with no command does."""
 
 import os
 from contextlib import closing, nullcontext
@@ -7,10 +7,10 @@ from pathlib import Path
 from experiments.display import say
 from experiments.errors import BadInput
 from experiments.settings.composing import Composer
+from experiments.settings.overrides import key_of
 from experiments.settings.schema import Settings, checked
 from experiments.settings.stored import read_record, read_stored
 from experiments.settings.tree import Config
-from experiments.settings.words import key_of
 from experiments.storage import run_folder
 from experiments.storage.earlier import (
     Earlier,
@@ -28,14 +28,14 @@ from experiments.training.job import held
 from experiments.training.outcome import summary
 
 
-def main(words: list[str]) -> int:
+def main(overrides: list[str]) -> int:
     """Bad input is found before any folder is made."""
-    for key in map(key_of, words):
+    for key in map(key_of, overrides):
         if key == "study" or key.startswith(
             ("hydra/launcher", "hydra.launcher", "hydra.sweeper", "hydra.job.name")
         ):
             raise BadInput(f"{key} belongs to a sweep: add -m")
-    composed = Composer(fit=fitted_alone)(words)
+    composed = Composer(fit=fitted_alone)(overrides)
     env_set = composed.variables()
     os.environ |= env_set
     config, chosen = composed.config, composed.chosen
@@ -49,9 +49,9 @@ def main(words: list[str]) -> int:
     return _train(config, chosen, None, env_set)
 
 
-def resume(folder: Path, words: list[str]) -> int:
+def resume(folder: Path, overrides: list[str]) -> int:
     stored = Stored(folder, read_stored(folder / "config.yaml"))
-    composed = Composer(stored.config)(words)
+    composed = Composer(stored.config)(overrides)
     refuse_changes(stored, composed.config)
     os.environ |= composed.variables()
     return _train(composed.config, [], folder, {})
@@ -82,5 +82,5 @@ def _train(config: Config, chosen: list[str], folder: Path | None, env_set: dict
                 result = read_record(folder)  # Another process may have finished it meanwhile.
                 if not (finished := result.get("status") == "finished"):
                     result = loop.train(experiment, config, folder, mode, run_folder.label_of(config))
-    say("This run has already finished.\n" * finished + f"{summary(result)}\n{folder}")
+    say(("This run has already finished.\n" if finished else "") + f"{summary(result)}\n{folder}")
     return int(result["status"] != "finished")

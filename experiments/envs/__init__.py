@@ -1,1 +1,1 @@
-"""The tasks, and the engines that run many copies of each."""
+"""The tasks, and the engines that run many envs of each."""

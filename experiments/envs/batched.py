@@ -1,4 +1,4 @@
-"""Simulators that step many copies at once."""
+"""Simulators that step many envs at once."""
 
 import math
 import os
@@ -48,7 +48,7 @@ class BatchedTask(UsersTask):
         return Workers(partial(make_batch, self.settings, n, self._variables | headless()), 1, 1)
 
     def _checked(self) -> EnvGroup:
-        """One copy, which stays open from check to check. A forked process makes its own."""
+        """One env, which stays open from check to check. A forked process makes its own."""
         if os.getpid() not in self._for_checks:
             self._for_checks[os.getpid()] = self._instance(1)
         return self._for_checks[os.getpid()]
@@ -67,11 +67,11 @@ class BatchedTask(UsersTask):
         return self.scored(BatchedEngine(self._instance(n, training), n), training)
 
     def drawing_engine(self) -> Engine:
-        """With as many copies as last played, or the seed might give the first copy another start."""
+        """With as many envs as last played, or the seed might give the first env another start."""
         return self.unscored(BatchedEngine(self._instance(self._played), self._played))
 
-    def loses_last(self) -> bool:
-        return bool(self._checked().call(0, "loses_last"))
+    def lacks_final_obs(self) -> bool:
+        return bool(self._checked().call(0, "lacks_final_obs"))
 
     @cached_property
     def batch_wide_keys(self) -> set[str]:
@@ -87,7 +87,7 @@ class BatchedTask(UsersTask):
     def _drops_frames(self, key: str) -> bool:
         return bool(self._checked().call(0, "drops_frames", key))
 
-    def copies_to_evaluate(self, settings: Settings, final: bool = True) -> int:
+    def envs_to_evaluate(self, settings: Settings, final: bool = True) -> int:
         """Training's number, since the envs may differ. During training, a large one is not affordable."""
         if final or settings.n_envs <= max(settings.eval.episodes, _AFFORDABLE):
             return settings.n_envs
@@ -107,7 +107,7 @@ class PoolTask(BatchedTask):
     def _instance(self, n: int, training: bool = False) -> EnvGroup:
         return EnvGroup.of(partial(make_batch, self.settings, n), 1)
 
-    def copies_to_evaluate(self, settings: Settings, final: bool = True) -> int:
+    def envs_to_evaluate(self, settings: Settings, final: bool = True) -> int:
         return envs_for(settings.eval.episodes)
 
     def drawing_engine(self) -> Engine:

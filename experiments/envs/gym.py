@@ -32,7 +32,7 @@ _PYGAME_FAMILIES = tuple(f"gymnasium.envs.{name}" for name in ("classic_control"
 
 
 class GymTask(UsersTask):
-    evaluation_copies = 10  # A simulator can be heavy.
+    evaluation_envs = 10  # A simulator can be heavy.
     has_compiled = False
 
     def __init__(self, settings: Settings) -> None:
@@ -53,12 +53,12 @@ class GymTask(UsersTask):
             self._space = privileged_space(env, own.privileged) if own.privileged else None
         self.show(space, self._space or space)
 
-    def copies_to_evaluate(self, settings: Settings, final: bool = True) -> int:
+    def envs_to_evaluate(self, settings: Settings, final: bool = True) -> int:
         """A simulator that trains with one instance a process may not bear a second."""
         alone = settings.env.name == "gym" and (settings.n_envs == 1 or settings.env.processes > 0)
-        return settings.n_envs if alone else self.evaluation_copies
+        return settings.n_envs if alone else self.evaluation_envs
 
-    def bears_copies(self) -> bool:
+    def supports_parallel_envs(self) -> bool:
         """Not if they may share a simulator, or if each starts a program or takes much memory."""
         if self.sharing != "nothing":
             return False
@@ -75,7 +75,7 @@ class GymTask(UsersTask):
         return self._engine(EnvGroup.of(self._maker(), n), n, training)
 
     def spread_engine(self, n: int, reads: Collection[str] | None, training: bool) -> Engine:
-        """Copies that may share a simulator get a process each. One that trains alone can stay here."""
+        """Envs that may share a simulator get a process each. One that trains alone can stay here."""
         processes = self.settings.processes
         if self.sharing == "machine" and n > 1:
             raise BadInput(
@@ -91,8 +91,8 @@ class GymTask(UsersTask):
     def trial_engine(self) -> Engine:
         return self.unscored(SimulatorEngine(EnvGroup.of(self._maker(), 1), 1))
 
-    def _engine(self, copies: EnvGroup, n: int, training: bool = False) -> Engine:
-        return self.scored(SimulatorEngine(copies, n, not training), training)
+    def _engine(self, num_envs: EnvGroup, n: int, training: bool = False) -> Engine:
+        return self.scored(SimulatorEngine(num_envs, n, not training), training)
 
     @cached_property
     def takes_large_seeds(self) -> bool:

@@ -1,4 +1,4 @@
-"""Make one copy of a Gymnasium task. Worker processes import this, so it stays clear of torch."""
+"""Make one env of a Gymnasium task. Worker processes import this, so it stays clear of torch."""
 
 import copy
 import re
@@ -26,7 +26,7 @@ _EXTRAS = {"gymnasium_robotics": "robotics", "highway_env": "highway", "box2d": 
 
 def make(settings: Env, spec: EnvSpec | None = None, **more: Any) -> gym.Env[Any, Any]:
     """The environment itself, with `env.kwargs` as a copy of its own. `spec` stands for its registration."""
-    given = f" with env.kwargs={settings.kwargs}" * bool(settings.kwargs)
+    given = f" with env.kwargs={settings.kwargs}" if settings.kwargs else ""
     try:
         with blamed_on(f"env.id={settings.id}{given}", "making it"), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*is out of date")  # Published figures use the old versions.
@@ -56,14 +56,17 @@ def _registered(reference: str) -> str | EnvSpec:
         return name
     # Its own registration brings its time limit. Another's of the same name, such as Hopper, is not meant.
     points = (spec.entry_point for spec in gym.registry.values() if spec.name == name)
-    homes = {it.partition(":")[0] if isinstance(it, str) else getattr(it, "__module__", "") for it in points}
+    homes = {
+        point.partition(":")[0] if isinstance(point, str) else getattr(point, "__module__", "")
+        for point in points
+    }
     return (
         name if homes & {kind.__module__, location, Path(location).stem} else EnvSpec(name, cast(Any, kind))
     )
 
 
 def wrapped(env: Any, wrappers: Sequence[Any]) -> Any:
-    """A single environment or a batched one, inside the user's wrappers of its kind."""
+    """A single environment or a vectorized one, inside the user's wrappers of its kind."""
     kind = gym.vector.VectorEnv if isinstance(env, gym.vector.VectorEnv) else gym.Env
     for entry in wrappers:
         for name, arguments in entry.items() if isinstance(entry, dict) else [(entry, None)]:
@@ -75,10 +78,10 @@ def wrapped(env: Any, wrappers: Sequence[Any]) -> Any:
 
 
 class Maker:
-    """Makes copies of the task as terms and agents meet it: with the user's wrappers and privileged state."""
+    """Makes the env as terms and agents meet it: with the user's wrappers and privileged state."""
 
     def __init__(self, settings: Env, space: spaces.Dict | None = None, **more: Any) -> None:
-        """`space` is that of an earlier copy with privileged state, which spares a reset to find it."""
+        """`space` is that of an earlier instance with privileged state, which spares a reset to find it."""
         self._settings, self._space, self._more = settings, space, more
         self._spec = gym.registry.get(settings.id)  # A worker lacks what was registered in this process.
         self._read: Callable[..., Any] | None = None

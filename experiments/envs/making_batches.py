@@ -1,4 +1,4 @@
-"""Make a batched simulator, and check it. This stays clear of torch, since workers run it."""
+"""Make a vectorized simulator, and check it. This stays clear of torch, since workers run it."""
 
 import copy
 import os

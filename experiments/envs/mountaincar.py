@@ -1,4 +1,4 @@
-"""MountainCar: a batched engine equal to Gymnasium's, and its built-in functions."""
+"""MountainCar: a compiled engine equal to Gymnasium's, and its built-in functions."""
 
 import math
 from collections.abc import Callable, Collection
@@ -40,7 +40,7 @@ def displaced(step: Step) -> Floats:
 
 
 class MountainCarTask(GymTask):
-    evaluation_copies = 128
+    evaluation_envs = 128
     has_compiled = True
 
     def __init__(self, settings: Settings) -> None:

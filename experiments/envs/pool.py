@@ -1,4 +1,4 @@
-"""An EnvPool task, as a batched simulator that takes a seed and resets on request."""
+"""An EnvPool task, as a vectorized simulator that takes a seed and resets on request."""
 
 import warnings
 from collections.abc import Mapping

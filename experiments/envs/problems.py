@@ -65,7 +65,7 @@ def bayes_problem(settings: Settings) -> BayesAdaptive:
 
 
 def _hint_bandit(pulls: int) -> FinitePrior:
-    """One arm pays 1, and all others the same consolation. The hint pays nothing, and names the good arm.
+    """One arm gives 1, and all others the same consolation. The hint gives nothing, and names the good arm.
 
     It follows the bandit with an informative arm of Wang et al. (2016), Learning to reinforcement learn.
     """

@@ -26,8 +26,8 @@ _BEYOND_NOISE = 10
 def sharing_of(make: Make) -> Sharing:
     """Play must go the same beside a second instance. Play that never repeats cannot tell."""
     try:
-        with closing(EnvGroup.of(make, 1)) as copies:
-            kept = [_globals_after(copies, seed) for seed in (0, 1, 0, 1)]
+        with closing(EnvGroup.of(make, 1)) as num_envs:
+            kept = [_globals_after(num_envs, seed) for seed in (0, 1, 0, 1)]
         alone, again = (_played(EnvGroup.of(make, 1), 1) for _ in range(2))
     except (Exception, SystemExit):  # Training will meet that, and report it.
         return "process"
@@ -47,34 +47,34 @@ def sharing_of(make: Make) -> Sharing:
     return "machine"
 
 
-def _played(copies: EnvGroup, n: int) -> Floats:
-    """The first copy's observations, rewards and ends under random play, a row for each step."""
-    with closing(copies):
-        return _play(copies, n, 0, _STEPS)
+def _played(num_envs: EnvGroup, n: int) -> Floats:
+    """The first env's observations, rewards and ends under random play, a row for each step."""
+    with closing(num_envs):
+        return _play(num_envs, n, 0, _STEPS)
 
 
-def _play(copies: EnvGroup, n: int, first_seed: int, steps: int) -> Floats:
-    observed, own = copies.spaces()
+def _play(num_envs: EnvGroup, n: int, first_seed: int, steps: int) -> Floats:
+    observed, own = num_envs.spaces()
     actions, rows = [copy.deepcopy(own) for _ in range(n)], list[Any]()
 
     def step(index: int) -> Any:
-        action = allowed(own, copies.masks_of(index), actions[index].sample())
-        obs, reward, terminated, truncated, _ = copies.step_one(index, action)
+        action = allowed(own, num_envs.masks_of(index), actions[index].sample())
+        obs, reward, terminated, truncated, _ = num_envs.step_one(index, action)
         row = np.hstack([_numbers(observed, obs), np.ravel(reward), np.ravel(terminated or truncated)])
         if terminated or truncated:
-            copies.reset(index, first_seed + index + 2 * len(rows))
+            num_envs.reset(index, first_seed + index + 2 * len(rows))
         return row
 
     with private_randomness(first_seed):
         actions[0].seed(first_seed)
-        copies.reset(0, first_seed)
+        num_envs.reset(0, first_seed)
         for number in range(steps):
             rows.append(step(0))
             for other in range(1, n):
                 with private_randomness(1):
                     if number == 0:
                         actions[other].seed(first_seed + other)
-                        copies.reset(other, first_seed + other)
+                        num_envs.reset(other, first_seed + other)
                     step(other)
     return np.array(rows, float)
 
@@ -89,9 +89,9 @@ def _gap(one: Floats, other: Floats) -> float:
     return float(np.abs(np.nan_to_num(one) - np.nan_to_num(other)).max())
 
 
-def _globals_after(copies: EnvGroup, seed: int) -> dict[tuple[str, ...], int]:
+def _globals_after(num_envs: EnvGroup, seed: int) -> dict[tuple[str, ...], int]:
     """A hash of each variable of the user's modules and classes, after a few steps."""
-    _play(copies, 1, seed, 3 + seed)
+    _play(num_envs, 1, seed, 3 + seed)
     files = (
         (name, getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items())
     )

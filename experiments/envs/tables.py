@@ -156,7 +156,7 @@ class _TableEngine(Engine):
 
 @njit(cache=True)
 def _uniform(streams: Array, index: int) -> float:
-    """SplitMix64: each copy has its own stream, and starting one costs nothing."""
+    """SplitMix64: each env has its own stream, and starting one costs nothing."""
     streams[index] += np.uint64(0x9E3779B97F4A7C15)
     mixed = (streams[index] ^ (streams[index] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

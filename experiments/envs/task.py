@@ -22,7 +22,7 @@ class Task:
 
     horizon: int | None = None
     compiled = False
-    """Whether a batched engine will run it, and not copies of the upstream environment."""
+    """Whether a compiled engine will run it, and not instances of the upstream environment."""
     view: View | None = None
     """What the policy sees, where that is not the observation as it comes."""
     seen: Any = None
@@ -31,7 +31,7 @@ class Task:
     """On a simulator, its own."""
     has_frames = False
     """Whether the policy sees grey or stacked pictures, which `env.flatten_frames` is about."""
-    evaluation_copies = 128
+    evaluation_envs = 128
     gauges: tuple[str, ...] = ()
     """Observation keys whose mean over time is logged."""
     bayes_adaptive = False
@@ -62,11 +62,11 @@ class Task:
     def sharing(self) -> Sharing:
         return "nothing"
 
-    def bears_copies(self) -> bool:
-        """Whether many copies can be had in one process, at no great cost."""
+    def supports_parallel_envs(self) -> bool:
+        """Whether many envs can be had in one process, at no great cost."""
         return True
 
-    def loses_last(self) -> bool:
+    def lacks_final_obs(self) -> bool:
         """Whether the simulator may reset without giving an episode's last observation."""
         return False
 
@@ -75,8 +75,8 @@ class Task:
         """If not, new instances may all play the same episodes, so only one is evaluated."""
         return True
 
-    def copies_to_evaluate(self, settings: Settings, final: bool = True) -> int:
-        return self.evaluation_copies
+    def envs_to_evaluate(self, settings: Settings, final: bool = True) -> int:
+        return self.evaluation_envs
 
     def as_evaluated(self) -> Self:
         """The task without what only helps training, such as clipped rewards."""
@@ -115,11 +115,11 @@ class Task:
         return self.make_engine(1, None, False)
 
     def trial_engine(self) -> Engine:
-        """One copy, on the environment's own reward."""
+        """One env, on the environment's own reward."""
         return self.make_engine(1, None, False)
 
     def drawing_engine(self) -> Engine:
-        """One copy that can be asked for its `picture`."""
+        """One env that can be asked for its `picture`."""
         raise NotImplementedError
 
     def picture_of(self, engine: Engine, state: int) -> Array | None:

@@ -135,7 +135,7 @@ class UsersTask(Task):
         return self._unmatched if self._pattern else None
 
     def _unmatched(self, info: Infos) -> None:
-        """A term that random play never met would go unpaid without a word."""
+        """A term that random play never met would be left out without a word."""
         for name, fn in _matches(self._pattern or "", info.names()).items():
             if fn not in self._paid and name not in self._paid:
                 raise RunFailed(

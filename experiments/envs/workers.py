@@ -117,9 +117,9 @@ def _serve(pipe: Connection, make: bytes, n: int, variables: dict[str, str]) -> 
     faulthandler.enable()
     fingerprints.listen()
     os.environ.update(variables)
-    copies, seeded, told = None, False, 0
+    num_envs, seeded, told = None, False, 0
     try:
-        copies = EnvGroup.of(pickle.loads(make), n)
+        num_envs = EnvGroup.of(pickle.loads(make), n)
         while True:
             try:
                 method, arguments = pipe.recv()
@@ -131,7 +131,7 @@ def _serve(pipe: Connection, make: bytes, n: int, variables: dict[str, str]) -> 
                 random.seed(arguments[1])
                 np.random.seed(arguments[1])
                 seeded = True
-            answer = getattr(copies, method)(*arguments)
+            answer = getattr(num_envs, method)(*arguments)
             touched, told = (
                 fingerprints.notes if len(fingerprints.notes) > told else None,
                 len(fingerprints.notes),
@@ -147,8 +147,8 @@ def _serve(pipe: Connection, make: bytes, n: int, variables: dict[str, str]) -> 
         with suppress(OSError):
             pipe.send((error if isinstance(error, BadInput) else traceback.format_exc().strip(), None, None))
     finally:
-        if copies:
-            copies.close()
+        if num_envs:
+            num_envs.close()
 
 
 def _data_of(info: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""From the words of a command to the settings of a run.
+"""From the overrides of a command to the settings of a run.
 
 From the bottom up they are the defaults, the task's presets, the user's files, and the command line.
 """
@@ -22,12 +22,12 @@ from omegaconf.errors import OmegaConfBaseException
 from experiments.errors import BadInput, unknown
 from experiments.settings.defaults import FOLDER, STORED, group_defaults, options, with_presets
 from experiments.settings.hydra_files import Files, escaped, marked, read_settings
+from experiments.settings.overrides import key_of, latest, parse, values, word
 from experiments.settings.paths import allow_local_imports
 from experiments.settings.schema import AUTO, FITTED, checked
 from experiments.settings.tree import Config, flatten, is_as_written, merged, nested, value_at
 from experiments.settings.typed import typed
 from experiments.settings.unused import refuse_unused, warn_of_unused
-from experiments.settings.words import key_of, latest, parse, values, word
 
 _FOLDERS, _LAYERS = ("config_path", "config_dir"), ("config_name", "config")
 _SEARCH_PATH = "hydra.searchpath"
@@ -68,8 +68,8 @@ class Composed:
             return {name: str(text) for name, text in self.hydra_of_job(number).hydra.job.env_set.items()}
 
 
-def compose(words: Sequence[str] = (), fit: Fit | None = None) -> Config:
-    return Composer(fit=fit)(words).config
+def compose(overrides: Sequence[str] = (), fit: Fit | None = None) -> Config:
+    return Composer(fit=fit)(overrides).config
 
 
 def least_settings(config: Config, chosen: Collection[str]) -> Config:
@@ -94,8 +94,10 @@ class Composer:
         self._trees: dict[str, bytes] = {}
         self._resolved = OmegaConf.create()  # It remembers ${now:…}, which is the same for every job.
 
-    def files(self, words: Sequence[str]) -> Files:
-        if (named := tuple(each for each in words if key_of(each) in _FILES)) not in self._files:
+    def files(self, overrides: Sequence[str]) -> Files:
+        if (
+            named := tuple(override for override in overrides if key_of(override) in _FILES)
+        ) not in self._files:
             given = values(named)
             searched = given.pop(_SEARCH_PATH, None)
             texts = {key: path.replace("\\${", "${") for key, path in given.items() if path}
@@ -109,24 +111,36 @@ class Composer:
                 listed = layer.get("hydra", {}).pop("searchpath", None)
                 searched = listed if searched is None else searched
             folders += map(_searched_folder, checked(list[str], searched or [], _SEARCH_PATH))
-            own = tuple(dict.fromkeys(each.resolve() for each in folders if each.resolve() != FOLDER))
+            own = tuple(dict.fromkeys(folder.resolve() for folder in folders if folder.resolve() != FOLDER))
             self._files[named] = Files(own, [*self._stored, *layers.values()])
         return self._files[named]
 
-    def __call__(self, words: Sequence[str], drop_unselected: bool = False) -> Composed:
+    def __call__(self, arguments: Sequence[str], drop_unselected: bool = False) -> Composed:
         """In a sweep, a job drops the settings of the terms that it does not select."""
         with _as_bad_input():
-            mine, hydra, overrides = self._from_files(words)
-            mine = _with_matched_terms(mine, overrides, any(key_of(each) == "shaping" for each in words))
-            overrides = [each for each in overrides if self._is_kept(each, mine["shaping"], drop_unselected)]
-            removed = [each.key_or_group for each in overrides if each.is_delete()]
-            given = nested((each.key_or_group, each.value()) for each in overrides if not each.is_delete())
+            mine, hydra, overrides = self._from_files(arguments)
+            mine = _with_matched_terms(
+                mine, overrides, any(key_of(override) == "shaping" for override in arguments)
+            )
+            overrides = [
+                override
+                for override in overrides
+                if self._is_kept(override, mine["shaping"], drop_unselected)
+            ]
+            removed = [override.key_or_group for override in overrides if override.is_delete()]
+            given = nested(
+                (override.key_or_group, override.value())
+                for override in overrides
+                if not override.is_delete()
+            )
             HydraConfig.instance().cfg = cast(Any, hydra)  # For ${hydra:…}.
             defaults = _defaults_for(everything := merged(mine, given))
             added = {
-                each.key_or_group.split(".")[0] for each in overrides if each.type != OverrideType.CHANGE
+                override.key_or_group.split(".")[0]
+                for override in overrides
+                if override.type != OverrideType.CHANGE
             }
-            notes = _notes(everything, defaults, added, self.files(words))
+            notes = _notes(everything, defaults, added, self.files(arguments))
 
             config = self._tree(_unmarked(merged(defaults, mine)))
             OmegaConf.copy_cache(self._resolved, config)
@@ -165,36 +179,38 @@ class Composer:
             self._trees[key] = pickle.dumps(OmegaConf.create(content))
         return cast(DictConfig, pickle.loads(self._trees[key]))
 
-    def hydra(self, words: Sequence[str]) -> DictConfig:
+    def hydra(self, overrides: Sequence[str]) -> DictConfig:
         with _as_bad_input():
-            return self._from_files(words)[1]
+            return self._from_files(overrides)[1]
 
-    def _from_files(self, words: Sequence[str]) -> tuple[Config, DictConfig, list[Override]]:
-        """What the files and the groups say, Hydra's own settings, and the rest of the words."""
-        files, words = self.files(words), latest(words)
-        for key in map(key_of, words):
+    def _from_files(self, arguments: Sequence[str]) -> tuple[Config, DictConfig, list[Override]]:
+        """What the files and the groups say, Hydra's own settings, and the rest of the overrides."""
+        files, arguments = self.files(arguments), latest(arguments)
+        for key in map(key_of, arguments):
             refuse_unused(key)
             if key.split(".")[0] in _OF_TUNE and not self._tuning:
                 raise BadInput(f"{key} is a setting of the command tune")
-        named = tuple(each for each in words if key_of(each) in _FILES)
-        overrides = {each: parse(each) for each in words if each not in named}
+        named = tuple(override for override in arguments if key_of(override) in _FILES)
+        overrides = {override: parse(override) for override in arguments if override not in named}
         groups = [
             each
-            for each, it in overrides.items()
-            if it.is_hydra_override()
-            or (files.is_group(it.key_or_group) and not isinstance(it.value(), dict))
+            for each, override in overrides.items()
+            if override.is_hydra_override()
+            or (files.is_group(override.key_or_group) and not isinstance(override.value(), dict))
         ]
         if (choice := (*named, *groups)) not in self._composed:
             mine, hydra = files.compose(groups)
             if picked := [
-                each for each in groups if key_of(each) == "shaping"
+                group for group in groups if key_of(group) == "shaping"
             ]:  # It replaces the files' terms.
                 names: Any = parse(picked[0]).value()
                 terms = Files(files.folders, []).compose(picked)[0]["shaping"] if files.folders else names
                 terms = [terms] if isinstance(terms, str) else terms or []
                 mine["shaping"] = {name: term for name, term in mine["shaping"].items() if name in terms}
             self._composed[choice] = mine, hydra
-        return *self._composed[choice], [it for each, it in overrides.items() if each not in groups]
+        return *self._composed[choice], [
+            override for each, override in overrides.items() if each not in groups
+        ]
 
     @staticmethod
     def _is_kept(override: Override, selected: Collection[str], drop_unselected: bool) -> bool:
@@ -238,9 +254,11 @@ def _as_bad_input() -> Iterator[None]:
 def _with_matched_terms(mine: Config, overrides: Sequence[Override], is_picked: bool) -> Config:
     """A term that is named, and has no function, is a match of `reward.terms`. A run adds the other matches.
 
-    `shaping=` replaces a file's terms, so its pattern then adds none. With none, only the objective is paid.
+    `shaping=` replaces a file's terms, so its pattern then adds none. With none, the objective is the reward.
     """
-    given = nested((each.key_or_group, each.value()) for each in overrides if not each.is_delete())
+    given = nested(
+        (override.key_or_group, override.value()) for override in overrides if not override.is_delete()
+    )
     pattern, terms, typed_terms = (
         value_at(merged(mine, given), "reward.terms"),
         mine["shaping"],
@@ -249,7 +267,7 @@ def _with_matched_terms(mine: Config, overrides: Sequence[Override], is_picked: 
     if value_at(merged(mine, given), "tune.train"):  # The user's trainer computes the terms.
         pattern = pattern or "info.*"
     if is_picked and value_at(given, "reward.terms") is None:
-        typed_terms = {name: it for name, it in typed_terms.items() if name in terms}
+        typed_terms = {name: typed_term for name, typed_term in typed_terms.items() if name in terms}
         unshaped = {} if terms else {"objective_scale": 1.0, "floor": None}
         mine = merged(mine, {"reward": {"terms": None} | unshaped}) if "reward" in mine else mine
     if not isinstance(pattern, str) or "*" not in pattern:

@@ -41,17 +41,17 @@ def _known(group: str, name: Any) -> str:
 
 
 @cache
-def _composed(*words: str) -> Any:
+def _composed(*overrides: str) -> Any:
     with hydra.initialize_config_dir(str(FOLDER), version_base="1.3"):
-        return OmegaConf.to_container(hydra.compose("config", list(words)))
+        return OmegaConf.to_container(hydra.compose("config", list(overrides)))
 
 
 def group_defaults(mine: Config) -> Config:
     """For the env, the agent and the terms that the user's settings name."""
-    words = [f"{group}={_known(group, value_at(mine, f'{group}.name'))}" for group in ("env", "agent")]
+    overrides = [f"{group}={_known(group, value_at(mine, f'{group}.name'))}" for group in ("env", "agent")]
     names = sorted(mine["shaping"])
     files = {*(set(names) & set(options("shaping"))), *_OWN_TERMS.values()}
-    config: Config = _composed(*words, f"shaping=[{','.join(sorted(files))}]")
+    config: Config = _composed(*overrides, f"shaping=[{','.join(sorted(files))}]")
     terms = {name: _term(name, mine["shaping"][name], config["shaping"]) for name in names}
     project = os.environ.get("WANDB_PROJECT") or config["wandb"]["project"]
     return config | {"shaping": terms, "wandb": config["wandb"] | {"project": project}}
@@ -144,7 +144,10 @@ def presets(env: str, env_id: str) -> list[Config]:
         unversioned = re.sub(r"-v[\d*]+$", "", pattern)  # Gymnasium takes such an id for its latest version.
         return pattern not in options("env") and any(fnmatchcase(env_id, it) for it in (pattern, unversioned))
 
-    is_named, env_id = ":" not in env_id and env != "batched", "envpool/" * (env == "envpool") + env_id
+    is_named, env_id = (
+        ":" not in env_id and env != "batched",
+        ("envpool/" if env == "envpool" else "") + env_id,
+    )
     known = [shipped("preset", name) | {"name": name} for name in options("preset")]
     by_id = [each for each in known if is_named and any(map(matches, each["for"]))]
     return [each for each in known if env in each["for"]] + by_id

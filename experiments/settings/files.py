@@ -85,7 +85,7 @@ def _check_limits(data: bytes) -> None:
         if len(unfinished) > MAX_DEPTH:
             raise ValueError(_TOO_DEEP)
         if aliased > MAX_ALIASED:
-            cause = "an anchor holds itself, so " * (aliased == float("inf"))
+            cause = "an anchor holds itself, so " if aliased == float("inf") else ""
             raise ValueError(f"{cause}its aliases unfold past the limit of {MAX_ALIASED:,} values")
 
 

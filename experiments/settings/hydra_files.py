@@ -28,11 +28,11 @@ from omegaconf import DictConfig, OmegaConf
 from experiments.errors import BadInput, unknown
 from experiments.settings.defaults import FOLDER, STORED
 from experiments.settings.files import read_mapping
+from experiments.settings.overrides import parse
 from experiments.settings.paths import found_from
 from experiments.settings.stored import is_stored, read_record, read_stored
 from experiments.settings.tree import Config, flatten, is_as_written, joined, nested, value_at
 from experiments.settings.unused import refuse_unused
-from experiments.settings.words import parse
 
 GROUPS = {"env": "minigrid", "agent": "ppo", "shaping": "none"}
 
@@ -138,9 +138,9 @@ class Files:
         has_files = (any((folder / key).rglob("*.yaml")) for folder in self.folders)
         return key in GROUPS or key.startswith("hydra/") or any(has_files)
 
-    def compose(self, words: Sequence[str]) -> tuple[Config, DictConfig]:
-        """The settings, unresolved, and Hydra's own. `words` choose groups, or are for Hydra."""
-        picked = {each.key_or_group: each.value() for each in map(parse, words)}
+    def compose(self, overrides: Sequence[str]) -> tuple[Config, DictConfig]:
+        """The settings, unresolved, and Hydra's own. `overrides` choose groups, or are for Hydra."""
+        picked = {each.key_or_group: each.value() for each in map(parse, overrides)}
         for group in ("env", "agent"):
             if isinstance(picked.get(group), list):
                 raise BadInput(f"{group}={json.dumps(picked[group])}: only shaping takes a list")
@@ -154,7 +154,7 @@ class Files:
         first = [{group: name} for group, name in GROUPS.items() if group not in listed]
         store.store("_command", {"defaults": ["sweep", *first, *names, "_self_"], "shaping": {}})
         try:
-            lines = [str(parse(each).input_line) for each in words]
+            lines = [str(parse(override).input_line) for override in overrides]
             composed = self.loader.load_configuration("_command", lines, RunMode.RUN)
         except MissingConfigException as error:
             group, _, name = str(error.missing_cfg_file).rpartition("/")
@@ -172,7 +172,7 @@ class Files:
             if isinstance(entry, dict):
                 groups |= {name.lstrip("/") for name in entry}
             elif file := next(
-                (it for each in self.folders for it in each.glob(f"{entry.lstrip('/')}.yaml")), None
+                (it for folder in self.folders for it in folder.glob(f"{entry.lstrip('/')}.yaml")), None
             ):
                 groups |= self._groups_listed(read_mapping(file, "config"))
         return groups

@@ -24,7 +24,9 @@ def _switch_or_coarse(value: Any) -> Any:
 
 
 _NUMBER = BeforeValidator(_no_boolean)
-_LISTED = BeforeValidator(lambda value: value if isinstance(value, list) else [value] * (value is not None))
+_LISTED = BeforeValidator(
+    lambda value: value if isinstance(value, list) else [] if value is None else [value]
+)
 AUTO, COARSE = "auto", "coarse"
 FITTED = (
     *("n_envs", "env.normalize_obs", "env.rescale_actions", "env.flatten_frames"),

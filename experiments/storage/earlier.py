@@ -82,8 +82,11 @@ class Earlier:
         for file in files:
             try:
                 stored = Stored(file.parent, read_stored(file))
-                views = [stored, *[replace(stored, as_asked=True)] * bool(stored.record.get("fitted"))]
-                kinds = [_kind(each.values) for each in views]
+                views = [
+                    stored,
+                    *([replace(stored, as_asked=True)] if stored.record.get("fitted") else []),
+                ]
+                kinds = [_kind(view.values) for view in views]
             except (BadInput, KeyError, TypeError, AttributeError):  # It is damaged, or another tool's.
                 continue
             for each, kind in zip(views, kinds, strict=True):
@@ -130,7 +133,7 @@ def _same_choices(stored: Stored, values: Config, chosen: Collection[str]) -> bo
 
 
 def cannot_tell(folder: Path, differences: Collection[str]) -> MayResume:
-    where = f" It differs in {', '.join(differences)}, which may be older defaults." * bool(differences)
+    where = f" It differs in {', '.join(differences)}, which may be older defaults." if differences else ""
     return MayResume(
         f"an earlier release made {folder}, which may be what this command means.{where}", folder
     )

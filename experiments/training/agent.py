@@ -152,7 +152,9 @@ def _without_auto(section: dict[str, Any], prefix: str) -> dict[str, Any]:
 def _decaying(settings: Settings, arguments: dict[str, Any]) -> LinearSchedule | float:
     """PPO reads its rate after a rollout, so the fall stops one rollout short of 0: every update learns."""
     name = settings.agent["name"]
-    defaults = {key: it.default for key, it in inspect.signature(stock_class(name)).parameters.items()}
+    defaults = {
+        key: parameter.default for key, parameter in inspect.signature(stock_class(name)).parameters.items()
+    }
     rate, n_steps = (arguments.get(key, defaults[key]) for key in ("learning_rate", "n_steps"))
     rollout_share = settings.n_envs * n_steps / settings.steps if name.endswith("ppo") else 0.0
     return (
@@ -198,7 +200,7 @@ def load_agent(
     if task.masked:
         data = load_from_zip_file(file, device="cpu")[0] or {}
         aliases = kind.policy_aliases.values()
-        like = (each for each in aliases if each.__name__.endswith(data["policy_class"].__name__))
+        like = (aliase for aliase in aliases if aliase.__name__.endswith(data["policy_class"].__name__))
         changes |= {"policy_class": next(like, data["policy_class"]), "rollout_buffer_class": None}
     with _without_false_warnings():
         model: BaseAlgorithm = kind.load(file, venv, device, changes)

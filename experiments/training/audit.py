@@ -1,4 +1,4 @@
-"""Audit the shaping that the settings select: in full as a verb, and briefly before each run."""
+"""Audit the shaping that the settings select: in full as a command, and briefly before each run."""
 
 import math
 import shlex
@@ -18,7 +18,7 @@ from experiments.storage.run_folder import FORMAT, write_json
 from experiments.training.terms import reward_spec
 from shaping import ShapingError
 from shaping.auditing.report import Report
-from shaping.auditing.subject import QUICK, Subject, TimeLimit, full_budget
+from shaping.auditing.subject import QUICK, AuditedTask, TimeLimit, full_budget
 from shaping.auditing.verdict import examine
 from shaping.envs.engine import Engine
 from shaping.randomness import private_randomness
@@ -27,8 +27,8 @@ from shaping.terms.base import NotFinite
 _FLAWED_POTENTIALS = ("progress", "terminal_mismatch", "discount_mismatch", "stale_potential")
 
 
-def subject_of(settings: Settings, task: Task, levels: int = 1) -> Subject:
-    return Subject(
+def audited_task(settings: Settings, task: Task, levels: int = 1) -> AuditedTask:
+    return AuditedTask(
         lambda: closing(task.simulator()),
         lambda n: closing(_copies(task, n)),
         lambda max_states: task.enumerate(list(range(levels)), max_states),
@@ -44,13 +44,17 @@ def subject_of(settings: Settings, task: Task, levels: int = 1) -> Subject:
         level=lambda seed, max_states: task.enumerate([seed], max_states),
         is_batched=task.is_batched,
         threshold=_threshold(settings.env),
-        loses_last=task.loses_last,
+        lacks_final_obs=task.lacks_final_obs,
     )
 
 
 def _copies(task: Task, n: int) -> Engine:
     """The audit applies the rule for time limits itself."""
-    engine = task.spread_engine(n, None, False) if task.bears_copies() else task.make_engine(1, None, False)
+    engine = (
+        task.spread_engine(n, None, False)
+        if task.supports_parallel_envs()
+        else task.make_engine(1, None, False)
+    )
     engine.bootstrap, engine.check_info = True, task.check_info()
     return engine
 
@@ -63,7 +67,7 @@ def _threshold(env: Env) -> float | None:
 
 
 def _time_limit(settings: Settings) -> TimeLimit:
-    """A replay buffer can be told to store a cut as an end, of which the terms know nothing."""
+    """A replay buffer can be told to store a truncation as an end, of which the terms know nothing."""
     buffer = settings.agent.get("replay_buffer_kwargs") or {}
     if settings.env.time_limit == "bootstrap" and not buffer.get("handle_timeout_termination", True):
         return "truncate"
@@ -74,7 +78,7 @@ def audit_shaping(settings: Settings, task: Task, full: bool) -> Report:
     """On terms of its own, loaded afresh. Before a run, no failure of the audit stops the run."""
     limit = settings.audit.max_states
     budget = full_budget(limit) if full else replace(QUICK, max_states=min(limit, QUICK.max_states))
-    subject = subject_of(settings, task, settings.audit.levels if full else 1)
+    subject = audited_task(settings, task, settings.audit.levels if full else 1)
     with private_randomness(0):
         spec = reward_spec(settings, task)
         try:
@@ -97,13 +101,14 @@ def audit_shaping(settings: Settings, task: Task, full: bool) -> Report:
 
 
 def repairs_for(report: Report, settings: Settings) -> dict[str, str]:
-    """Words to type, each with what it achieves."""
+    """Overrides to type, each with what it achieves."""
     forms = {name: it.get("form") for name, it in settings.shaping.items() if it.get("scale") != 0}
     unsafe = [name for name, form in forms.items() if form not in (None, "grm", "anneal")]
     if settings.env.normalize_reward:
         return {"env.normalize_reward=false": "the rewards then reach the learner as they are"}
-    whole = ["reward.floor=null"] * (settings.reward.floor is not None)  # No form mends these.
-    whole += ["reward.objective_scale=1"] * (settings.reward.objective_scale == 0)
+    whole = ["reward.floor=null"] if settings.reward.floor is not None else []  # No form mends these.
+    if settings.reward.objective_scale == 0:
+        whole.append("reward.objective_scale=1")
     fading = [f"shaping.{name}.form=anneal" for name in unsafe]
     # A longer delay may not be repaid before the time limit.
     repaid = [f"shaping.{name}.form=grm" for name in unsafe]
@@ -113,8 +118,8 @@ def repairs_for(report: Report, settings: Settings) -> dict[str, str]:
     ways = {report.repair: "the last potential is dropped"} if report.repair else {}
     if len(forms) == 1 and (name := next(iter(forms))) in _FLAWED_POTENTIALS:
         entry = settings.shaping[name]
-        words = [f"shaping.potential.{key}={entry[key]}" for key in ("fn", "scale") if entry[key]]
-        ways[shlex.join(["shaping=potential", *words])] = "it is a true potential, which is guaranteed"
+        overrides = [f"shaping.potential.{key}={entry[key]}" for key in ("fn", "scale") if entry[key]]
+        ways[shlex.join(["shaping=potential", *overrides])] = "it is a true potential, which is guaranteed"
     # Annealing comes first, since it measures as the better of the two (docs/tuning.md).
     if fading:
         ways[" ".join(whole + fading)] = "the terms fade away during training"

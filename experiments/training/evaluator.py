@@ -15,8 +15,8 @@ from experiments.display import warn
 from experiments.envs.contract import parts_of
 from experiments.envs.task import Task, evaluation_seeds
 from experiments.settings.schema import SUCCESS, Settings
-from experiments.training.player import Player
 from experiments.training.terms import measure_of, names_read, term_spec, unscaled_terms
+from experiments.training.trained_policy import TrainedPolicy
 from experiments.training.trained_terms import AsTrained, bonus_in
 from shaping import Bonus, Context, Step, Term
 from shaping.envs.engine import Engine
@@ -33,19 +33,19 @@ _STEPS_HELD, _NUMBERS_HELD = 128, 10**7
 class Evaluator:
     """Plays the same episodes every time. Terms only look on, so none can leak into the base return."""
 
-    def __init__(self, settings: Settings, task: Task, copies: int | None = None) -> None:
-        """`copies` episodes are played at once."""
+    def __init__(self, settings: Settings, task: Task, num_envs: int | None = None) -> None:
+        """`num_envs` episodes are played at once."""
         self.settings, self.task = settings, task.as_evaluated()
-        self.copies, episodes = copies or task.copies_to_evaluate(settings), settings.eval.episodes
+        self.num_envs, episodes = num_envs or task.envs_to_evaluate(settings), settings.eval.episodes
         self._keeps_state = False
         if task.is_batched:  # Its envs may differ, so each plays the same number of episodes.
-            episodes = math.ceil(episodes / self.copies) * self.copies
+            episodes = math.ceil(episodes / self.num_envs) * self.num_envs
             self._keeps_state = not task.seed_decides_the_episode
         elif task.sharing == "machine" or not task.seed_decides_the_episode:
-            self.copies = 1
+            self.num_envs = 1
         elif task.sharing == "process":
-            self.copies = min(self.copies, settings.n_envs)
-        self.copies = min(self.copies, episodes)
+            self.num_envs = min(self.num_envs, settings.n_envs)
+        self.num_envs = min(self.num_envs, episodes)
         self.seeds = evaluation_seeds(settings.seed, episodes, task.takes_large_seeds)
         self.watch: Callable[[Step], None] | None = None
         """It is shown each step of the first episode."""
@@ -53,7 +53,7 @@ class Evaluator:
     @cached_property
     def engine(self) -> Engine:
         with private_randomness(self.seeds[0]):
-            return self.task.engine(self.copies, iter(()), names_read(self.settings, self.task))
+            return self.task.engine(self.num_envs, iter(()), names_read(self.settings, self.task))
 
     def context(self, n: int) -> Context:
         spaces = self.engine.observation_space, self.engine.action_space
@@ -69,27 +69,27 @@ class Evaluator:
         """`trained` holds the terms as training left them."""
         spaces = self.engine.observation_space, self.engine.action_space
         facts = normalizer, self.task, *spaces, self.settings.eval.deterministic
-        result = self.scores(lambda seeds: Player(model, *facts).with_masks, trained)
-        if not (player := Player(model, *facts)).remembers:
-            result |= self.task.exact_scores(player.probabilities)
+        result = self.scores(lambda seeds: TrainedPolicy(model, *facts).with_masks, trained)
+        if not (policy := TrainedPolicy(model, *facts)).remembers:
+            result |= self.task.exact_scores(policy.probabilities)
         elif self.settings.eval.deterministic and not self.settings.env.shows_the_past:
-            result |= self.task.exact_scores_with_memory(player.branching)
+            result |= self.task.exact_scores_with_memory(policy.branching)
         return result
 
     def scores(
-        self, player: Callable[[Sequence[int]], Act], trained: Mapping[str, Term] | None = None
+        self, policy: Callable[[Sequence[int]], Act], trained: Mapping[str, Term] | None = None
     ) -> dict[str, Any]:
-        n, seeds = self.copies, self.seeds
+        n, seeds = self.num_envs, self.seeds
         terms = self._terms if trained is None else self._with_trained(trained)
         with private_randomness(self.seeds[0]):
-            batches = [self._play(player(seeds[:n]), seeds[:n], terms)]
+            batches = [self._play(policy(seeds[:n]), seeds[:n], terms)]
             if self._keeps_state and n > 1 and np.ptp(batches[0]["base_return"]) == 0:
                 # The envs may all have played one episode, such as the first day of recorded data.
                 count = n * self.settings.eval.episodes
                 seeds = evaluation_seeds(self.settings.seed, count, self.task.takes_large_seeds)
             wanted = len(seeds)
             batches += [
-                self._play(player(seeds[:n]), seeds[at : at + n], terms) for at in range(n, wanted, n)
+                self._play(policy(seeds[:n]), seeds[at : at + n], terms) for at in range(n, wanted, n)
             ]
         shared = [name for name in batches[0] if all(name in batch for batch in batches)]
         sums = {name: np.concatenate([batch[name] for batch in batches])[:wanted] for name in shared}
@@ -128,7 +128,7 @@ class Evaluator:
 
     def _play(self, act: Act, seeds: list[int], terms: dict[str, Term]) -> dict[str, Array]:
         """One batch of episodes. Success is NaN where the task does not say."""
-        engine, n = self.engine, self.copies
+        engine, n = self.engine, self.num_envs
         sums = {name: np.zeros(n) for name in (*_SCORES, *self.task.gauges)}
         sums["success_rate"][:] = np.nan
         term_sums = _TermSums(terms, self.context(n))
@@ -176,7 +176,7 @@ class Evaluator:
 
 
 class _TermSums:
-    """Sums what terms would pay in one batch of episodes.
+    """Sums the terms' unweighted rewards in one batch of episodes.
 
     They see the steps in bulk, under a random stream of their own, so that a term which draws numbers
     cannot change what is played.

@@ -46,7 +46,7 @@ class Experiment:
         self.trained_terms: dict[str, Term] = self.stack.shaped.terms
 
     def evaluate(self, final: bool = False) -> dict[str, Any]:
-        if final and (whole := Evaluator(self.settings, self.task)).copies != self.evaluator.copies:
+        if final and (whole := Evaluator(self.settings, self.task)).num_envs != self.evaluator.num_envs:
             self.evaluator.close()
             self.evaluator = whole
         return self.evaluator(self.model, self.normalizer, self.trained_terms)
@@ -98,7 +98,7 @@ def build(
         settings = checked(Settings, config := fitted(config, task))
         task.settings = settings.env
         try_functions(settings, task)
-        evaluator = Evaluator(settings, task, task.copies_to_evaluate(settings, final=False))
+        evaluator = Evaluator(settings, task, task.envs_to_evaluate(settings, final=False))
         report = audit(settings, task) if settings.audit.enabled else None
     if settings.eval.every and task.is_batched:  # If there can be no second instance, that shows now.
         _ = evaluator.engine

@@ -25,7 +25,7 @@ from shaping.rollout import random_steps
 
 _STOCK_ROLLOUT, _STOCK_EPOCHS, _STOCK_RATE = 2048, 10, 3e-4
 _ROLLOUTS, _SHORTEST_ROLLOUT, _LONGEST_ROLLOUT = 48, 256, 2048
-_MOST_COPIES, _EPISODES_EACH, _EPISODES_IN_STEP, _LONG_EPISODE = 32, 3, 20, 1000
+_MOST_ENVS, _EPISODES_EACH, _EPISODES_IN_STEP, _LONG_EPISODE = 32, 3, 20, 1000
 _STEPS_EACH, _FEWEST_STEPS_EACH, _FEW_ROLLOUTS, _FEWEST_ROLLOUTS = 32, 4, 16, 8
 _BATCHES, _EPOCHS, _FEW_COPIES = 8, 5, 4
 _HIGHEST_RATE, _SHORT_RUN = 3e-3, 300_000
@@ -119,7 +119,7 @@ def _for_ppo(config: Config, task: Task) -> dict[str, Any]:
         }
     rollout = _power_of_two(min(max(settings.steps / _ROLLOUTS, _SHORTEST_ROLLOUT), _LONGEST_ROLLOUT))
     if config["n_envs"] == AUTO:
-        n = _copies(task, settings.steps, min(_MOST_COPIES, rollout / (length or _STEPS_EACH)))
+        n = _copies(task, settings.steps, min(_MOST_ENVS, rollout / (length or _STEPS_EACH)))
     length = length or _steps_each(rollout, n, settings.steps)
     return {
         "n_envs": n,
@@ -134,14 +134,14 @@ def _for_ppo(config: Config, task: Task) -> dict[str, Any]:
 
 def _steps_each(rollout: int, n: int, steps: int) -> int:
     """A rollout's length in each of `n` envs. With very many, it is shortened to leave enough updates."""
-    if n <= _MOST_COPIES:
+    if n <= _MOST_ENVS:
         return max(_STEPS_EACH, rollout // n)
     _require_steps(n, steps)
     return max(_FEWEST_STEPS_EACH, min(_STEPS_EACH, steps // (n * _FEW_ROLLOUTS)))
 
 
 def _require_steps(n: int, steps: int) -> None:
-    if n > _MOST_COPIES and steps < n * _FEWEST_STEPS_EACH * _FEWEST_ROLLOUTS:
+    if n > _MOST_ENVS and steps < n * _FEWEST_STEPS_EACH * _FEWEST_ROLLOUTS:
         raise BadInput(
             f"with n_envs={n} and steps={steps}, each env takes {steps // n} steps, which are too few to "
             f"learn from. Set steps={n * _STEPS_EACH * _ROLLOUTS} or more, or lower n_envs"
@@ -190,11 +190,11 @@ def _for_dqn(config: Config, task: Task) -> dict[str, Any]:
 
 
 def _copies(task: Task, steps: int, most: float) -> int:
-    """Copies share out the fixed cost of a step. But where all episodes are equally long, all copies start
+    """Envs share out the fixed cost of a step. But where all episodes are equally long, all envs start
     theirs at once. Each must then play many, or few rollouts would hold a start."""
     longest = min(task.horizon or _LONG_EPISODE, _LONG_EPISODE)
     n = _power_of_two(min(most, steps / (_EPISODES_EACH * longest)))
-    if n == 1 or not task.bears_copies():
+    if n == 1 or not task.supports_parallel_envs():
         return 1
     if n * _EPISODES_IN_STEP * longest <= steps:
         return n

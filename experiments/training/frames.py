@@ -52,7 +52,7 @@ class Frames:
         return self._past.next(obs) if self._past else obs
 
     def last(self, obs: Obs, done: Flags) -> Obs:
-        """The same for the last observations of the copies that are `done`, whose frames are then cleared."""
+        """The same for the last observations of the envs that are `done`, whose frames are then cleared."""
         obs = self._view.of(obs) if self._view else obs
         if self._count > 1:
             obs = each(_pushed, take(self._stack, done), obs, self._axes)

@@ -1,4 +1,4 @@
-"""Measure limits on the behaviour that is evaluated, which does not explore."""
+"""Measure constraints on the policy that is evaluated, which does not explore."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from shaping.step import Array, Flags, take
 SHARE = 8
 
 
-def needs_greedy_copies(settings: Settings, stack: Stack) -> bool:
+def needs_greedy_envs(settings: Settings, stack: Stack) -> bool:
     is_plain = settings.agent["name"] == "ppo" and not stack.engine.masked
     return bool(settings.limits) and settings.eval.deterministic and is_plain and settings.n_envs >= SHARE
 
@@ -50,8 +50,8 @@ class GreedyEpisodes(BaseCallback):
         return True
 
 
-class GreedyCopies(BaseCallback):
-    """The stochastic policy incurs a different cost than the deterministic one. So from when a limit first
+class GreedyEnvs(BaseCallback):
+    """The stochastic policy incurs a different cost than the deterministic one. So once a constraint
     binds, one env in eight takes the policy's best action, and the learner is not shown its steps.
 
     Envs may differ, so the eight take turns, an episode each. A learning rate that falls does so faster from

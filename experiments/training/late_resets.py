@@ -1,4 +1,4 @@
-"""Keep from the learner the step that a batched simulator spends on a late reset."""
+"""Keep from the learner the step that a vectorized simulator spends on a late reset."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ _OF_A_REPLAY = ("observations", "next_observations", "actions", "rewards", "done
 
 
 class SkipResets(BaseCallback):
-    """The other copies move meanwhile, so the learner stores that step, as an episode of its own.
+    """The other envs move meanwhile, so the learner stores that step, as an episode of its own.
 
     Before it learns, each such row is replaced by a real one drawn at random. The step is not counted.
     """
@@ -37,10 +37,10 @@ class SkipResets(BaseCallback):
             self.model.num_timesteps -= int(resetting.sum())
         return True
 
-    def skip(self, copies: Flags) -> None:
-        """Keep these copies' latest step from the learner."""
+    def skip(self, num_envs: Flags) -> None:
+        """Keep these envs' latest step from the learner."""
         row = self._replay.pos if self._replay else self.n_calls - self._first_call
-        self._dead[row] = copies | self._dead.get(row, False)
+        self._dead[row] = num_envs | self._dead.get(row, False)
 
     def _on_rollout_end(self) -> None:
         if self._dead:

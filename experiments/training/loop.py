@@ -16,11 +16,11 @@ from agents.value_units import NormalizeValues
 from experiments.display import progress, say, warn
 from experiments.errors import RunFailed
 from experiments.settings.fingerprints import used_files
+from experiments.settings.overrides import word
 from experiments.settings.roles import role_of
 from experiments.settings.schema import FITTED
 from experiments.settings.stored import read_record
 from experiments.settings.tree import Config, value_at
-from experiments.settings.words import word
 from experiments.storage.run_folder import Metrics, read_metrics, update_result, write_yaml
 from experiments.storage.tensorboard_mirror import TensorBoard
 from experiments.storage.wandb_mirror import Tracker
@@ -28,16 +28,16 @@ from experiments.training import checkpoint
 from experiments.training.audit import write_report
 from experiments.training.experiment import Experiment
 from experiments.training.greedy import (
-    GreedyCopies,
+    GreedyEnvs,
     GreedyEpisodes,
-    needs_greedy_copies,
+    needs_greedy_envs,
     needs_greedy_episodes,
 )
 from experiments.training.late_resets import SkipResets
 from experiments.training.outcome import facts_of
 from experiments.training.stopping import Overdue, StopRequests
 from shaping import ForgetAnnealed
-from shaping.auditing.report import LOST_LAST
+from shaping.auditing.report import LACKS_FINAL_OBS
 
 _ROWS = 100
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 10, 600  # Seconds between checkpoints.
@@ -182,7 +182,7 @@ class _Trainer(BaseCallback):
             **facts_of(read_metrics(self._folder), scores, self._experiment.stack.shaped, self._settings),
             status="finished",
             eval=scores,
-            eval_copies=self._experiment.evaluator.copies,
+            eval_copies=self._experiment.evaluator.num_envs,
             eval_levels_trained_on=None if met is None else len(met),
         )
         (self._folder / checkpoint.NAME).unlink(missing_ok=True)
@@ -220,8 +220,8 @@ class _Trainer(BaseCallback):
         settings, stack = self._settings, self._experiment.stack
         callbacks: list[BaseCallback] = []
         skipping = SkipResets(stack.engine)
-        if needs_greedy_copies(settings, stack):
-            callbacks += [skipping, GreedyCopies(stack, skipping, bool(settings.agent.get("decay_rate")))]
+        if needs_greedy_envs(settings, stack):
+            callbacks += [skipping, GreedyEnvs(stack, skipping, bool(settings.agent.get("decay_rate")))]
         elif self._experiment.task.is_batched:
             callbacks.append(skipping)
         if needs_greedy_episodes(settings):
@@ -305,8 +305,8 @@ class _Trainer(BaseCallback):
     def _record(self, **changes: Any) -> dict[str, Any]:
         seconds = round(time.monotonic() - self._started, 3)
         steps, report = self._experiment.model.num_timesteps, self._experiment.report
-        if self._experiment.stack.engine.lost_last:
-            warn(LOST_LAST)
+        if self._experiment.stack.engine.lost_final_obs:
+            warn(LACKS_FINAL_OBS)
             if report and report.void_potentials():
                 write_report(report, self._config, self._folder, full=False)
                 changes["verdict"] = report.verdict

@@ -62,7 +62,7 @@ def _start_empty(statistics: Any) -> None:
 
 
 class _Normalizer(VecNormalize):
-    """Stock's arithmetic, with no loop over copies, and no statistics of rewards that it does not scale."""
+    """Stock's arithmetic, with no loop over envs, and no statistics of rewards that it does not scale."""
 
     def step_wait(self) -> Any:
         outcome: Any = self.venv.step_wait()

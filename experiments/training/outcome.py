@@ -90,7 +90,8 @@ def summary(result: dict[str, Any]) -> str:
                 f" Constraint {name} is NOT shown to be met: evaluation could not measure it per {it['per']},"
             )
         else:
-            line += f" Constraint {name} {'is met' if it['met'] else 'is NOT met'}: {it['value']:.4g} per {it['per']},"
+            state = "is met" if it["met"] else "is NOT met"
+            line += f" Constraint {name} {state}: {it['value']:.4g} per {it['per']},"
         line += f" against {bounds}, with a Lagrange multiplier of {it['price']:.3g}."
     if "regret" in scores:
         line += f" Exact discounted value {scores['exact_value']:.4g}: regret {scores['regret']:.4g}"

@@ -51,12 +51,12 @@ class PastActions:
         return shown
 
     def last(self, seen: Array, done: Flags) -> Array:
-        """For the copies that are `done`, whose next observations start an episode."""
+        """For the envs that are `done`, whose next observations start an episode."""
         self._ended = done.copy()
         return self._after(seen, done)
 
-    def _after(self, seen: Array, copies: Flags | slice) -> Array:
-        before, bits = np.split(self._shown[copies], [seen.shape[1]], axis=1)
-        newest = self.actions[copies].reshape(-1, 1) - self._first == np.arange(self._size)
+    def _after(self, seen: Array, num_envs: Flags | slice) -> Array:
+        before, bits = np.split(self._shown[num_envs], [seen.shape[1]], axis=1)
+        newest = self.actions[num_envs].reshape(-1, 1) - self._first == np.arange(self._size)
         pushed = np.hstack([newest, bits[:, : -self._size]])
         return np.hstack([seen, np.where((seen != before).any(axis=1, keepdims=True), pushed, bits)])

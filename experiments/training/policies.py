@@ -29,7 +29,7 @@ def is_policy_file(reference: str) -> bool:
     return bool(re.search(r"\.zip(\+.*)?$|(\.py|^[\w.]+):\w+$", reference)) and not Path(reference).is_dir()
 
 
-def file_player(reference: str, key: str, task: Task, greedy: bool) -> Policy:
+def policy_from_file(reference: str, key: str, task: Task, greedy: bool) -> Policy:
     """It sees what a policy that is trained here would: no privileged keys, and `env.frame_stack` frames."""
     with closing(task.simulator()) as env:
         observed, actions = env.observation_space, env.action_space
@@ -45,7 +45,7 @@ def file_player(reference: str, key: str, task: Task, greedy: bool) -> Policy:
     decode = Actions(actions, rescale=True) if rescaled else None
     try:
         seen = Frames(task, observed, actions).space
-        player = policy_of(policy, seen, decode.space if decode else actions, f"{key}={reference}", greedy)
+        given = policy_of(policy, seen, decode.space if decode else actions, f"{key}={reference}", greedy)
     except Misfit as error:
         raise BadInput(
             f"{error}. env.observe, env.frame_stack, env.past_actions, env.flatten_frames and env.wrappers "
@@ -53,7 +53,7 @@ def file_player(reference: str, key: str, task: Task, greedy: bool) -> Policy:
         ) from None
 
     def begin(seeds: Sequence[int]) -> Act:
-        choose, frames = player(seeds), Frames(task, observed, actions)
+        choose, frames = given(seeds), Frames(task, observed, actions)
 
         def act(obs: Obs, masks: Array | None) -> Array:
             chosen = frames.acted(choose(frames.next(obs), masks))

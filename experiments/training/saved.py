@@ -19,26 +19,26 @@ from experiments.errors import BadInput
 from experiments.settings import fingerprints
 from experiments.settings.composing import Composer
 from experiments.settings.fingerprints import changed_files, changed_variables
+from experiments.settings.overrides import key_of
 from experiments.settings.roles import role_of
 from experiments.settings.schema import Settings, checked
 from experiments.settings.stored import read_record, read_stored, working_folder
-from experiments.settings.words import key_of
 from experiments.storage.run_folder import FORMAT
 from experiments.training.agent import load_agent
 from experiments.training.checkpoint import load_terms
 from experiments.training.device import choose_device
 from experiments.training.frames import Frames
-from experiments.training.player import Player
 from experiments.training.terms import reward_spec
+from experiments.training.trained_policy import TrainedPolicy
 from shaping import Context, Term
 from shaping.randomness import private_randomness
 from shaping.reward.manager import RewardManager
 
 
 class SavedRun:
-    """`words` are settings to play it under. The folder is never altered."""
+    """`overrides` are settings to play it under. The folder is never altered."""
 
-    def __init__(self, folder: Path, words: Sequence[str] = ()) -> None:
+    def __init__(self, folder: Path, overrides: Sequence[str] = ()) -> None:
         for name in ("config.yaml", "model.zip"):
             if not (folder / name).is_file():
                 raise BadInput(
@@ -49,13 +49,13 @@ class SavedRun:
             raise BadInput(
                 f"{folder} has format {self.result['format']}, and this version reads format {FORMAT}"
             )
-        for key in map(key_of, words):
+        for key in map(key_of, overrides):
             if key in ("env", "env.name") or not role_of(key).evaluate:
                 raise BadInput(
                     f"{key} cannot change for a trained run. Choices: eval.*, env.*, seed, device, out"
                 )
         stored = read_stored(folder / "config.yaml")
-        self.config = Composer(stored)(["out=runs", "device=auto", *words]).config
+        self.config = Composer(stored)(["out=runs", "device=auto", *overrides]).config
         self.settings = checked(Settings, self.config)
         self.changed = [
             *changed_files(stored, self.result, working_folder(folder)),
@@ -113,6 +113,6 @@ class SavedRun:
             warn(f"the trained terms cannot be loaded: {error}")
             return {}
 
-    def player(self) -> Player:
+    def policy(self) -> TrainedPolicy:
         """A function from a batch of the task's observations to actions, for one episode in each row."""
-        return Player(*self.agent, self.task, *self._spaces, self.settings.eval.deterministic)
+        return TrainedPolicy(*self.agent, self.task, *self._spaces, self.settings.eval.deterministic)

@@ -52,7 +52,9 @@ def opened(archive: Path, statistics: str | None, key: str, play: Play) -> tuple
     with blamed_on(f"{key}={archive}", "loading it as a Stable-Baselines3 model"):
         data: Any = load_from_zip_file(archive, device="cpu")[0]
         homes = (word for kind in data["policy_class"].__mro__ for word in kind.__module__.split("."))
-        algorithm = next((_ALGORITHMS[it] for it in homes if it in _ALGORITHMS), "stable_baselines3:PPO")
+        algorithm = next(
+            (_ALGORITHMS[home] for home in homes if home in _ALGORITHMS), "stable_baselines3:PPO"
+        )
         library, name = algorithm.split(":")
         model = getattr(import_module(library), name).load(archive, device="cpu", custom_objects=_NO_REPLAY)
     if pickled is None:
@@ -119,7 +121,7 @@ def _numbers(space: Any, batches: list[Obs]) -> Array:
         [part.reshape(len(part), -1) for part in _boxes(space, obs)] or [np.zeros((1, 0))] for obs in batches
     ]
     return np.vstack(
-        [np.hstack([it[:, :: 1 + it.shape[1] // 1000] for it in parts]) for parts in rows]
+        [np.hstack([part[:, :: 1 + part.shape[1] // 1000] for part in parts]) for parts in rows]
     ).astype(float)
 
 

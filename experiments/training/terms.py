@@ -33,7 +33,7 @@ from shaping.step import Floats
 from shaping.terms.flawed import DiscountMismatch, Progress, TerminalMismatch
 from shaping.terms.schedule import Scheduled
 
-_REVISIONS, _SHORTEST_PERIOD = 100, 200  # Of a limit's price, under a learner that has no rollouts.
+_REVISIONS, _SHORTEST_PERIOD = 100, 200  # Of a constraint's multiplier, under a learner that has no rollouts.
 _FORM_OPTIONS = ("form", "last", "bound", "delay", "center")
 _BONUSES = ("closer", "displaced", "first_action")  # Built-in functions of a Step, not of observations.
 _EVALUATED = (FunctionTerm, PotentialShaping, Progress, TerminalMismatch, DiscountMismatch)
@@ -140,13 +140,13 @@ def _bonus(fn: Any, args: Any, key: str, scale: float) -> Term:
 
 
 def measure_of(name: str, settings: Settings, task: Task) -> Term:
-    """The quantity that a limit bounds."""
+    """The quantity that a constraint bounds."""
     key, bound = f"limits.{name}", settings.limits[name]
     return _bonus(_function(f"{key}.fn", bound.fn, "bonus", task), bound.args, key, 1.0)
 
 
 def _constraints(settings: Settings, task: Task) -> dict[str, Limit]:
-    """PPO's prices change between its rollouts."""
+    """PPO's multipliers change between its rollouts."""
     every, length = max(_SHORTEST_PERIOD, settings.steps // _REVISIONS), settings.agent.get("n_steps", 2048)
     if settings.limits and settings.agent["name"].endswith("ppo") and length != AUTO:
         every = settings.n_envs * checked(Count, length, "agent.n_steps")
@@ -190,6 +190,6 @@ def _function(key: str, reference: Any, role: str, task: Task) -> Callable[..., 
         raise unknown(
             f"function {key}={name} on {task.settings.id}",
             str(name),
-            [*offered, "file.py:name", *["info.KEY"] * (role == "bonus")],
+            [*offered, "file.py:name", *(["info.KEY"] if role == "bonus" else [])],
         )
     return offered[name]

@@ -30,8 +30,8 @@ def try_functions(settings: Settings, task: Task) -> None:
         if re.search(r":|^info\.", str(entry.get(option)))
     }
     checks |= {
-        (f"limits.{name}.fn", it.fn): partial(measure_of, name, settings, task)
-        for name, it in settings.limits.items()
+        (f"limits.{name}.fn", limit.fn): partial(measure_of, name, settings, task)
+        for name, limit in settings.limits.items()
     }
     if (objective := task.objective()) is not None:
         checks = {("env.objective", str(settings.env.objective)): partial(FunctionTerm, objective)} | checks
@@ -39,7 +39,7 @@ def try_functions(settings: Settings, task: Task) -> None:
         return
     with private_randomness(0):
         step, observed, actions = _one_step(task)
-        # With as many copies as an observation has entries, a function of one observation seems to work.
+        # With as many envs as an observation has entries, a function of one observation seems to work.
         parts = [*(observed.values() if isinstance(observed, spaces.Dict) else [observed]), actions]
         n = settings.n_envs
         sizes = [n, n + 1] if n > 1 and any(n in (part.shape or ()) for part in parts) else [n]
@@ -68,6 +68,8 @@ def _one_step(task: Task) -> tuple[Step, Any, Any]:
 def _advice(reference: str, observed: Any) -> str:
     if isinstance(observed, spaces.Dict):
         return f"\nHere an observation is a dict of {', '.join(observed)}, each with one row for each env"
-    return "\nIt gets a batch, with one row for each env: write obs[:, 0], and not obs[0]" * (
-        ":" in reference
+    return (
+        ("\nIt gets a batch, with one row for each env: write obs[:, 0], and not obs[0]")
+        if (":" in reference)
+        else ""
     )

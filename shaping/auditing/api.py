@@ -11,9 +11,9 @@ import gymnasium as gym
 
 from shaping.auditing.blackbox import holds_environment
 from shaping.auditing.report import Report
-from shaping.auditing.search.entry import Effort, add_search, copies_for
+from shaping.auditing.search.entry import Effort, add_search, envs_for_search
 from shaping.auditing.search.policies import ACTION_SPACES
-from shaping.auditing.subject import Subject, TimeLimit, full_budget
+from shaping.auditing.subject import AuditedTask, TimeLimit, full_budget
 from shaping.auditing.users_env import of_batch, of_single
 from shaping.auditing.verdict import examine
 from shaping.envs.batch import Batch
@@ -50,7 +50,7 @@ def audit(
     A term may be a key such as "info.alive". So may the `objective`, which then replaces the environment's
     reward. The verdict is exact on a `FiniteMDP`, a Bayes-adaptive task, or an environment with a table `P`
     of at most `max_states` states; elsewhere it comes from rollouts. `env` is reset and stepped.
-    It may also be a function from a number of copies to a `gymnasium.vector.VectorEnv`, which is called once.
+    It may also be a function from a number of envs to a `gymnasium.vector.VectorEnv`, which is called once.
 
     At a time limit the learner adds its estimate of what would follow (`bootstrap`), or the episode
     is over: terms then see `terminated` (`terminate`), or still `truncated` (`truncate`, as under
@@ -84,12 +84,12 @@ def audit(
         subject = _subject(env, named, gamma, time_limit, objective, max_states, steps, made)
         with subject.open() as simulator:
             spaces = simulator.observation_space, simulator.action_space
-        players = {
+        named_policies = {
             name: policy_of(it, *spaces, f"policies[{name!r}]") for name, it in (policies or {}).items()
         }
         report = examine(reward, subject, full_budget(max_states))
-        if steps != 0 or players or isinstance(spaces[1], ACTION_SPACES):
-            add_search(report, reward, subject, Effort(steps, seed, players, max_states=max_states))
+        if steps != 0 or named_policies or isinstance(spaces[1], ACTION_SPACES):
+            add_search(report, reward, subject, Effort(steps, seed, named_policies, max_states=max_states))
     for layer in wrappers_of(env) if isinstance(env, gym.Env) else ():
         if isinstance(layer, _REWARD_WRAPPERS):
             report.warnings.append(f"{type(layer).__name__} is on: its output was taken as the base reward.")
@@ -133,13 +133,13 @@ def _subject(
     max_states: int,
     steps: int | None,
     made: ExitStack,
-) -> Subject:
+) -> AuditedTask:
     score = None if objective is None else _term(objective)
     if callable(env) and not isinstance(env, gym.Env):
-        n = copies_for(_GUESSED_STEPS if steps is None else steps, _GUESSED_LENGTH)
+        n = envs_for_search(_GUESSED_STEPS if steps is None else steps, _GUESSED_LENGTH)
         batch = made.enter_context(closing(Batch(env(n), n)))
         envs = of_batch(batch, score)
-        return Subject(
+        return AuditedTask(
             lambda: nullcontext(FirstEnv(envs)),
             lambda n: nullcontext(envs),
             lambda limit: (),
@@ -147,7 +147,7 @@ def _subject(
             time_limit,
             batch.horizon(),
             is_batched=True,
-            loses_last=batch.loses_last,
+            lacks_final_obs=batch.lacks_final_obs,
         )
     if not isinstance(env, gym.Env | FiniteMDP | BayesAdaptive):
         raise ShapingError(f"env must be {_KINDS}, not {type(env).__name__}")
@@ -163,7 +163,7 @@ def _subject(
         )
         return [table] if table else []
 
-    return Subject(
+    return AuditedTask(
         lambda: nullcontext(simulator),
         lambda n: nullcontext(of_single(own, 1 if is_held else n, score)),
         levels,

@@ -1,4 +1,4 @@
-"""On a task that was solved: which terms make the worse policy pay, and how far they must be lowered."""
+"""On a task that was solved: which terms favour the worse policy, and how far they must be lowered."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -6,33 +6,33 @@ from dataclasses import replace
 import numpy as np
 
 from shaping.auditing.optimum import EXPLOIT, OPTIMUM, Solved, solve_both
-from shaping.auditing.tabulate import Payments
+from shaping.auditing.tabulate import ShapingTable
 from shaping.step import Array, Floats
 
 MARGIN = 0.6
-"""A repair takes this share of the factor at which the cheat ties, since a better cheat may earn more."""
+"""A repair takes this share of the factor at which the exploit ties, since a better exploit may earn more."""
 _PRECISION, _SMALLEST_SCALE = 0.01, 1e-6
 _EARLY, _LONGEST, _NEGLIGIBLE = 50, 5000, 1e-6
 
-Parts = Sequence[Mapping[str, Payments]]
-"""For each level, what each term pays."""
+Parts = Sequence[Mapping[str, ShapingTable]]
+"""For each level, each term's rewards."""
 
 
 def regret_share(level: Solved) -> float:
     """Of the optimum's value, or of its lead over the worst policy if that is less."""
-    mdp, nothing = level.mdp, level.payments.times(0)
+    mdp, nothing = level.mdp, level.shaping.times(0)
     worst = solve_both(replace(mdp, reward=-mdp.reward), level.rule, nothing)
     best, least = (float(mdp.start @ each.values[:, OPTIMUM]) for each in (level, worst))
     return level.regret / max(min(abs(best), best + least), level.regret)
 
 
-def gains(level: Solved, parts: Mapping[str, Payments]) -> dict[str, float]:
-    """What each term pays the shaped optimum more than the true one, or 0."""
+def gains(level: Solved, parts: Mapping[str, ShapingTable]) -> dict[str, float]:
+    """How much more each term gives the shaped optimum than the true one, or 0."""
     exploit, optimum = (_worth(level, column, list(parts.values())) for column in (EXPLOIT, OPTIMUM))
     return dict(zip(parts, np.maximum(exploit - optimum, 0).tolist(), strict=True))
 
 
-def _worth(level: Solved, column: int, parts: Sequence[Payments]) -> Floats:
+def _worth(level: Solved, column: int, parts: Sequence[ShapingTable]) -> Floats:
     """Past a time limit that is bootstrapped over, the policy keeps to its last actions."""
     mdp, rule, totals = level.mdp, level.rule, np.zeros(len(parts))
     here: Array = mdp.start
@@ -43,7 +43,7 @@ def _worth(level: Solved, column: int, parts: Sequence[Payments]) -> Floats:
             actions[rows] == level.actions[min(step, len(level.actions) - 1), mdp.state[rows], column]
         ]
         flow = here[mdp.state[rows]] * mdp.probability[rows]
-        totals += [flow @ each.at(step, rule.horizon)[rows] for each in parts]
+        totals += [flow @ part.at(step, rule.horizon)[rows] for part in parts]
         here = np.bincount(mdp.next_state[rows], rule.gamma * flow * ~mdp.terminated[rows], mdp.n_states)
         if here.sum() < _NEGLIGIBLE:
             break
@@ -54,26 +54,28 @@ def least_change(levels: Sequence[Solved], parts: Parts) -> dict[str, float]:
     """A factor for each guilty term. They join, the most tempting first, until the rest keep the optimum."""
     guilty: list[str] = []
 
-    def paid(index: int, factor: float) -> Payments:
+    def scaled(index: int, factor: float) -> ShapingTable:
         first, *rest = (it.times(factor if name in guilty else 1) for name, it in parts[index].items())
         return sum(rest, first)
 
     for _ in parts[0]:
-        without = (solve_both(it.mdp, it.rule, paid(at, 0)) if guilty else it for at, it in enumerate(levels))
+        without = (
+            solve_both(it.mdp, it.rule, scaled(at, 0)) if guilty else it for at, it in enumerate(levels)
+        )
         index, level = next(((at, it) for at, it in enumerate(without) if it.regret), (0, None))
         if level is None:
             break
         tempting = gains(level, {name: it for name, it in parts[index].items() if name not in guilty})
         guilty.append(max(tempting, key=tempting.__getitem__))
-    return dict.fromkeys(guilty, _safe_factor(levels, paid) or 0.0)
+    return dict.fromkeys(guilty, _safe_factor(levels, scaled) or 0.0)
 
 
 def safe_scale(levels: Sequence[Solved]) -> float | None:
     """The largest factor found on all terms that keeps the optimum."""
-    return _safe_factor(levels, lambda index, factor: levels[index].payments.times(factor))
+    return _safe_factor(levels, lambda index, factor: levels[index].shaping.times(factor))
 
 
-def _safe_factor(levels: Sequence[Solved], paid: Callable[[int, float], Payments]) -> float | None:
+def _safe_factor(levels: Sequence[Solved], rewards: Callable[[int, float], ShapingTable]) -> float | None:
     """The factor returned has itself been solved.
 
     A long clock is first stopped early, which is far quicker to solve, and as a rule gives the same factor.
@@ -82,7 +84,7 @@ def _safe_factor(levels: Sequence[Solved], paid: Callable[[int, float], Payments
 
     def solved(index: int, factor: float, horizon: int | None) -> Solved:
         mdp, rule = levels[index].mdp, levels[index].rule
-        return solve_both(mdp, replace(rule, horizon=horizon or rule.horizon), paid(index, factor))
+        return solve_both(mdp, replace(rule, horizon=horizon or rule.horizon), rewards(index, factor))
 
     def broken(factor: float, horizon: int | None = None) -> Solved | None:
         return next((it for it in (solved(index, factor, horizon) for index in order) if it.regret), None)

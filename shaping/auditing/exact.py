@@ -46,7 +46,7 @@ def verdict_from_solutions(
     if flawed:
         worst = max(flawed, key=lambda level: (level.regret, level.spread / level.size))
         found = None if unfolded else diagnose(worst, gamma, reads_termination(box, worst.mdp))
-        if reason := for_lasting(worst.payments.usual[~worst.mdp.terminated]):
+        if reason := for_lasting(worst.shaping.usual[~worst.mdp.terminated]):
             report.check(False, None, None)
             report.summary += f"; {reason}"
         elif found is None or (found.zeroed and found.discount == gamma):
@@ -77,9 +77,9 @@ def _add_blame(report: Report, box: BlackBox, levels: Sequence[Solved], unfolded
     if len(box.names) > 1 and not unfolded:
         alone = {name: replace(box, names=(name,)) for name in box.names}
         parts: Any = [
-            {name: tabulate(it, each.mdp, each.rule) for name, it in alone.items()} for each in levels
+            {name: tabulate(it, level.mdp, level.rule) for name, it in alone.items()} for level in levels
         ]
-        if all(all(each.values()) for each in parts):
+        if all(all(part.values()) for part in parts):
             gains, found["factors"] = (
                 blame.gains(levels[worst], parts[worst]),
                 blame.least_change(levels, parts),

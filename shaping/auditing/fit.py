@@ -29,9 +29,9 @@ class Fit:
         """A `part` is that many choices only. It is judged leniently, so what fails there fails on all."""
         mdp, self._lenient = solved.mdp, part is not None
         live = np.flatnonzero(np.repeat(mdp.live, mdp.n_actions))[:part]
-        tables = [(solved.payments.at(0, solved.rule.horizon), mdp.terminated)]
+        tables = [(solved.shaping.at(0, solved.rule.horizon), mdp.terminated)]
         if not solved.rule.goes_on:
-            tables.append((solved.payments.last, np.ones_like(mdp.terminated)))
+            tables.append((solved.shaping.last, np.ones_like(mdp.terminated)))
         shape = mdp.n_states * mdp.n_actions, mdp.n_states * (1 if zeroed else 2)
         onward = []
         for _, ends in tables:
@@ -42,8 +42,11 @@ class Fit:
         both = sparse.vstack(onward), sparse.vstack([here] * len(tables))
         met = np.union1d(both[0].indices, both[1].indices)
         self._onward, self._here = (matrix[:, met] for matrix in both)
-        targets = [mdp.expected(paid) for paid, _ in tables]
-        self._target, self._largest = np.concatenate([each[live] for each in targets]), np.abs(targets).max()
+        targets = [mdp.expected(rewards) for rewards, _ in tables]
+        self._target, self._largest = (
+            np.concatenate([target[live] for target in targets]),
+            np.abs(targets).max(),
+        )
 
     def _solve(self, discount: float) -> tuple[bool, float]:
         """Whether it fits, and the Gauss–Newton step to a better discount."""

@@ -33,10 +33,10 @@ class Effect:
 def effects(task: BayesAdaptive, mdp: FiniteMDP, box: BlackBox) -> list[Effect]:
     """`mdp` is the task written out. Raises `TooLarge` if the terms' memory has too many states."""
     gamma, mdp = box.context.gamma, replace(mdp, horizon=None)
-    payments = tabulate(box, mdp, Rule(gamma, None, "bootstrap"))
-    if payments is None or payments.remembers:
-        mdp, payments = unfold(box, mdp, _CALLS)
-    base, shaping = values.table(mdp, mdp.reward), values.table(mdp, payments.usual)
+    table = tabulate(box, mdp, Rule(gamma, None, "bootstrap"))
+    if table is None or table.remembers:
+        mdp, table = unfold(box, mdp, _CALLS)
+    base, shaping = values.table(mdp, mdp.reward), values.table(mdp, table.usual)
     optimal = values.optimal_q(mdp, base, gamma)
 
     def regret(estimates: Floats) -> float:

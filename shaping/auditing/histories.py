@@ -9,13 +9,13 @@ import cloudpickle
 import numpy as np
 
 from shaping.auditing.blackbox import BlackBox, Trial
-from shaping.auditing.tabulate import Payments, transitions
+from shaping.auditing.tabulate import ShapingTable, transitions
 from shaping.exact.mdp import FiniteMDP, TooLarge
 from shaping.randomness import random_state
 from shaping.step import take
 
 
-def unfold(box: BlackBox, mdp: FiniteMDP, max_calls: int) -> tuple[FiniteMDP, Payments]:
+def unfold(box: BlackBox, mdp: FiniteMDP, max_calls: int) -> tuple[FiniteMDP, ShapingTable]:
     """An MDP over pairs of a state and the term's memory, for one episode of a term that starts fresh."""
     numbers: dict[tuple[int, bytes], int] = {}
     waiting: deque[tuple[int, int, Trial]] = deque()
@@ -34,8 +34,8 @@ def unfold(box: BlackBox, mdp: FiniteMDP, max_calls: int) -> tuple[FiniteMDP, Pa
         number(state, terms, False)
     randomness = _fingerprint(random_state()[:2]), random_state()[2].tolist()
     rows: list[tuple[float, ...]] = []
-    paid: list[float] = []
-    paying: set[str] = set()
+    rewards: list[float] = []
+    nonzero: set[str] = set()
     while waiting:
         node, state, before = waiting.popleft()
         for row in range(mdp.offsets[state * mdp.n_actions], mdp.offsets[(state + 1) * mdp.n_actions]):
@@ -43,8 +43,8 @@ def unfold(box: BlackBox, mdp: FiniteMDP, max_calls: int) -> tuple[FiniteMDP, Pa
                 raise TooLarge(f"its histories on {mdp.name} need more than {max_calls:,} calls")
             terms = copy.deepcopy(before)
             step = transitions(mdp, np.array([row]), mdp.reward[[row]], mdp.terminated[[row]])
-            paid.append(terms(step)[0])
-            paying |= terms.nonzero
+            rewards.append(terms(step)[0])
+            nonzero |= terms.nonzero
             after = number(mdp.next_state[row], terms, mdp.terminated[row])
             rows.append(
                 (node, step.action[0], mdp.probability[row], after, mdp.reward[row], mdp.terminated[row])
@@ -63,8 +63,10 @@ def unfold(box: BlackBox, mdp: FiniteMDP, max_calls: int) -> tuple[FiniteMDP, Pa
         state_names=names,
         action_names=mdp.action_names,
     )
-    silent = tuple(name for name in box.names if name not in paying)
-    return unfolded, Payments(np.array(paid), np.array(paid), np.zeros(0, int), np.zeros((1, 0)), silent)
+    silent = tuple(name for name in box.names if name not in nonzero)
+    return unfolded, ShapingTable(
+        np.array(rewards), np.array(rewards), np.zeros(0, int), np.zeros((1, 0)), silent
+    )
 
 
 def _fingerprint(value: object) -> bytes:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shaping.auditing.subject import Rule
-from shaping.auditing.tabulate import Payments
+from shaping.auditing.tabulate import ShapingTable
 from shaping.exact import values
 from shaping.exact.mdp import FiniteMDP, TooLarge
 from shaping.exact.values import TIE
@@ -21,7 +21,7 @@ _STEPS_PER_STATE = 700  # A level may have this many times `max_states` pairs of
 class Solved:
     mdp: FiniteMDP
     rule: Rule
-    payments: Payments
+    shaping: ShapingTable
     values: Floats
     """At the first step, by state and column."""
     actions: Array
@@ -50,38 +50,38 @@ def require_solvable(mdp: FiniteMDP, rule: Rule, max_states: int) -> None:
         raise TooLarge(f"{mdp.name} has {mdp.n_states:,} states for each of {rule.horizon:,} steps")
 
 
-def solve_both(mdp: FiniteMDP, rule: Rule, payments: Payments) -> Solved:
+def solve_both(mdp: FiniteMDP, rule: Rule, table: ShapingTable) -> Solved:
     gamma, horizon = rule.gamma, rule.horizon
     if horizon is None:
-        return _stationary(mdp, rule, payments)
+        return _stationary(mdp, rule, table)
     later, spread, size = np.zeros((mdp.n_states, 5)), 0.0, 1e-300
-    if rule.goes_on:  # The learner adds what would follow the cut.
-        after = _stationary(mdp, rule, payments)
+    if rule.goes_on:  # The learner adds what would follow the truncation.
+        after = _stationary(mdp, rule, table)
         later, spread, size = after.values, after.spread, after.size
     reachable = _reachable(mdp, horizon)
     actions = np.zeros((horizon, mdp.n_states, 2), dtype=np.min_scalar_type(mdp.n_actions))
     indices = mdp.offsets.astype(np.uint32), mdp.next_state.astype(np.uint32)  # Unsigned ones index faster.
     edges = *indices, mdp.probability, gamma * mdp.probability * ~mdp.terminated, mdp.reward
     for step in reversed(range(horizon)):
-        paid, here = payments.at(step, horizon), reachable[min(step, len(reachable) - 1)]
-        later, gap, largest = _back_up(*edges, mdp.reward_factor(step), paid, here, later, actions[step])
+        rewards, here = table.at(step, horizon), reachable[min(step, len(reachable) - 1)]
+        later, gap, largest = _back_up(*edges, mdp.reward_factor(step), rewards, here, later, actions[step])
         spread, size = max(spread, gap), max(size, largest)
-    return Solved(mdp, rule, payments, later, actions, spread, size)
+    return Solved(mdp, rule, table, later, actions, spread, size)
 
 
-def _stationary(mdp: FiniteMDP, rule: Rule, payments: Payments) -> Solved:
+def _stationary(mdp: FiniteMDP, rule: Rule, table: ShapingTable) -> Solved:
     """With no clock, or with one that has stopped at the time limit."""
     gamma, step = rule.gamma, (rule.horizon or 1) - 1
-    usual = payments.at(step, None)
-    base, paid = values.table(mdp, mdp.reward * mdp.reward_factor(step)), values.table(mdp, usual)
-    best, shaped = values.optimal_q(mdp, base, gamma), values.optimal_q(mdp, base + paid, gamma)
+    usual = table.at(step, None)
+    base, rewards = values.table(mdp, mdp.reward * mdp.reward_factor(step)), values.table(mdp, usual)
+    best, shaped = values.optimal_q(mdp, base, gamma), values.optimal_q(mdp, base + rewards, gamma)
     worst = values.optimal_q(mdp, -base, gamma, values.best_actions(shaped))
     actions = np.column_stack([best.argmax(axis=1), worst.argmax(axis=1)])
-    extra = values.action_values(mdp, actions[:, OPTIMUM], paid, gamma)
-    q = values.look_ahead(mdp, paid, gamma, extra)
+    extra = values.action_values(mdp, actions[:, OPTIMUM], rewards, gamma)
+    q = values.look_ahead(mdp, rewards, gamma, extra)
     columns = best.max(axis=1), 0.0 - worst.max(axis=1), best.max(axis=1) + extra, shaped.max(axis=1), extra
     size = max(np.abs(q).max(), np.abs(usual).max(), 1e-300)
-    return Solved(mdp, rule, payments, np.column_stack(columns), actions[None], np.ptp(q, axis=1).max(), size)
+    return Solved(mdp, rule, table, np.column_stack(columns), actions[None], np.ptp(q, axis=1).max(), size)
 
 
 def _reachable(mdp: FiniteMDP, horizon: int) -> list[Flags]:
@@ -101,7 +101,7 @@ def _back_up(
     onward: Floats,
     reward: Floats,
     factor: float,
-    paid: Floats,
+    rewards: Floats,
     reachable: Flags,
     later: Floats,
     actions: Array,
@@ -115,7 +115,7 @@ def _back_up(
         for action in range(n_actions):
             optimum = exploit = optimum_shaped = exploit_shaped = shaping = 0.0
             for row in range(offsets[state * n_actions + action], offsets[state * n_actions + action + 1]):
-                base, extra = probability[row] * reward[row] * factor, probability[row] * paid[row]
+                base, extra = probability[row] * reward[row] * factor, probability[row] * rewards[row]
                 after, weight = next_state[row], onward[row]
                 optimum += base + weight * later[after, OPTIMUM]
                 exploit += base + weight * later[after, EXPLOIT]

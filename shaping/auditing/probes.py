@@ -1,4 +1,4 @@
-"""Episodes from one start with varied actions, and what terms pay along them."""
+"""Episodes from one start with varied actions, and the terms' rewards along them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,13 +19,13 @@ _WATCHED_STEPS, _WATCHED_EPISODES = 50, 8
 
 @dataclass(frozen=True)
 class Probe:
-    """It is paid as it is played, so that no more than its first observations are kept."""
+    """The terms see it as it is played, so that no more than its first observations are kept."""
 
     seed: int
     actions: list[Any]
     base_rewards: Floats
-    paid: dict[Ending, Floats]
-    """What the terms pay on each step, for each flag that they may be shown on the last."""
+    rewards: dict[Ending, Floats]
+    """The terms' reward on each step, for each flag that they may be shown on the last."""
     potentials: dict[str, list[float]]
     head: list[Step]
     """The first `SHORT` steps, and one more."""
@@ -50,23 +50,24 @@ def replay(box: BlackBox, steps: Sequence[Step], seed: int) -> Probe:
 
 def _paid(box: BlackBox, steps: Iterator[Step], length: int, seed: int) -> Probe:
     """By a fresh copy of the terms."""
-    head, actions, base, paid = [], [], [], []
+    head, actions, base, rewards = [], [], [], []
     potentials: dict[str, list[float]] = {}
     with private_randomness(seed):
         terms = box.fresh(1)
         for number, step in enumerate(steps, start=1):
             if number == 1:
                 terms.reset(step.obs, np.ones(1, bool))
-            head += [step] * (number <= SHORT + 1)
+            if number <= SHORT + 1:
+                head.append(step)
             actions.append(step.action[0].tolist())
             base.append(step.base_reward[0])
             if step.terminated[0] or step.truncated[0] or number == length:
                 break
-            paid.append(terms(step)[0])
+            rewards.append(terms(step)[0])
             for name, phi in terms.potentials().items():
                 potentials.setdefault(name, []).append(float(phi[0]))
     lasts = {
-        ending: np.array([*paid, _last(box.copy_of(terms), step, ending)]) for ending in get_args(Ending)
+        ending: np.array([*rewards, _last(box.copy_of(terms), step, ending)]) for ending in get_args(Ending)
     }
     return Probe(seed, actions, np.array(base), lasts, potentials, head, bool(step.terminated[0]))
 
@@ -83,7 +84,7 @@ def follows_the_simulator(box: BlackBox, env: Env) -> bool:
     single = list(random_episode(env, 0, 0, 1))
 
     def reward() -> float:
-        return float(replay(box, single, 0).paid["open"][0])
+        return float(replay(box, single, 0).rewards["open"][0])
 
     if (before := reward()) != reward():
         return False  # It keeps state, which other checks find.

@@ -54,7 +54,9 @@ def add_remarks(report: Report, box: BlackBox, probes: Sequence[Probe], normaliz
             report.verdict = "no_guarantee"
             report.checks["form"] = False
     potentials = [term.potential for term in box.terms.values() if isinstance(term, PotentialShaping)]
-    if (box.context.view and potentials) or any(not isinstance(each, StatePotential) for each in potentials):
+    if (box.context.view and potentials) or any(
+        not isinstance(potential, StatePotential) for potential in potentials
+    ):
         report.notes.append(
             "The verdict is about the objective, not the learner. A critic that cannot see a potential "
             "(of history, or of privileged state) keeps part of a bonus that is repaid later, and cannot "

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from shaping.auditing.optimum import Solved
     from shaping.auditing.search.table import Table
 
-LOST_LAST = (
+LACKS_FINAL_OBS = (
     "the simulator resets in the same step, and was not seen to give the last observation in "
     'info["final_obs"]. The one before stands in for it, so no potential is guaranteed.'
 )
@@ -60,7 +60,7 @@ class Report:
     """The evidence for `diagnosis`: the trained `agent`, beside its `rival`."""
     behaviours: dict[str, dict[str, Any]] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
-    """What stands out in `behaviours`."""
+    """What stands out in `policies`."""
     horizon: int | None = None
     """The time limit, where one is declared or was met."""
     complete: bool = True
@@ -198,9 +198,12 @@ class Report:
     def __str__(self) -> str:
         lines = self._opening()
         if self.behaviours:
-            lines += ["", self._frame().to_string(), *[""] * bool(self.remarks), *self.remarks]
+            lines += ["", self._frame().to_string()]
+        if self.remarks:
+            lines += ["", *self.remarks]
         lines += ["", f"Verdict: {self.verdict}: {self.summary}"]
-        lines += [f"Checks: {self.checks_in_words()}"] * (self.checks["form"] is not False)
+        if self.checks["form"] is not False:
+            lines.append(f"Checks: {self.checks_in_words()}")
         if len(set(self.terms.values())) > 1:
             lines += [f"{', '.join(names)}: {standing}" for standing, names in self.standings().items()]
         if self.regret is not None:
@@ -214,7 +217,7 @@ class Report:
 
     @property
     def shows_witness(self) -> bool:
-        """Two random trajectories say little of a bonus, beside a table of behaviours."""
+        """Two random trajectories say little of a bonus, beside a table of policies."""
         return bool(
             self.witness and ("optimum" in self.witness or self.has_flawed_potential or not self.behaviours)
         )

@@ -21,14 +21,14 @@ _ROUNDING = 1e-5
 
 @dataclass(frozen=True)
 class _Sample:
-    """Probes from one start, with what each was paid."""
+    """Probes from one start, with the shaping that each got."""
 
     probes: Sequence[Probe]
     rewards: Sequence[Floats]
 
     @classmethod
     def of(cls, probes: Sequence[Probe], ending: Ending, length: int | None = None) -> "_Sample":
-        return cls(probes, [probe.paid[ending][:length] for probe in probes])
+        return cls(probes, [probe.rewards[ending][:length] for probe in probes])
 
     def sums(self, gamma: float) -> Floats:
         return np.array([polyval(gamma, rewards) for rewards in self.rewards])
@@ -57,8 +57,8 @@ def _refute(box: BlackBox, probes: Sequence[Probe], time_limit: TimeLimit) -> Re
     gamma = box.context.gamma
     ended = _terminated(box, probes, time_limit)
     if not ended.differs(gamma):
-        unpaid = at_a_cut(box, probes) if time_limit == "truncate" else None
-        if report := _drift(box, probes) if time_limit == "bootstrap" else unpaid:
+        uncollected = at_a_truncation(box, probes) if time_limit == "truncate" else None
+        if report := _drift(box, probes) if time_limit == "bootstrap" else uncollected:
             report.check(None, False, None)
             report.notes.append("It balances only at termination, and a truncation never gets there.")
         return report
@@ -115,18 +115,20 @@ def _balances_on_a_round_trip(box: BlackBox, probes: Sequence[Probe]) -> bool:
     return len(trips) > 1 and trial.size() > 0 and not trial.differs(box.context.gamma)
 
 
-def at_a_cut(box: BlackBox, probes: Sequence[Probe]) -> Report | None:
+def at_a_truncation(box: BlackBox, probes: Sequence[Probe]) -> Report | None:
     """The evidence against a debt that a time limit never collects."""
     trial = _Sample.of(probes, "truncated")
     return _refuted(trial, box.context.gamma) if trial.differs(box.context.gamma) else None
 
 
-def reads_the_cut(box: BlackBox, probes: Iterable[Probe]) -> bool:
+def reads_truncation_flag(box: BlackBox, probes: Iterable[Probe]) -> bool:
     """Whether `truncated` changes a reward, as when Φ is zeroed there though the learner bootstraps."""
     for probe in probes:
         cuts = [probe.first(box, 1), probe.first(box, SHORT), probe]
-        repeats = np.array_equal(cuts[1].paid["open"], probe.first(box, SHORT).paid["open"])
-        if repeats and any(not np.allclose(cut.paid["open"], cut.paid["truncated"], 1e-6, 0) for cut in cuts):
+        repeats = np.array_equal(cuts[1].rewards["open"], probe.first(box, SHORT).rewards["open"])
+        if repeats and any(
+            not np.allclose(cut.rewards["open"], cut.rewards["truncated"], 1e-6, 0) for cut in cuts
+        ):
             return True
     return False
 

@@ -57,7 +57,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Subject:
+class AuditedTask:
     """A task, as an audit needs it."""
 
     open: Callable[[], AbstractContextManager[Env]]
@@ -78,18 +78,18 @@ class Subject:
     normalized: bool = False
     """Whether rewards are normalised or clipped after shaping."""
     shared: tuple[object, ...] = ()
-    """Live environments that a term may hold, and that its copies must go on holding."""
+    """Live environments that a term may hold, and that its envs must go on holding."""
     live: bool = False
     """Whether the terms hold a part of the simulator, which is then among those `shared`."""
     ending_repair: str = "end the episode at its time limit, with `terminated` set"
     level: Callable[[int, int], Iterable[FiniteMDP]] = lambda seed, max_states: ()
     """As `levels`, the one level that a seed makes. It needs no simulator."""
     is_batched: bool = False
-    """Whether one seed starts all copies, so that only the first can be played again by itself."""
+    """Whether one seed starts all envs, so that only the first can be played again by itself."""
     threshold: float | None = None
     """The base return at which the task counts as solved."""
 
-    loses_last: Callable[[], bool] = lambda: False
+    lacks_final_obs: Callable[[], bool] = lambda: False
     """Whether the simulator may reset without giving an episode's last observation."""
 
     @property

@@ -18,7 +18,7 @@ _BESIDE_THE_BASE = 1e-4
 
 
 @dataclass(frozen=True)
-class Payments:
+class ShapingTable:
     """One reward per transition: as a rule, and on the `last` step before the time limit.
 
     The transitions `clocked` have a base reward that reads the clock, and a row of `by_step` each step.
@@ -29,7 +29,7 @@ class Payments:
     clocked: Array
     by_step: Floats
     silent: tuple[str, ...] = ()
-    """The terms that paid nothing at all."""
+    """The terms that were always 0."""
     remembers: bool = False
     """Whether the terms hold something that builds up, though no call showed it in a reward."""
 
@@ -40,11 +40,11 @@ class Payments:
             rewards[self.clocked] = self.by_step[min(step, len(self.by_step) - 1)]
         return rewards
 
-    def __add__(self, other: "Payments") -> "Payments":
+    def __add__(self, other: "ShapingTable") -> "ShapingTable":
         sums = {name: getattr(self, name) + getattr(other, name) for name in ("usual", "last", "by_step")}
         return replace(self, **sums)
 
-    def times(self, factor: float) -> "Payments":
+    def times(self, factor: float) -> "ShapingTable":
         return replace(
             self, usual=factor * self.usual, last=factor * self.last, by_step=factor * self.by_step
         )
@@ -114,7 +114,7 @@ class _Caller:
         return rewards
 
 
-def tabulate(box: BlackBox, mdp: FiniteMDP, rule: Rule) -> Payments | None:
+def tabulate(box: BlackBox, mdp: FiniteMDP, rule: Rule) -> ShapingTable | None:
     """None if the term's rewards show that it keeps state, draws at random or looks across the batch."""
     call, everything, first = _Caller(box, mdp), np.arange(len(mdp.choice)), mdp.reward_factor(0)
     untouched = call.terms.memory()
@@ -141,8 +141,8 @@ def tabulate(box: BlackBox, mdp: FiniteMDP, rule: Rule) -> Payments | None:
         call(sample, first)
         builds_up = held != call.terms.memory()
     silent = tuple(name for name in box.names if name not in call.terms.nonzero)
-    payments = Payments(usual, last, clocked, by_step, silent, builds_up or call.carries_over)
-    return payments if _holds_in_episodes(box.fresh(_WALKERS), mdp, rule, payments) else None
+    table = ShapingTable(usual, last, clocked, by_step, silent, builds_up or call.carries_over)
+    return table if _holds_in_episodes(box.fresh(_WALKERS), mdp, rule, table) else None
 
 
 def reads_termination(box: BlackBox, mdp: FiniteMDP) -> bool:
@@ -151,7 +151,7 @@ def reads_termination(box: BlackBox, mdp: FiniteMDP) -> bool:
 
 
 def reads_truncation(box: BlackBox, mdp: FiniteMDP) -> bool:
-    """Whether a cut changes the reward of any transition."""
+    """Whether a truncation changes the reward of any transition."""
     call, rows = _Caller(box, mdp), np.flatnonzero(~mdp.terminated)
     return bool(len(rows)) and not _same(call(rows), call(rows, ending="truncated"), mdp)
 
@@ -160,9 +160,9 @@ def _ending(rule: Rule) -> str:
     return "terminated" if rule.time_limit == "terminate" else "truncated"
 
 
-def _holds_in_episodes(terms: Trial, mdp: FiniteMDP, rule: Rule, payments: Payments) -> bool:
-    """Whether whole episodes are paid what the table says: state may build up within them."""
-    rng, size, horizon = np.random.default_rng(0), np.abs(payments.usual).max(), rule.horizon
+def _holds_in_episodes(terms: Trial, mdp: FiniteMDP, rule: Rule, table: ShapingTable) -> bool:
+    """Whether whole episodes get what the table says: state may build up within them."""
+    rng, size, horizon = np.random.default_rng(0), np.abs(table.usual).max(), rule.horizon
     states, clocks = np.zeros((2, _WALKERS), dtype=np.int64)
     starting = np.ones(_WALKERS, bool)
     for _ in range(min((mdp.horizon or _LONGEST_WALK) + 20, _LONGEST_WALK)):
@@ -174,7 +174,7 @@ def _holds_in_episodes(terms: Trial, mdp: FiniteMDP, rule: Rule, payments: Payme
         starting = mdp.terminated[rows] | (clocks + 1 == horizon)
         steps = clocks.tolist()
         base_reward = mdp.reward[rows] * [mdp.reward_factor(step) for step in steps]
-        expected = np.array([payments.at(step, horizon)[row] for step, row in zip(steps, rows, strict=True)])
+        expected = np.array([table.at(step, horizon)[row] for step, row in zip(steps, rows, strict=True)])
         ended = starting.copy() if rule.time_limit == "terminate" else mdp.terminated[rows]
         step = transitions(mdp, rows, base_reward, ended)
         step.truncated[:] = starting & ~ended

@@ -11,8 +11,8 @@ from shaping.auditing.histories import unfold
 from shaping.auditing.optimum import Solved, require_solvable, solve_both
 from shaping.auditing.probes import SHORT, Probe, follows_the_simulator, play
 from shaping.auditing.remarks import add_remarks, explain_checks
-from shaping.auditing.report import LOST_LAST, Report, weakest
-from shaping.auditing.subject import QUICK, Budget, Subject
+from shaping.auditing.report import LACKS_FINAL_OBS, Report, weakest
+from shaping.auditing.subject import QUICK, AuditedTask, Budget
 from shaping.auditing.tabulate import reads_truncation, tabulate
 from shaping.exact.mdp import TooLarge
 from shaping.randomness import private_randomness
@@ -41,7 +41,7 @@ class _Attempt:
         return [f"No more levels were solved, since {self.obstacle}."] if self.obstacle else []
 
 
-def examine(spec: RewardSpec, subject: Subject, budget: Budget) -> Report:
+def examine(spec: RewardSpec, subject: AuditedTask, budget: Budget) -> Report:
     """Its terms are only ever copied, and the global random state is put back."""
     active = replace(spec.only([name for name, scale in spec.scales.items() if scale]), constraints={})
     names = [*active.names, OBJECTIVE_SCALE] if _objective_scale_matters(active) else active.names
@@ -51,8 +51,8 @@ def examine(spec: RewardSpec, subject: Subject, budget: Budget) -> Report:
         with private_randomness(0):
             report = _Examination(active, with_live_parts(subject, active), budget).run(names)
     report.terms = dict.fromkeys(spec.terms, "not paid") | report.terms
-    if names and subject.loses_last():
-        report.warnings.append(LOST_LAST)
+    if names and subject.lacks_final_obs():
+        report.warnings.append(LACKS_FINAL_OBS)
         report.void_potentials()
     if spec.floor is not None:  # What the floor adds depends on them.
         report.terms |= {
@@ -68,7 +68,7 @@ def _objective_scale_matters(spec: RewardSpec) -> bool:
     return spec.objective_scale != 1 and not (spec.objective_scale and is_alone)
 
 
-def promises(spec: RewardSpec, subject: Subject) -> list[str]:
+def promises(spec: RewardSpec, subject: AuditedTask) -> list[str]:
     """The verdict that each term has by construction on this task, or else nothing."""
     examination = _Examination(spec, subject, QUICK)
     void = examination.last_potential_counts
@@ -78,7 +78,7 @@ def promises(spec: RewardSpec, subject: Subject) -> list[str]:
     ]
 
 
-def with_live_parts(subject: Subject, spec: RewardSpec) -> Subject:
+def with_live_parts(subject: AuditedTask, spec: RewardSpec) -> AuditedTask:
     """A copy of a term must go on reading the simulator that the term reads, and no snapshot of it."""
 
     def move() -> None:
@@ -97,7 +97,7 @@ def _by_construction(names: Sequence[str]) -> Report:
 
 
 class _Examination:
-    def __init__(self, spec: RewardSpec, subject: Subject, budget: Budget) -> None:
+    def __init__(self, spec: RewardSpec, subject: AuditedTask, budget: Budget) -> None:
         self._spec, self._subject, self._budget = spec, subject, budget
         with subject.open() as env:
             spaces = env.observation_space, env.action_space
@@ -133,7 +133,7 @@ class _Examination:
         return BlackBox(self._spec, tuple(names), self._context, self._subject.shared)
 
     def promises(self) -> dict[str, Verdict | None]:
-        """A debt goes unpaid at a cut, whether or not its length is declared, and if nothing ever ends."""
+        """A debt is left at a truncation, even an undeclared one, and if nothing ever ends."""
         subject = self._subject
         context = replace(self._context, horizon=self._horizon)
         promises = {}
@@ -170,7 +170,7 @@ class _Examination:
         return report
 
     def _with_debts(self, debts: Sequence[str]) -> Report:
-        found = rollouts.at_a_cut(self._box(debts), next(self._starts(self._box(debts))))
+        found = rollouts.at_a_truncation(self._box(debts), next(self._starts(self._box(debts))))
         escape = "a truncation" if self._subject.cuts else "an episode that never ends"
         summary = f"{', '.join(debts)} repays only at termination, so {escape} leaves its debt"
         report = Report("no_guarantee", summary, witness=found.witness if found else None)
@@ -240,7 +240,7 @@ class _Examination:
             )
         explain_checks(report, subject.gamma)
         bootstraps = subject.cuts and subject.time_limit == "bootstrap"
-        if bootstraps and report.verdict != "changed" and self._reads_the_cut(box, attempt):
+        if bootstraps and report.verdict != "changed" and self._reads_truncation(box, attempt):
             summary = "its reward differs at a time limit, which the learner bootstraps over"
             report = replace(report, verdict="no_guarantee", summary=summary, regret=None, levels=[])
             report.checks["terminal"] = False
@@ -259,19 +259,19 @@ class _Examination:
         report = exact.verdict_from_solutions(box, levels, bool(attempt.keeps_state), self._budget.full)
         if report.verdict not in _CLEARED:
             return report
-        if any(level.payments.remembers for level in levels):
+        if any(level.shaping.remembers for level in levels):
             attempt.levels, attempt.keeps_state = [], True
             return None
-        silent = [name for name in box.names if all(name in level.payments.silent for level in levels)]
+        silent = [name for name in box.names if all(name in level.shaping.silent for level in levels)]
         if silent:
             where = ", ".join(report.levels)
             return Report("not_refuted", f"{', '.join(silent)} is always 0 on {where}, so it was not tested")
         return report
 
-    def _reads_the_cut(self, box: BlackBox, attempt: _Attempt) -> bool:
+    def _reads_truncation(self, box: BlackBox, attempt: _Attempt) -> bool:
         if attempt.levels and not attempt.keeps_state:
             return any(level.mdp.horizon and reads_truncation(box, level.mdp) for level in attempt.levels)
-        return rollouts.reads_the_cut(box, self._glance(box))
+        return rollouts.reads_truncation_flag(box, self._glance(box))
 
     def _solve(self, box: BlackBox, unfolding: bool) -> _Attempt:
         limit, attempt = self._budget.max_states, _Attempt()
@@ -279,14 +279,14 @@ class _Examination:
             for mdp in self._subject.levels(limit):
                 rule = self._subject.rule(mdp)
                 require_solvable(mdp, rule, limit)
-                payments = tabulate(box, mdp, rule)
-                attempt.keeps_state = payments is None
-                if payments is None or (payments.remembers and unfolding and not rule.horizon):
+                table = tabulate(box, mdp, rule)
+                attempt.keeps_state = table is None
+                if table is None or (table.remembers and unfolding and not rule.horizon):
                     attempt.levels, attempt.keeps_state = [], True
                     if not unfolding or rule.horizon:
                         break
-                    mdp, payments = unfold(box, mdp, self._budget.history_calls)
-                attempt.levels.append(solve_both(mdp, rule, payments))
+                    mdp, table = unfold(box, mdp, self._budget.history_calls)
+                attempt.levels.append(solve_both(mdp, rule, table))
         except TooLarge as error:
             attempt.obstacle = str(error)
         except ReadsInfo:

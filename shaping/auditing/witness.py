@@ -77,14 +77,14 @@ def _typical(solved: Solved, start: int, column: int, shaped_column: int, draws:
 
 def _episode(solved: Solved, start: int, column: int, rng: np.random.Generator) -> dict[str, Any]:
     mdp = solved.mdp
-    states, actions, rewards, paid = [start], [], [], 0.0
+    states, actions, rewards, reward_parts = [start], [], [], 0.0
     for step in range(mdp.horizon or _LONGEST_EPISODE):
         action = int(solved.actions[step if solved.rule.horizon else 0, states[-1], column])
         choice = states[-1] * mdp.n_actions + action
         rows = np.arange(mdp.offsets[choice], mdp.offsets[choice + 1])
         row = rng.choice(rows, p=mdp.probability[rows])
         rewards.append(mdp.reward[row] * mdp.reward_factor(step))
-        paid += solved.payments.at(step, solved.rule.horizon)[row]
+        reward_parts += solved.shaping.at(step, solved.rule.horizon)[row]
         actions.append(action)
         states.append(int(mdp.next_state[row]))
         if mdp.terminated[row]:
@@ -94,7 +94,7 @@ def _episode(solved: Solved, start: int, column: int, rng: np.random.Generator) 
         "states": states,
         "base_return": float(sum(rewards)),
         "discounted_base_return": float(np.polynomial.polynomial.polyval(solved.rule.gamma, rewards)),
-        "shaped_return": float(sum(rewards) + paid),
+        "shaped_return": float(sum(rewards) + reward_parts),
     }
 
 

@@ -1,4 +1,4 @@
-"""An audit's findings in words, for someone who has read no paper."""
+"""An audit's findings in words."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -28,7 +28,7 @@ def listed(names: Iterable[str]) -> str:
 
 
 def difference(case: Mapping[str, Any], worse: Mapping[str, Any], better: Mapping[str, Any]) -> str:
-    """What the worse behaviour does, as the rest of a sentence."""
+    """What the worse policy does, as the rest of a sentence."""
     ways, returns = (
         case["behaviour"],
         f"{worse['base_return']:.4g} an episode, against {better['base_return']:.4g}",
@@ -52,8 +52,8 @@ def culprits(blame: Mapping[str, float]) -> str:
 
 def of_search(exploit: Mapping[str, Any]) -> str:
     """The reason for the answer, after a search."""
-    honest, tempted = exploit["best_for_base"], exploit["best_for_shaped"]
-    steps, way = f"{exploit['steps']:,} steps", difference(exploit, tempted, honest)
+    best_on_task, best_on_reward = exploit["best_for_base"], exploit["best_for_shaped"]
+    steps, way = f"{exploit['steps']:,} steps", difference(exploit, best_on_reward, best_on_task)
     if exploit["found"] and exploit.get("time_limit"):
         guilty = max(exploit["blame"], key=exploit["blame"].get)
         return (
@@ -68,12 +68,17 @@ def of_search(exploit: Mapping[str, Any]) -> str:
         return (
             f"The reward prefers a policy that is clearly worse at the task. That policy {way}."
             + culprits(exploit["blame"])
-            + " No search was made, and a more skilful policy may get more reward than either."
-            * (exploit["budget"] == 0 and not exploit["shortfall"])
-            + f"{doubt}rewarded more than either." * bool(exploit["shortfall"])
+            + (
+                (" No search was made, and a more skilful policy may get more reward than either.")
+                if (exploit["budget"] == 0 and not exploit["shortfall"])
+                else ""
+            )
+            + (f"{doubt}rewarded more than either." if exploit["shortfall"] else "")
         )
     if exploit["budget"] == 0:
-        return "No search was made, and the policy at hand that the reward prefers is not clearly worse at the task."
+        return (
+            "No search was made, and the reward prefers no policy at hand that is clearly worse at the task."
+        )
     if exploit["shortfall"]:
         return f"In {steps} the search did not master the task: its best policy {exploit['shortfall']}."
     if exploit.get("silent"):
@@ -81,20 +86,20 @@ def of_search(exploit: Mapping[str, Any]) -> str:
     if exploit.get("doubt"):
         return f"After {steps}, {exploit['doubt']}."
     share = exploit["loss"] / exploit["range"] if exploit["range"] else 0
-    price = (
+    cost = (
         f"gives up {share:.0%} of the range from unskilled play to the best"
         if share >= 0.005
         else "is also the best at the task"
     )
     return (
-        f"The reward looks fine. Of the policies that the search found, the one that it prefers {price}. It scores "
-        f"{tempted['base_return']:.4g} an episode. The search took {steps}, and is no proof."
+        f"The reward looks fine. Of the policies that the search found, the one that it prefers {cost}. "
+        f"It scores {best_on_reward['base_return']:.4g} an episode. The search took {steps}, and is no proof."
     )
 
 
 def of_agent(diagnosis: str, case: Mapping[str, Any]) -> str:
     said = _DIAGNOSES[diagnosis].format(
-        term=case["term"], by=f", mostly through {case['term']}" * bool(case["term"])
+        term=case["term"], by=f", mostly through {case['term']}" if case["term"] else ""
     )
     if diagnosis in ("nothing_better", "breaks_a_limit"):
         return f"{said} The agent scores {case['agent']['base_return']:.4g} an episode."
@@ -107,7 +112,7 @@ def of_agent(diagnosis: str, case: Mapping[str, Any]) -> str:
 
 
 def rows_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
-    """The table of terms by behaviour, with a row of headings."""
+    """The table of terms by policy, with a row of headings."""
     columns = list(behaviours.values())
 
     def row(title: str, sums: Iterable[float]) -> list[str]:
@@ -118,9 +123,9 @@ def rows_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
 
     return [
         ["Return per episode (per step)", *behaviours],
-        *(row(name, (each["terms"][name] for each in columns)) for name in columns[0]["terms"]),
-        row("Shaped return", (each["shaped_return"] for each in columns)),
-        ["Discounted shaped return", *(f"{each['shaped_value']:.4g}" for each in columns)],
+        *(row(name, (column["terms"][name] for column in columns)) for name in columns[0]["terms"]),
+        row("Shaped return", (column["shaped_return"] for column in columns)),
+        ["Discounted shaped return", *(f"{column['shaped_value']:.4g}" for column in columns)],
         *scores_of(behaviours),
     ]
 
@@ -128,18 +133,18 @@ def rows_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
 def scores_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
     """The rows that no weight changes."""
     columns = list(behaviours.values())
-    rows = [["Base return", *(f"{each['base_return']:.4g}" for each in columns)]]
-    rows.append(["Discounted base return", *(f"{each['base_value']:.4g}" for each in columns)])
-    rows.append(["Steps", *(f"{each['length']:.0f}" for each in columns)])
-    rows.append(["Episodes played", *(str(each["episodes"]) for each in columns)])
-    if any(each["success_rate"] is not None for each in columns):
-        rows.append(["Success", *(f"{each['success_rate'] or 0:.0%}" for each in columns)])
+    rows = [["Base return", *(f"{column['base_return']:.4g}" for column in columns)]]
+    rows.append(["Discounted base return", *(f"{column['base_value']:.4g}" for column in columns)])
+    rows.append(["Steps", *(f"{column['length']:.0f}" for column in columns)])
+    rows.append(["Episodes played", *(str(column["episodes"]) for column in columns)])
+    if any(column["success_rate"] is not None for column in columns):
+        rows.append(["Success", *(f"{column['success_rate'] or 0:.0%}" for column in columns)])
     for name in columns[0]["limits"]:
-        limits = (each["limits"][name] for each in columns)
+        limits = (column["limits"][name] for column in columns)
         rows.append(
             [
                 f"Constraint {name}",
-                *(f"{it['value']:.4g}{'' if it['met'] else ', violated'}" for it in limits),
+                *(f"{limit['value']:.4g}{'' if limit['met'] else ', violated'}" for limit in limits),
             ]
         )
     return rows

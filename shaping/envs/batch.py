@@ -1,4 +1,4 @@
-"""A batched simulator, stepped in one way whatever its autoreset mode and its kind of arrays."""
+"""A vectorized simulator, stepped in one way whatever its autoreset mode and its kind of arrays."""
 
 import copy
 import warnings
@@ -20,7 +20,7 @@ from shaping.terms.base import require
 _FINAL_OBS = ("final_obs", "final_observation")
 _NUMBERS = (int, float, np.number, np.ndarray)
 _LONGEST_EPISODE = 10_000
-_SEEDS = 2**31 - 2**15  # Copy i may add i to the seed, and native code takes 31 bits.
+_SEEDS = 2**31 - 2**15  # Env i may add i to the seed, and native code takes 31 bits.
 
 
 def mode_of(envs: VectorEnv[Any, Any, Any]) -> AutoresetMode | None:
@@ -44,7 +44,7 @@ def _add_info(envs: Any, gathered: dict[str, Any], info: dict[str, Any], index: 
     return type(envs)._add_info(envs, gathered, info, index)
 
 
-def restore_last(obs: Obs, infos: Mapping[str, Any], replaced: Flags) -> bool:
+def restore_final_obs(obs: Obs, infos: Mapping[str, Any], replaced: Flags) -> bool:
     """Put back the observations that a reset in the same step `replaced`. False if `infos` lacks them."""
     if not replaced.any():
         return True
@@ -52,7 +52,7 @@ def restore_last(obs: Obs, infos: Mapping[str, Any], replaced: Flags) -> bool:
     if key is None or (f"_{key}" in infos and not as_array(infos[f"_{key}"], bool)[replaced].all()):
         return False
     final = infos[key]
-    if isinstance(final, list) or str(getattr(final, "dtype", "")) == "object":  # One for each copy.
+    if isinstance(final, list) or str(getattr(final, "dtype", "")) == "object":  # One for each env.
         rows = stack([each(as_array, final[index]) for index in np.flatnonzero(replaced)])
     else:  # A whole batch, or only the rows that ended.
         rows = each(
@@ -63,8 +63,10 @@ def restore_last(obs: Obs, infos: Mapping[str, Any], replaced: Flags) -> bool:
 
 
 def info_of(infos: Mapping[str, Any], replaced: Flags) -> Columns:
-    """That of the step itself. For copies that were reset at once, Gymnasium moves it to `final_info`."""
-    own = {key: it for key, it in infos.items() if str(key).lstrip("_") not in (*_FINAL_OBS, "final_info")}
+    """That of the step itself. For envs that were reset at once, Gymnasium moves it to `final_info`."""
+    own = {
+        key: info for key, info in infos.items() if str(key).lstrip("_") not in (*_FINAL_OBS, "final_info")
+    }
     info, final = Columns.of(own, len(replaced)), infos.get("final_info")
     if final is None or not replaced.any():
         return info
@@ -89,9 +91,9 @@ class BatchStep(NamedTuple):
 
 
 class Batch:
-    """Hands out new NumPy arrays, of the shapes that the spaces declare, with every ended copy reset.
+    """Hands out new NumPy arrays, of the shapes that the spaces declare, with every ended env reset.
 
-    Only a simulator that resets by itself, a step late, leaves a copy `resetting` for one step.
+    Only a simulator that resets by itself, a step late, leaves an env `resetting` for one step.
     """
 
     def __init__(self, envs: Any, n: int | None = None) -> None:
@@ -104,7 +106,7 @@ class Batch:
         self.envs, self.n, self._mode = envs, envs.num_envs, mode_of(envs)
         self.observation_space, self.action_space = envs.single_observation_space, envs.single_action_space
         self.render_mode = envs.render_mode
-        self._lacks_last = False
+        self._lacks_final_obs = False
         self._device: Any = None
 
     def horizon(self) -> int | None:
@@ -115,7 +117,7 @@ class Batch:
         """That of the observations of the last reset."""
         return str(self._device or "cpu")
 
-    def loses_last(self) -> bool:
+    def lacks_final_obs(self) -> bool:
         """Unless random play shows that an episode's last observation is given."""
         if self._mode not in (None, AutoresetMode.SAME_STEP):
             return False
@@ -126,7 +128,7 @@ class Batch:
             action, masks = space.sample(), self.action_masks()
             action = action if masks is None else allowed(space, masks[0], action)
             if self.step(np.array([action] * self.n)).done.any():
-                return self._lacks_last
+                return self._lacks_final_obs
         return True
 
     def reset(self, seed: int | None = None) -> tuple[Obs, dict[str, Any]]:
@@ -162,18 +164,20 @@ class Batch:
         self._obs = obs
         flags = terminated, truncated & ~terminated
         starting = done & ~self._waiting
-        return BatchStep(obs, rewards, next_obs, *flags, info, done, starting, resetting, self._lacks_last)
+        return BatchStep(
+            obs, rewards, next_obs, *flags, info, done, starting, resetting, self._lacks_final_obs
+        )
 
     def _after_an_end(self, obs: Obs, infos: Any, ended: Flags, actions: Array) -> tuple[Obs, Obs]:
         """The observations to go on with, and those that the step led to."""
         other, self._waiting = obs, np.zeros(self.n, bool)
         if self._mode == AutoresetMode.SAME_STEP:
             other = copy_obs(obs)
-            if not restore_last(
+            if not restore_final_obs(
                 other, infos, ended
             ):  # The one before is nearer to it than the next start is.
                 put(other, ended, take(self._obs, ended))
-                self._lacks_last = True
+                self._lacks_final_obs = True
             return obs, other
         if self._mode == AutoresetMode.DISABLED:
             other = self._read(
@@ -184,7 +188,7 @@ class Batch:
                 all(kept.values()) if isinstance(kept, dict) else kept,
                 'reset(options={"reset_mask": …}) changed the observations of envs outside the mask',
             )
-        elif ended.all():  # No copy is disturbed if the late reset is taken now.
+        elif ended.all():  # No env is disturbed if the late reset is taken now.
             other, rewards, *_ = self._step(actions)
             self._check_dead_step(rewards, ended)
         else:
@@ -233,7 +237,7 @@ class Batch:
         return array
 
     def action_masks(self) -> Array | None:
-        """A row for each copy: its own, or those of the single environments that it gathers."""
+        """A row for each env: its own, or those of the single environments that it gathers."""
         layer: Any = self.envs
         while not hasattr(layer, "action_masks") and isinstance(getattr(layer, "env", None), VectorEnv):
             layer = layer.env

@@ -1,4 +1,4 @@
-"""The `info` of a batched simulator."""
+"""The `info` of a vectorized simulator."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
@@ -12,15 +12,15 @@ _DATA = (np.ndarray, np.generic, int, float, str, list, tuple)
 
 
 class Columns(Infos):
-    """An array for each key, so that reading one takes no loop over the copies."""
+    """An array for each key, so that reading one takes no loop over the envs."""
 
     def __init__(self, n: int, columns: dict[str, Any], lacking: dict[str, NDArray[np.bool_]]) -> None:
-        """A column is an array or more `Columns`. `lacking` marks the copies without it, if there are any."""
+        """A column is an array or more `Columns`. `lacking` marks the envs without it, if there are any."""
         self._n, self._columns, self._lacking = n, columns, lacking
 
     @classmethod
     def of(cls, infos: Mapping[str, Any], n: int, present: Any = None) -> "Columns":
-        """A copy of Gymnasium's dict. `_KEY` marks the copies that have KEY, and with no such mask all do."""
+        """A copy of Gymnasium's dict. `_KEY` marks the envs that have KEY, and with no such mask all do."""
         columns, lacking = dict[str, Any](), dict[str, Any]()
         for key, value in infos.items():
             if str(key).startswith("_") and key[1:] in infos:
@@ -97,8 +97,8 @@ class Columns(Infos):
 
     def each(self, function: Any, n: int | None = None) -> "Columns":
         columns = {
-            key: it.each(function, n) if type(it) is Columns else function(it)
-            for key, it in self._columns.items()
+            key: column.each(function, n) if type(column) is Columns else function(column)
+            for key, column in self._columns.items()
         }
         lacking = {key: rows for key, it in self._lacking.items() if (rows := function(it)).any()}
         return Columns(self._n if n is None else n, columns, lacking)
@@ -137,7 +137,9 @@ class Columns(Infos):
         self._columns[key] = values
 
     def names(self) -> set[str]:
-        held = {key: it for key, it in self._columns.items() if not np.all(self._lacking.get(key, False))}
+        held = {
+            key: column for key, column in self._columns.items() if not np.all(self._lacking.get(key, False))
+        }
         inner = {
             f"{key}.{name}" for key, it in held.items() if isinstance(it, Columns) for name in it.names()
         }
@@ -157,7 +159,7 @@ def as_array(value: Any, dtype: Any = None) -> NDArray[Any]:
 
 
 def _ragged(values: Sequence[Any]) -> bool:
-    return len({np.shape(each) for each in values}) > 1
+    return len({np.shape(value) for value in values}) > 1
 
 
 def _where(rows: NDArray[np.bool_], chosen: Any, others: NDArray[Any]) -> NDArray[Any]:

@@ -25,10 +25,10 @@ class Engine(Env):
     steps = 0
     masked = False
     resetting: Flags | None = None
-    """The copies that spent the last step on a late reset."""
+    """The envs that spent the last step on a late reset."""
     check_info: Callable[[Infos], None] | None = None
     """An engine with an `info` shows it the ends of episodes, and a sample of the other steps."""
-    lost_last = False
+    lost_final_obs = False
     """Whether an episode has ended without its last observation."""
 
     def __init__(
@@ -46,7 +46,7 @@ class Engine(Env):
         raise NotImplementedError
 
     def infos(self) -> Infos:
-        """Each copy's `info` from the last `advance`."""
+        """Each env's `info` from the last `advance`."""
         return Infos([{}] * self.num_envs)
 
     def succeeded(self, index: int, reward: float, terminated: bool) -> bool | None:
@@ -54,14 +54,14 @@ class Engine(Env):
         return None
 
     def successes(self, ended: Flags, rewards: Floats, terminated: Flags) -> tuple[Floats, Flags]:
-        """`succeeded` for the copies that `ended`, with NaN for None; and whether it held on any step."""
+        """`succeeded` for the envs that `ended`, with NaN for None; and whether it held on any step."""
         flags = np.full(self.num_envs, np.nan)
         for index in ended.nonzero()[0].tolist():
             flags[index] = self.succeeded(index, rewards[index], bool(terminated[index]))
         return flags, flags == 1
 
     def picture(self, index: int) -> Array | str | None:
-        """An RGB picture of one copy, or its state in words, where this engine was made to draw."""
+        """An RGB picture of one env, or its state in words, where this engine was made to draw."""
         return None
 
     def reset(self, seeds: Iterator[int] | None = None) -> Obs:
@@ -101,7 +101,7 @@ class Engine(Env):
         return step, self.obs
 
     def turnover(self, ended: Flags) -> tuple[Flags, Flags]:
-        """The copies that are done for the learner, and those that now start an episode."""
+        """The envs that are done for the learner, and those that now start an episode."""
         return ended, ended
 
     def restart(self, done: Flags) -> Obs:
@@ -124,7 +124,7 @@ class GymEngine(Engine):
         return self.group.envs
 
     def start(self, index: int, seed: int) -> None:
-        # Seeding can be costly (Atari reloads its ROM), so training may seed each copy only once.
+        # Seeding can be costly (Atari reloads its ROM), so training may seed each env only once.
         fresh = self._reseed or self._observations[index] is None
         self._observations[index] = self.group.reset(index, seed if fresh else None)
 
@@ -132,7 +132,9 @@ class GymEngine(Engine):
         obs, rewards, terminated, truncated, self._infos = zip(*self.group.step(actions), strict=True)  # type: ignore[arg-type]
         self._observations = list(obs)
         # A reward may be an array of one number, on some steps or on all.
-        numbers = [each if isinstance(each, float) else np.asarray(each, float).item() for each in rewards]
+        numbers = [
+            reward if isinstance(reward, float) else np.asarray(reward, float).item() for reward in rewards
+        ]
         return np.array(numbers), np.array(list(map(bool, terminated))), np.array(list(map(bool, truncated)))
 
     def observe(self) -> Obs:

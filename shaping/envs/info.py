@@ -22,9 +22,9 @@ class MissingInfo(ShapingError, KeyError):
 
 
 class Infos(Mapping[str, Any]):
-    """`info["KEY"]` is a new array with a row for each copy, or another `Infos` where the values are dicts.
+    """`info["KEY"]` is a new array with a row for each env, or another `Infos` where the values are dicts.
 
-    `info["a.b"]` reaches a nested key. `info.get("KEY", 0)` fills in the copies whose step lacks the key.
+    `info["a.b"]` reaches a nested key. `info.get("KEY", 0)` fills in the envs whose step lacks the key.
     """
 
     def __init__(self, rows: Sequence[Any] = ()) -> None:
@@ -50,14 +50,14 @@ class Infos(Mapping[str, Any]):
         )
 
     def numbers(self, key: str, default: Any = ABSENT) -> NDArray[np.float64]:
-        """One for each copy. A flag counts as 0 or 1."""
+        """One for each env. A flag counts as 0 or 1."""
         with suppress(KeyError, TypeError, ValueError):  # Most keys hold a plain number on every step.
             if self.rows:
                 return np.array([float(row[key]) for row in self.rows])
         return np.array([as_number(value, key) for value in self.values_of(key, default)])
 
     def flags(self, key: str) -> NDArray[np.float64]:
-        """1 or 0 for each copy, and NaN where it has no such flag."""
+        """1 or 0 for each env, and NaN where it has no such flag."""
         return np.array([as_flag(value, key) for value in self.values_of(key, None)], float)
 
     def take(self, rows: NDArray[Any]) -> "Infos":
@@ -72,11 +72,11 @@ class Infos(Mapping[str, Any]):
             row[key] = value
 
     def names(self) -> set[str]:
-        """The dotted keys that any copy has."""
+        """The dotted keys that any env has."""
         return {name for row in self.rows for name in _dotted(row)}
 
     def __iter__(self) -> Iterator[str]:
-        """The keys that all copies have."""
+        """The keys that all envs have."""
         return (key for first in self.rows[:1] for key in first if all(key in row for row in self.rows))
 
     def __len__(self) -> int:

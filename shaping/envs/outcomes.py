@@ -12,9 +12,9 @@ from shaping.step import Flags, Obs, Step, stack, take
 
 @dataclass
 class Outcomes:
-    """What one step did to each copy. Only code that loops over it, as stock learners do, makes dicts.
+    """What one step did to each env. Only code that loops over it, as stock learners do, makes dicts.
 
-    A copy is `done` for the learner if its episode ended, or if it spent this step on a late reset.
+    An env is `done` for the learner if its episode ended, or if it spent this step on a late reset.
     """
 
     done: Flags
@@ -31,7 +31,7 @@ class Outcomes:
         return "_dicts" in vars(self)
 
     def cuts(self) -> tuple[Any, Obs] | None:
-        """The copies that a time limit cut, with their last observations."""
+        """The envs that were truncated, with their last observations."""
         if self.last is None or not self.truncated.any():
             return None
         if self.is_unpacked:

@@ -1,4 +1,4 @@
-"""The engines of a user's simulator. They pass `info` on, and pay the objective as the base reward."""
+"""The engines of a user's simulator. They pass `info` on, and give the objective as the base reward."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -127,7 +127,7 @@ class _OfBatch(Engine):
         super().__init__(n, *group.spaces())
 
     def start(self, index: int, seed: int) -> None:
-        """Every copy starts anew, since a batch takes one seed."""
+        """Every env starts anew, since a batch takes one seed."""
         self._obs, self.resetting = self._group.reset(0, seed), None
 
     def start_all(self) -> None:
@@ -138,7 +138,7 @@ class _OfBatch(Engine):
         actions = np.broadcast_to(actions, (self.num_envs, *actions.shape[1:]))
         (self._moved,) = self._group.step([actions])
         self._obs, self.resetting = self._moved.next_obs, self._moved.resetting
-        self.lost_last = self._moved.lacks_final_obs
+        self.lost_final_obs = self._moved.lacks_final_obs
         return self._moved.reward, self._moved.terminated, self._moved.truncated
 
     def observe(self) -> Obs:
@@ -166,4 +166,4 @@ class _OfBatch(Engine):
 
 
 class BatchedEngine(Scored, _OfBatch):
-    """Of a batched simulator."""
+    """Of a vectorized simulator."""

@@ -1,4 +1,4 @@
-"""A bound on a quantity, kept by a charge whose price is set by feedback."""
+"""A constraint on a cost, kept by a Lagrange multiplier that is set by feedback."""
 
 import math
 from typing import Literal
@@ -12,14 +12,14 @@ _INTEGRAL, _PROPORTIONAL = 0.12, 0.25  # The gains, on an error that has no unit
 _CALMER, _BRISKER, _LEAST_PACE = 0.7, 1.05, 0.05  # Factors on the gains, when the error changes sign or not.
 _WORST_ERROR = 2.0
 _MARGIN = 0.03  # It aims this far inside the bound, so that the noise of an evaluation seldom crosses it.
-_MOST_PRESSURE = math.log1p(100)  # A limit that cannot be met charges at most a hundred times the reward.
+_MOST_PRESSURE = math.log1p(100)  # One that cannot be met costs at most a hundred times the reward.
 _MEMORY = 0.8
 _GAP, _TREND = 0.7, 0.3  # The weight of the latest revision in each of these running means.
-_LEAD = 3.0  # The policy lags behind the price, so the error is that expected so many revisions on.
+_LEAD = 3.0  # The policy lags behind the multiplier, so the error is that expected so many revisions on.
 
 
 class _Lengths:
-    """The mean length of episodes. Short ones are the first to end, so each copy counts once."""
+    """The mean length of episodes. Short ones are the first to end, so each env counts once."""
 
     def __init__(self, n: int) -> None:
         self.running, self._steps, self._episodes = np.zeros((3, n))
@@ -35,19 +35,19 @@ class _Lengths:
     def copy(self, sources: Array, targets: Array) -> None:
         self._steps[targets], self._episodes[targets] = self._steps[sources], self._episodes[sources]
 
-    def mean(self, copies: Flags) -> float:
-        """Of these `copies`, or of all if there are none. Older episodes then lose half their weight."""
+    def mean(self, chosen: Flags) -> float:
+        """Of these envs, or of all if there are none. Older episodes then lose half their weight."""
         is_unknown = (self._episodes == 0) | (self.running > self._longest)
         lengths = np.where(is_unknown, self.running, self._steps / np.maximum(self._episodes, 1))
         kept = np.maximum(0.5, 1 / np.maximum(self._episodes, 1))
         self._steps, self._episodes = kept * self._steps, kept * self._episodes
-        return float(lengths[copies].mean() if copies.any() else lengths.mean())
+        return float(lengths[chosen].mean() if chosen.any() else lengths.mean())
 
 
 class Limit(Component):
     """Keeps the mean of `fn` within `min` and `max`: `per` step, or as the mean of its sums `per` episode.
 
-    This is a Lagrangian with PID control (Stooke et al. 2020). The price is revised `every` so many steps,
+    This is a PID Lagrangian (Stooke et al. 2020). The multiplier is revised `every` so many steps,
     which for PPO should be one rollout. It is measured in the mean size of the reward over the spread of the
     quantity, so no gain depends on either's unit.
     """
@@ -70,14 +70,14 @@ class Limit(Component):
         super().setup(context)
         self.term.setup(context)
         self.price = self.value = self._reward = self._spread = 0.0
-        """`price` is the scale of a plain term that charges the same: below 0 while a `max` binds."""
+        """`price` is the multiplier, as the scale of a plain term: below 0 while a `max` binds."""
         self._integrals, self._errors = np.zeros((2, 2))
         self._pace, self.is_replayed = 1.0, False
-        """A learner that replays answers a new price at once, so high gains would make the price swing."""
+        """A learner that replays answers a new multiplier at once, so high gains would make it swing."""
         self._sums = np.zeros(4)  # Since the last revision: of 1, the quantity, its square, and |reward|.
         self._lengths = _Lengths(context.n_envs)
         self.greedy = np.zeros(context.n_envs, bool)
-        """The copies that act without exploring, if any do. The bound is then for them."""
+        """The envs that act without exploring, if any do. The bound is then for them."""
         self._of_greedy, self._gap, self._trend = np.zeros(2), 0.0, 0.0
 
     def begin(self, starting: Flags) -> None:
@@ -120,7 +120,7 @@ class Limit(Component):
         # A sum over an episode also grows with a constant. A spread that is only rounding is none.
         variance = square if self.per == "episode" else square - mean**2
         self._spread = max(self._spread, math.sqrt(variance) if variance > 1e-10 * square else 0)
-        if reward:  # A sparse reward keeps its size between its payments.
+        if reward:  # A sparse reward keeps its size while it is 0.
             self._reward = _MEMORY * self._reward + (1 - _MEMORY) * reward if self._reward else reward
         spread = self._spread or abs(mean) or 1.0
         errors = np.array(

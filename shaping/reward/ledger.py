@@ -1,4 +1,4 @@
-"""The accounts of a shaped environment: who paid what, per episode."""
+"""Each term's return per episode, for logging."""
 
 import numpy as np
 
@@ -10,20 +10,20 @@ _EPISODES_KEPT = 1000  # Over all envs, and at least one of each.
 class Ledger:
     """Sums rewards along each episode, and averages the finished episodes for logging.
 
-    The rows of a step's rewards are the base reward, the rest that is paid, and what unpaid terms would pay.
+    The rows of a step's rewards are the base reward, all that is added to it, and the terms at scale 0.
 
     A mean over the episodes that have just ended would favour short ones, and envs whose episodes are short.
     So it is over the last k episodes of every env, and there is none until each env has ended one.
     """
 
     def __init__(
-        self, names: list[str], unpaid: list[str], n_envs: int, gamma: float, objective_scale: float
+        self, names: list[str], only_logged: list[str], n_envs: int, gamma: float, objective_scale: float
     ) -> None:
-        """Each of `names` is the start of a paid row's metrics."""
+        """Each of `names` is the start of an added row's metrics."""
         self._objective_scale = objective_scale
-        self._names, self._unpaid = names, unpaid
+        self._names, self._only_logged = names, only_logged
         self._gamma = gamma
-        self._sums = np.zeros((2, 1 + len(names) + len(unpaid), n_envs))  # Plain, then discounted.
+        self._sums = np.zeros((2, 1 + len(names) + len(only_logged), n_envs))  # Plain, then discounted.
         self._weights = np.ones(n_envs)
         self._lengths = np.zeros(n_envs, dtype=int)
         kept = -(-_EPISODES_KEPT // n_envs)
@@ -82,7 +82,7 @@ class Ledger:
             for row, name in enumerate(self._names, start=1):
                 metrics[f"{name}/return"] = plain[row]
                 metrics[f"{name}/discounted_return"] = discounted[row]
-            for row, name in enumerate(self._unpaid, start=1 + len(self._names)):
+            for row, name in enumerate(self._only_logged, start=1 + len(self._names)):
                 metrics[f"shaping/{name}/unscaled_return"] = plain[row]
         self._clear()
         return metrics

@@ -61,13 +61,13 @@ class Component:
 
 
 class Term(Component):
-    """A batched addition to the reward. Subclasses define `__call__`, and the rest as needed."""
+    """An addition to each env's reward. Subclasses define `__call__`, and the rest as needed."""
 
     phi: Floats | None = None
-    """The potential of each copy, where the term has one. It is logged."""
+    """The potential of each env, where the term has one. It is logged."""
 
     def reset(self, obs: Obs, starting: Flags) -> None:
-        """Begin an episode in the copies marked `starting`. `obs` holds the rows of all copies."""
+        """Begin an episode in the envs marked `starting`. `obs` holds the rows of all envs."""
 
     def __call__(self, step: Step) -> Floats:
         raise NotImplementedError

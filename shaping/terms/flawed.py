@@ -53,7 +53,7 @@ class DiscountMismatch(_OwnDifference):
 class StalePotential(_OwnDifference):
     """F = γ Φ_t(s′) − Φ_t(s), where Φ_t = `decay`^t Φ shrinks through the episode.
 
-    Both ends use the potential now in force, so the Φ(s) taken back is less than the one paid.
+    Both ends use the potential now in force, so the Φ(s) taken back is less than the one given.
     """
 
     def __init__(self, fn: StateFunction, decay: float, scale: float = 1.0, offset: float = 0.0) -> None:

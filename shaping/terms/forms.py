@@ -1,4 +1,4 @@
-"""Safe forms of any bonus. All but annealing are differences of a potential."""
+"""Policy-invariant forms of any bonus. All but annealing are differences of a potential."""
 
 import warnings
 from typing import Literal, get_args
@@ -75,7 +75,7 @@ class DecayedEnd(PotentialShaping):
 
 
 class Debt(OfTerm):
-    """φ′ = (φ + B) / γ: all that the episode has been paid, with interest. Its difference is B."""
+    """φ′ = (φ + B) / γ: the episode's bonuses, with interest. Its difference is B."""
 
     def __init__(self, term: Term, center: bool) -> None:
         super().__init__(term)
@@ -97,7 +97,7 @@ class Debt(OfTerm):
 
 
 class Pbim(PotentialShaping):
-    """Potential-based intrinsic motivation (Forbes et al. 2024). A cut never collects the debt."""
+    """Potential-based intrinsic motivation (Forbes et al. 2024). A truncation never collects the debt."""
 
     def promise(self, bootstrap: bool) -> Verdict | None:
         return "no_guarantee" if bootstrap else "guaranteed"

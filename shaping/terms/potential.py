@@ -13,7 +13,7 @@ StateFunction: TypeAlias = Callable[[Obs], ArrayLike]
 
 
 class Potential(Component):
-    """A value Φ for each copy, which may depend on all that has happened so far."""
+    """A value Φ for each env, which may depend on all that has happened so far."""
 
     def first(self, obs: Obs, starting: Flags) -> Floats:
         """Φ at the start of an episode. Only the rows marked `starting` are used."""

@@ -35,8 +35,8 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
 
     `seed` seeds the terms' own random streams, and neural terms run on `device`. `horizon` is the
     time limit, which some forms need. `view` hides privileged keys from intrinsic terms. The terms
-    named in `unpaid` are logged, and not added to the reward. The base reward is paid times
-    `objective_scale`, a step pays at least `floor` in all, and `limits` then add their charges.
+    named in `unpaid` are logged, and not added to the reward. The base reward is multiplied by
+    `objective_scale`, a step's reward is at least `floor`, and the constraints in `limits` then add to it.
     """
 
     def __init__(

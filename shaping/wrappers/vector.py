@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
-from shaping.envs.batch import info_of, keep_fractions, mode_of, restore_last
+from shaping.envs.batch import info_of, keep_fractions, mode_of, restore_final_obs
 from shaping.envs.columns import as_array
 from shaping.reward.constraint import Limit
 from shaping.reward.spec import RewardSpec
@@ -19,7 +19,7 @@ class ShapedVectorEnv(Shaper, VectorWrapper):
     """`ShapedVecEnv` for Gymnasium's vector environments, in any of their three autoreset modes.
 
     `gamma` must be the learner's. Put `RecordEpisodeStatistics` inside it, so that it reports the base
-    return, and any normalisation outside. A step that a copy spends on its reset is paid nothing.
+    return, and any normalisation outside. A step that an env spends on its reset gets no shaping.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class ShapedVectorEnv(Shaper, VectorWrapper):
         terminated, truncated = (as_array(end, bool) for end in ends)
         dones, resetting = terminated | truncated, self._resetting
         replaced = dones & (self._mode == AutoresetMode.SAME_STEP)
-        found = restore_last(next_obs, infos, replaced)
+        found = restore_final_obs(next_obs, infos, replaced)
         require(
             found, 'the environment resets in the same step, and gives no info["final_obs"] for the terms'
         )

@@ -1,5 +1,5 @@
-"""The `audit` verb."""
+"""The `audit` command."""
 
-from experiments.commands.audit.verb import main
+from experiments.commands.audit.command import main
 
 __all__ = ["main"]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from experiments.display import program
+from experiments.settings.overrides import key_of, word
 from experiments.settings.schema import Settings
-from experiments.settings.words import key_of, word
 from experiments.training.audit import repairs_for
 from shaping.auditing.report import Report
 
@@ -17,7 +17,7 @@ _MORE = 4
 
 @dataclass(frozen=True)
 class Commands:
-    """The `words` of this audit. With a `run`, its settings lie below them."""
+    """The `overrides` of this audit. With a `run`, its settings lie below them."""
 
     words: Sequence[str]
     run: Path | None
@@ -26,25 +26,29 @@ class Commands:
     def _changed(self, changes: Sequence[str]) -> list[str]:
         keys = set(map(key_of, changes))
         dropped = ("shaping.",) if "shaping" in keys else ()
-        return [it for it in self.words if key_of(it) not in keys and not it.startswith(dropped)] + list(
-            changes
-        )
+        return [
+            override
+            for override in self.words
+            if key_of(override) not in keys and not override.startswith(dropped)
+        ] + list(changes)
 
     def audit(self, *changes: str) -> str:
         return f"{program()} audit {shlex.join([*map(str, self.folders), *self._changed(changes)])}"
 
     def train(self, *changes: str) -> str:
         stored = [word("config", str(self.run / "config.yaml"))] if self.run else []
-        words = [it for it in self._changed(changes) if not key_of(it).startswith("audit.")]
-        return f"{program()} {shlex.join([*stored, *words])}"
+        overrides = [it for it in self._changed(changes) if not key_of(it).startswith("audit.")]
+        return f"{program()} {shlex.join([*stored, *overrides])}"
 
 
 def advise(report: Report, settings: Settings, commands: Commands) -> None:
     exploit, changes = report.exploit or {}, list[str]()
     if report.scales is not None:
         changes = [f"shaping.{name}.scale={report.scales[name]:.10g}" for name in report.factors]
-        changes += ["reward.floor=null"] * bool((exploit.get("repair") or {}).get("no_floor"))
-        changes += ["env.time_limit=terminate"] * bool(exploit.get("time_limit"))
+        if (exploit.get("repair") or {}).get("no_floor"):
+            changes.append("reward.floor=null")
+        if exploit.get("time_limit"):
+            changes.append("env.time_limit=terminate")
     is_words = not report.repair or bool(re.match(r"[\w.]+=", report.repair))
     if report.verdict in ("changed", "no_guarantee") and (is_words or changes):
         ways = repairs_for(report, settings) if is_words else {}

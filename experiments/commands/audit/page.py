@@ -1,4 +1,4 @@
-"""An audit's films, and the page on which its weights can be tried."""
+"""An audit's videos, and the page on which its weights can be tried."""
 
 import base64
 import math
@@ -12,11 +12,11 @@ import numpy as np
 
 from experiments.commands.audit.advice import Commands
 from experiments.commands.pages import write_page
-from experiments.commands.pictures import Camera, Film
+from experiments.commands.pictures import Camera, Video
 from experiments.settings.schema import Settings
 from shaping.auditing import wording
 from shaping.auditing.report import Report
-from shaping.auditing.search.archive import MATTERS, Behaviour
+from shaping.auditing.search.archive import MATTERS, Candidate
 from shaping.auditing.search.policies import RANDOM, STILL
 from shaping.auditing.search.table import Table
 
@@ -27,7 +27,7 @@ _TITLES = {
 
 
 def write_gifs(report: Report, camera: Camera, folder: Path) -> None:
-    """Each part of the report that gets a film names it under `gif`."""
+    """Each part of the report that gets a video names it under `gif`."""
     if report.witness and report.shows_witness:
         _gif(report.witness, _of_witness(report.witness), camera, folder / "witness.gif")
     for name, titles in _TITLES.items():
@@ -56,11 +56,11 @@ def write_page_of(
     report: Report, settings: Settings, commands: Commands, camera: Camera, folder: Path
 ) -> None:
     witness = (report.witness if report.shows_witness else None) or {}
-    films = [
+    videos = [
         {
             "name": title,
             "length": len(episode["actions"]),
-            "sheet": _sheet(camera.film(episode, witness["seed"])),
+            "sheet": _sheet(camera.video(episode, witness["seed"])),
         }
         for title, episode in (_of_witness(witness) if witness else {}).items()
     ]
@@ -72,14 +72,14 @@ def write_page_of(
         report=report,
         settings=settings,
         wording=wording,
-        data={"table": table, "witness": films, "audit": commands.audit(), "train": commands.train()},
-        no_film=camera.failure or "There is no video where the simulator draws no pictures.",
+        data={"table": table, "witness": videos, "audit": commands.audit(), "train": commands.train()},
+        no_video=camera.failure or "There is no video where the simulator draws no pictures.",
         date=date.today().isoformat(),
     )
 
 
-def _sheet(film: Film | None) -> dict[str, Any] | None:
-    return film.sheet() if film and not film.is_blank else None
+def _sheet(video: Video | None) -> dict[str, Any] | None:
+    return video.sheet() if video and not video.is_blank else None
 
 
 def _table(report: Report, table: Table, settings: Settings, camera: Camera) -> dict[str, Any]:
@@ -100,23 +100,23 @@ def _table(report: Report, table: Table, settings: Settings, camera: Camera) -> 
         for key in keys
     ]
 
-    def column(name: str, behaviour: Behaviour) -> dict[str, Any]:
-        played = behaviour.episodes
+    def column(name: str, candidate: Candidate) -> dict[str, Any]:
+        played = candidate.episodes
         index = int(np.isin(played.seeds, seeds).argmax())
-        is_filmed = bool(seeds) and (name in sources or name not in (STILL, RANDOM))
-        film = is_filmed and camera.film({"actions": played.actions_of(index)}, int(played.seeds[index]))
-        steps = np.vstack([played.paid[:, played.played], played.step_weights[played.played]])
+        has_video = bool(seeds) and (name in sources or name not in (STILL, RANDOM))
+        video = has_video and camera.video({"actions": played.actions_of(index)}, int(played.seeds[index]))
+        steps = np.vstack([played.rewards[:, played.played], played.step_weights[played.played]])
         return {
             "name": name,
-            "returns": played.paid.sum(axis=2).mean(axis=1).tolist(),
+            "returns": played.rewards.sum(axis=2).mean(axis=1).tolist(),
             "values": archive.values(played).mean(axis=1).tolist(),
             "episodes": len(played),
             "mean_length": float(played.lengths.mean()),
-            "keeps_limits": behaviour in archive.rivals,
+            "keeps_limits": candidate in archive.rivals,
             "steps": None if reward.floor is None else _packed(steps),
             "length": int(played.lengths[index]),
-            "along": _packed(played.paid[:, index, : played.lengths[index]]),
-            "sheet": _sheet(film or None),
+            "along": _packed(played.rewards[:, index, : played.lengths[index]]),
+            "sheet": _sheet(video or None),
         }
 
     columns = [column(*each) for each in table.columns.items()]

@@ -39,11 +39,15 @@ def _measure(*command: str, checkout: Path | None = None) -> tuple[float, float]
     return time.perf_counter() - started, peak / 1e6
 
 
-def lab(words: str, out: str | Path, *more: str, checkout: Path | None = None) -> tuple[float, float]:
-    return _measure("-c", _MAIN, *words.split(), *more, "wandb.mode=offline", f"out={out}", checkout=checkout)
+def lab(overrides: str, out: str | Path, *more: str, checkout: Path | None = None) -> tuple[float, float]:
+    return _measure(
+        "-c", _MAIN, *overrides.split(), *more, "wandb.mode=offline", f"out={out}", checkout=checkout
+    )
 
 
-def _against(other: Path | None, name: str, warm_up: str, words: str, rounds: int = 1) -> Iterator[Figure]:
+def _against(
+    other: Path | None, name: str, warm_up: str, overrides: str, rounds: int = 1
+) -> Iterator[Figure]:
     """A command's seconds, with the other checkout's first if there is one. The ratio is of speeds."""
     checkouts = {f"{name}, other checkout": other} if other else {}
     with tempfile.TemporaryDirectory() as out:
@@ -53,7 +57,7 @@ def _against(other: Path | None, name: str, warm_up: str, words: str, rounds: in
         }
         for timer in timers.values():
             timer(warm_up)
-        table = np.array([[timer(words) for timer in timers.values()] for _ in range(rounds)])
+        table = np.array([[timer(overrides) for timer in timers.values()] for _ in range(rounds)])
     seconds, memory = table.transpose(2, 0, 1)
     for label, each in zip(timers, seconds.T, strict=True):
         yield Figure(
@@ -76,9 +80,9 @@ def job(size: float) -> Iterator[Figure]:
 
 
 def footprint(size: float) -> Iterator[Figure]:
-    steps, words = max(1, int(40_960 * size)), "env=gym env.id=Pendulum-v1 eval.every=0"
+    steps, overrides = max(1, int(40_960 * size)), "env=gym env.id=Pendulum-v1 eval.every=0"
     with tempfile.TemporaryDirectory() as out:
-        memory, longer = (lab(f"{words} steps={each}", out)[1] for each in (steps, 10 * steps))
+        memory, longer = (lab(f"{overrides} steps={each}", out)[1] for each in (steps, 10 * steps))
     yield Figure(f"Pendulum, {steps:,} steps, peak memory", memory, "MB")
     yield Figure("at ten times the steps, to that", longer, "MB", longer / memory)
     yield Figure("--help", _measure("-c", _MAIN, "--help")[0], "s")
@@ -86,18 +90,20 @@ def footprint(size: float) -> Iterator[Figure]:
 
 def audit(size: float, against: Path | None) -> Iterator[Figure]:
     """With the safe scale and the GIF."""
-    words, rounds = "audit shaping=arbitrary audit.levels=1", max(1, int(3 * size))
-    warm_up = f"{words} env.id=MiniGrid-Empty-5x5-v0"
-    yield from _against(against, "DoorKey-8x8 level", warm_up, words, rounds)
-    taxi = f"{words} env=gym env.id=Taxi-v4 shaping.arbitrary.fn={_STAND_INS}:north"
+    overrides, rounds = "audit shaping=arbitrary audit.levels=1", max(1, int(3 * size))
+    warm_up = f"{overrides} env.id=MiniGrid-Empty-5x5-v0"
+    yield from _against(against, "DoorKey-8x8 level", warm_up, overrides, rounds)
+    taxi = f"{overrides} env=gym env.id=Taxi-v4 shaping.arbitrary.fn={_STAND_INS}:north"
     yield from _against(None, "Taxi", warm_up, taxi)
 
 
 def study(size: float, against: Path | None) -> Iterator[Figure]:
     steps, seeds = max(1, int(compose()["steps"] * size)), max(1, int(10 * size))
-    words = "-m shaping=none,potential,arbitrary,intrinsic"
+    overrides = "-m shaping=none,potential,arbitrary,intrinsic"
     name = f"{seeds} seeds × 4 shapings"
-    yield from _against(against, name, f"{words} steps=4096", f"{words} seed=range({seeds}) steps={steps}")
+    yield from _against(
+        against, name, f"{overrides} steps=4096", f"{overrides} seed=range({seeds}) steps={steps}"
+    )
 
 
 def sweep(size: float) -> Iterator[Figure]:
@@ -105,8 +111,8 @@ def sweep(size: float) -> Iterator[Figure]:
     rates = []
     with tempfile.TemporaryDirectory() as out:
         for cores in (1, 2):
-            words = f"-m shaping=potential seed=range({jobs}) steps={steps} hydra.launcher.n_jobs={cores}"
-            rates.append(jobs * steps / lab(words, out)[0])
+            overrides = f"-m shaping=potential seed=range({jobs}) steps={steps} hydra.launcher.n_jobs={cores}"
+            rates.append(jobs * steps / lab(overrides, out)[0])
             yield Figure(f"{jobs} main jobs, {cores} at a time", rates[-1], "steps/s", rates[-1] / rates[0])
 
 

@@ -24,15 +24,15 @@ from experiments.commands.benchmark.timing import (
 from experiments.envs.catalog import build_task
 from experiments.envs.task import training_seeds
 
-_COPIES = 256
+_ENVS = 256
 _TERMS = (
     *("potential", "intrinsic", "count", "episodic_count"),
     *("information_gain", "entropy", "negative_surprise", "rnd", "explore"),
 )
 
 
-def _stepping(step: Callable[[Any], Any], copies: int, steps: float) -> float:
-    actions = np.random.default_rng(0).integers(7, size=(max(1, int(steps)), copies))
+def _stepping(step: Callable[[Any], Any], num_envs: int, steps: float) -> float:
+    actions = np.random.default_rng(0).integers(7, size=(max(1, int(steps)), num_envs))
     started = time.perf_counter()
     for action in actions:
         step(action)
@@ -41,7 +41,7 @@ def _stepping(step: Callable[[Any], Any], copies: int, steps: float) -> float:
 
 def engine(size: float) -> Iterator[Figure]:
     settings = settings_of("env=minigrid")
-    ours = build_task(settings).engine(_COPIES, training_seeds(0, settings.env.levels), reads=())
+    ours = build_task(settings).engine(_ENVS, training_seeds(0, settings.env.levels), reads=())
     for _ in range(1 + int(60 * size)):  # Fills the pool of levels, as the start of a long run does.
         ours.reset()
     upstream = gym.make(settings.env.id, disable_env_checker=True)
@@ -53,12 +53,12 @@ def engine(size: float) -> Iterator[Figure]:
 
     rates = {
         "upstream MiniGrid": partial(_stepping, step_upstream, 1, 12_800 * size),
-        "compiled engine": partial(_stepping, ours.step, _COPIES, 12_800 * size),
+        "compiled engine": partial(_stepping, ours.step, _ENVS, 12_800 * size),
     }
     if find_spec("envpool"):
-        pool = import_module("envpool").make_gymnasium(settings.env.id, num_envs=_COPIES, num_threads=1)
+        pool = import_module("envpool").make_gymnasium(settings.env.id, num_envs=_ENVS, num_threads=1)
         pool.reset()
-        rates["EnvPool"] = partial(_stepping, pool.step, _COPIES, 1280 * size)
+        rates["EnvPool"] = partial(_stepping, pool.step, _ENVS, 1280 * size)
     figures = list(side_by_side(rates))
     yield from figures
     for peer in figures[2:]:
@@ -67,15 +67,15 @@ def engine(size: float) -> Iterator[Figure]:
         )
 
 
-def _shares(words: str, steps: float) -> Iterator[Figure]:
+def _shares(overrides: str, steps: float) -> Iterator[Figure]:
     return side_by_side(
         {
             "stock learner, upstream environment": partial(
-                training_rate, partial(stock_agent, settings_of(words)), steps
+                training_rate, partial(stock_agent, settings_of(overrides)), steps
             ),
-            "stock learner, compiled engine": our_rate(f"{words} agent.learner=stock", steps),
-            "tuned learner, reference engine": our_rate(f"{words} env.engine=reference", steps),
-            "tuned learner, compiled engine": our_rate(words, steps),
+            "stock learner, compiled engine": our_rate(f"{overrides} agent.learner=stock", steps),
+            "tuned learner, reference engine": our_rate(f"{overrides} env.engine=reference", steps),
+            "tuned learner, compiled engine": our_rate(overrides, steps),
         }
     )
 
@@ -92,15 +92,15 @@ def dqn_learner(size: float) -> Iterator[Figure]:
     """The two learners on the same engine, at equal settings, with the options of neither."""
     plain = "agent=dqn agent.layer_norm=false"
     defaults = "n_envs=1 agent.train_freq=4 agent.gradient_steps=1 agent.batch_size=32 agent.n_steps=1"
-    for name, words, steps in (
+    for name, overrides, steps in (
         ("MountainCar", "env=mountaincar", 24_000),
         ("MiniGrid", "env=minigrid", 24_000),
         ("one env", f"env=mountaincar env.normalize_obs=false {defaults}", 8_000),
     ):
         yield from side_by_side(
             {
-                f"{name}: stock DQN": our_rate(f"{plain} {words} agent.learner=stock", steps * size),
-                f"{name}: tuned DQN": our_rate(f"{plain} {words}", steps * size),
+                f"{name}: stock DQN": our_rate(f"{plain} {overrides} agent.learner=stock", steps * size),
+                f"{name}: tuned DQN": our_rate(f"{plain} {overrides}", steps * size),
             }
         )
 
@@ -123,15 +123,17 @@ def cuda(size: float) -> Iterator[Figure]:
     if not torch.cuda.is_available():
         return
     images = "env=gym n_envs=32 agent.n_steps=64 agent.batch_size=256 agent.n_epochs=4"
-    for name, words, steps, on_cpu in (
+    for name, overrides, steps, on_cpu in (
         ("images", f"{images} env.id={PIXELS}", 20_480, 2048),
         ("Dict, continuous", f"{images} env.id={ROBOT}", 20_480, 2048),
         ("MiniGrid", "env=minigrid", 40_960, 40_960),
     ):
         yield from side_by_side(
             {
-                f"{name}: stock PPO, GPU": our_rate(f"{words} device=cuda agent.learner=stock", steps * size),
-                f"{name}: tuned PPO, GPU": our_rate(f"{words} device=cuda", steps * size),
-                f"{name}: tuned PPO, CPU": our_rate(words, on_cpu * size),
+                f"{name}: stock PPO, GPU": our_rate(
+                    f"{overrides} device=cuda agent.learner=stock", steps * size
+                ),
+                f"{name}: tuned PPO, GPU": our_rate(f"{overrides} device=cuda", steps * size),
+                f"{name}: tuned PPO, CPU": our_rate(overrides, on_cpu * size),
             }
         )

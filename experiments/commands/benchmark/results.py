@@ -41,17 +41,17 @@ def _zoo(agent: str) -> Any:
 
 
 def _against_zoo(
-    task: str, kind: Any, zoo: dict[str, Any], words: str, seed: int, size: float
+    task: str, kind: Any, zoo: dict[str, Any], overrides: str, seed: int, size: float
 ) -> Iterator[Figure]:
     """The first `seed` is timed alone on one core, as a whole command. The other four share the machine."""
-    published, words = zoo.pop("return"), f"{words} env.id={task} eval.every=0"
-    words += f" steps={max(1, int(settings_of(words).steps * size))}"
+    published, overrides = zoo.pop("return"), f"{overrides} env.id={task} eval.every=0"
+    overrides += f" steps={max(1, int(settings_of(overrides).steps * size))}"
     with tempfile.TemporaryDirectory() as out:
         with one_core():
             stock, before = _stock_seconds(task, kind, size, **zoo), os.times()
-            lab(f"{words} seed={seed}", out)
+            lab(f"{overrides} seed={seed}", out)
             ours = sum(os.times()[2:4]) - sum(before[2:4])
-        lab(f"-m {words} seed=range({seed + 1},{seed + 5})", out)
+        lab(f"-m {overrides} seed=range({seed + 1},{seed + 5})", out)
         ends = [json.loads(file.read_bytes()) for file in Path(out).rglob("result.json")]
     returns = [end["eval"]["base_return"] for end in ends]
     yield Figure(f"{task}: stock with Zoo's settings", stock, "CPU s", 1.0)

@@ -40,8 +40,11 @@ def sac(size: float) -> Iterator[Figure]:
     os.environ["JAX_PLATFORMS"] = "cpu"
     with one_core() if has_sbx else nullcontext():
         for width in (256, 64):
-            words = f"{_PENDULUM} agent=sac agent.policy_kwargs.net_arch=[{width},{width}]"
-            makers = {"stock": partial(stock_agent, settings_of(words)), "tuned": partial(agent_of, words)}
+            overrides = f"{_PENDULUM} agent=sac agent.policy_kwargs.net_arch=[{width},{width}]"
+            makers = {
+                "stock": partial(stock_agent, settings_of(overrides)),
+                "tuned": partial(agent_of, overrides),
+            }
             if has_sbx:
                 model = makers["stock"]()
                 options = {"learning_rate": model.learning_rate, "policy_kwargs": {"net_arch": [width] * 2}}
@@ -66,7 +69,7 @@ def cheap(size: float) -> Iterator[Figure]:
 
 
 def terms(size: float) -> Iterator[Figure]:
-    """The terms are paid, at a scale too small to change what the agent does."""
+    """The terms are added, at a scale too small to change what the agent does."""
     if find_spec("mujoco"):
         keys = dict(enumerate(islice(cycle(_HOPPERS_INFO), 10)))
         ten = [f"shaping.t{n}.fn=info.{key} shaping.t{n}.scale=1e-30" for n, key in keys.items()]
@@ -79,8 +82,8 @@ def terms(size: float) -> Iterator[Figure]:
 
 
 def workers(size: float) -> Iterator[Figure]:
-    words = f"env=gym env.id={SLOW} n_envs=8 agent.n_steps=128"
-    one, two = (agent_of(f"{words} env.processes={count}") for count in (0, 2))
+    overrides = f"env=gym env.id={SLOW} n_envs=8 agent.n_steps=128"
+    one, two = (agent_of(f"{overrides} env.processes={count}") for count in (0, 2))
     with closing(two.env):  # type: ignore[type-var]
         yield from side_by_side(
             {

@@ -44,7 +44,7 @@ FREE, FREE_TERMS = f"{__name__}:Free", [f"t{number}" for number in range(16)]
 
 
 class Free(gym.vector.VectorEnv[Any, Any, Any]):
-    """A batch of Go1's size that costs nothing. A hundredth of its copies end on each step."""
+    """A batch of Go1's size that costs nothing. A hundredth of its envs end on each step."""
 
     single_observation_space, single_action_space = gym.spaces.Box(-9, 9, (48,)), gym.spaces.Box(-1, 1, (12,))
 

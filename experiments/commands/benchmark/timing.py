@@ -25,8 +25,8 @@ class Figure(NamedTuple):
     """To the first figure of its part, unless the name says otherwise."""
 
 
-def settings_of(words: str) -> Settings:
-    return checked(Settings, compose(words.split()))
+def settings_of(overrides: str) -> Settings:
+    return checked(Settings, compose(overrides.split()))
 
 
 @contextmanager
@@ -62,12 +62,12 @@ def training_rate(make: Callable[[], BaseAlgorithm], steps: float) -> float:
         return (model.num_timesteps - before) / (time.perf_counter() - started)
 
 
-def agent_of(words: str) -> BaseAlgorithm:
-    line = f"device=cpu audit.enabled=false eval.episodes=1 {words}"
+def agent_of(overrides: str) -> BaseAlgorithm:
+    line = f"device=cpu audit.enabled=false eval.episodes=1 {overrides}"
     return build(compose(line.split())).model
 
 
-def our_rate(words: str, steps: float) -> Callable[[], float]:
-    rate = partial(training_rate, partial(agent_of, words))
+def our_rate(overrides: str, steps: float) -> Callable[[], float]:
+    rate = partial(training_rate, partial(agent_of, overrides))
     rate(min(steps, 4096))  # Loads the compiled code.
     return partial(rate, steps)

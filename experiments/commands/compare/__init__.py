@@ -13,7 +13,7 @@ from experiments.commands.compare.ranking.across import across_tasks
 from experiments.commands.compare.ranking.groups import group_runs
 from experiments.commands.compare.reading.folders import read_folders
 from experiments.commands.compare.reading.metric import metric_named
-from experiments.commands.compare.telling import report, summary, terminal
+from experiments.commands.compare.reporting import report, summary, terminal
 from experiments.errors import BadInput
 
 

@@ -1,1 +1,1 @@
-"""The `init` verb: a starter file for a simulator."""
+"""The `init` command: a starter file for a simulator."""

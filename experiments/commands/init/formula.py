@@ -29,12 +29,14 @@ def formula_of(columns: Mapping[str, Floats], reward: Floats) -> Formula | None:
     """One that holds on every step. A key that merely repeats the reward is no part of it."""
     if not reward.any():
         return None
-    columns = {key: it for key, it in columns.items() if not np.allclose(it, reward, _ROUNDING, 0)} or columns
+    columns = {
+        key: column for key, column in columns.items() if not np.allclose(column, reward, _ROUNDING, 0)
+    } or columns
     floors = [None, *[float(f"{reward.min():.6g}")] * int(np.count_nonzero(reward == reward.min()) > 1)]
     for guesses in _families, _regression:
         for floor in floors:
             free = slice(None) if floor is None else reward > reward.min()
-            above = {key: it[free] for key, it in columns.items()}
+            above = {key: column[free] for key, column in columns.items()}
             for factors in guesses(above, reward[free]) if len(reward[free]) else ():
                 for digits in 5, 7:  # The shortest that is exact.
                     rounded = {key: float(f"{factor:.{digits}g}") for key, factor in factors.items()}
@@ -44,7 +46,7 @@ def formula_of(columns: Mapping[str, Floats], reward: Floats) -> Formula | None:
 
 
 def _families(columns: Mapping[str, Floats], reward: Floats) -> Iterator[dict[str, float]]:
-    """Keys that begin or end alike, at one factor, the most first. That takes in those that never paid."""
+    """Keys that begin or end alike, at one factor, the most first. That takes in those that were always 0."""
     families: dict[str, list[str]] = {}
     for key in columns:
         for cut in re.finditer("[._/]", key):
@@ -58,7 +60,7 @@ def _families(columns: Mapping[str, Floats], reward: Floats) -> Iterator[dict[st
 
 def _regression(columns: Mapping[str, Floats], reward: Floats) -> Iterator[dict[str, float]]:
     """Least squares on ever more keys, each the one that explains most of what is left."""
-    keys = [key for key, it in columns.items() if it.any()]
+    keys = [key for key, column in columns.items() if column.any()]
     sizes = np.array([np.linalg.norm(columns[key]) for key in keys])
     table = np.array([columns[key] for key in keys]).T / sizes
     chosen: list[int] = []

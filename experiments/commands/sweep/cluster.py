@@ -63,7 +63,7 @@ class Cluster:
             self._cancel()
 
     def _submit(self, works: Sequence[Work]) -> list[Work]:
-        """Returns those that the cluster refused, as it does past a limit on queued jobs."""
+        """Returns those that the cluster refused, as it does past a constraint on queued jobs."""
         with run_folder.laying_out(self._out):  # Another sweep may be submitting the same runs.
             works = self._not_yet_queued([work for work in works if status_of(work.folder) not in ENDED])
             if self._is_slurm and works:

@@ -12,7 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from experiments.commands.sweep.child import Supervision, Work
 from experiments.commands.sweep.local import run_locally, start_server
 from experiments.errors import BadInput
-from experiments.settings.words import key_of
+from experiments.settings.overrides import key_of
 
 _KINDS = {"Joblib": "cores", "Basic": "one core", "Slurm": "slurm", "Local": "local"}
 _READ = {
@@ -22,15 +22,15 @@ _READ = {
 
 
 class Launcher:
-    """`hydra` is what `words` composed. A key among them that this launcher would not read is refused."""
+    """`hydra` is what `overrides` composed. A key among them that this launcher would not read is refused."""
 
-    def __init__(self, hydra: DictConfig, words: Sequence[str]) -> None:
+    def __init__(self, hydra: DictConfig, overrides: Sequence[str]) -> None:
         self._config = hydra
         name = hydra.hydra.launcher._target_.rpartition(".")[2].removesuffix("Launcher")
         if name not in _KINDS:
             raise BadInput(f"hydra/launcher chooses {name}. Choices: joblib, basic, slurm, submitit_local")
         self._kind = _KINDS[name]
-        for key in (key.split(".")[2] for key in map(key_of, words) if key.startswith("hydra.launcher.")):
+        for key in (key.split(".")[2] for key in map(key_of, overrides) if key.startswith("hydra.launcher.")):
             is_read = self._kind == "slurm" or key in _READ.get(self._kind, ())
             if not is_read or key in ("nodes", "tasks_per_node"):
                 raise BadInput(f"hydra.launcher.{key} would have no effect: a job is one process of its own")

@@ -1,4 +1,4 @@
-"""From the words of a sweep to its distinct jobs."""
+"""From the overrides of a sweep to its distinct jobs."""
 
 import shlex
 import zlib
@@ -8,17 +8,17 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from experiments.errors import BadInput, unknown
-from experiments.settings import words as grammar
+from experiments.settings import overrides as grammar
 from experiments.settings.composing import Composer
 from experiments.settings.defaults import shipped
+from experiments.settings.overrides import key_of, parse
 from experiments.settings.schema import Section, checked
 from experiments.settings.tree import Config, merged, value_at
-from experiments.settings.words import key_of, parse
 from experiments.storage import run_folder
 
 
 class _Study(Section):
-    """`common` and each of the `variants` are words of a command line."""
+    """`common` and each of the `variants` are overrides of a command line."""
 
     question: str | None = None
     common: str | None = None
@@ -41,12 +41,12 @@ def fit_lazily(config: Config) -> Config:
     return fitted_alone(config)
 
 
-def plan(words: list[str]) -> tuple[list[Job], DictConfig]:
+def plan(overrides: list[str]) -> tuple[list[Job], DictConfig]:
     """The distinct jobs, and Hydra's own settings."""
     composer = Composer(fit=fit_lazily)
-    typed = [word for word in words if key_of(word) != "study"]
-    studies = _expanded(composer, [word for word in words if key_of(word) == "study"])
-    sweeps = [sweep for each in studies for sweep in _study(grammar.values(each).get("study"), typed)]
+    typed = [word for word in overrides if key_of(word) != "study"]
+    studies = _expanded(composer, [word for word in overrides if key_of(word) == "study"])
+    sweeps = [sweep for study in studies for sweep in _study(grammar.values(study).get("study"), typed)]
     lines = []
     for line in (line for sweep in sweeps for line in _expanded(composer, sweep)):
         listed: Any = OmegaConf.to_container(composer.hydra(line).hydra.sweeper)
@@ -60,8 +60,8 @@ def plan(words: list[str]) -> tuple[list[Job], DictConfig]:
     _check_unselected_terms(composer, typed, lines, configs)
 
     values = [grammar.values(line) for line in lines]
-    keys = dict.fromkeys(key for each in values for key in each if key not in ("seed", "label", "shaping"))
-    varying = [key for key in keys if len({repr(each.get(key)) for each in values}) > 1]
+    keys = dict.fromkeys(key for value in values for key in value if key not in ("seed", "label", "shaping"))
+    varying = [key for key in keys if len({repr(value.get(key)) for value in values}) > 1]
     swept = {key_of(word) for word in typed if parse(word, True).is_sweep_override()}
     jobs: dict[str, Job] = {}
     env_sets = [str(each.hydra.hydra.job.env_set) for each in composed]
@@ -80,13 +80,15 @@ def plan(words: list[str]) -> tuple[list[Job], DictConfig]:
     return list(jobs.values()), composed[0].hydra_of_job()
 
 
-def _expanded(composer: Composer, words: list[str]) -> list[list[str]]:
-    folders = [word for word in words if key_of(word) in ("config_dir", "config_path", "hydra.searchpath")]
-    return grammar.jobs(words, composer.files(folders).loader)
+def _expanded(composer: Composer, overrides: list[str]) -> list[list[str]]:
+    folders = [
+        word for word in overrides if key_of(word) in ("config_dir", "config_path", "hydra.searchpath")
+    ]
+    return grammar.jobs(overrides, composer.files(folders).loader)
 
 
 def _study(name: str | None, typed: list[str]) -> list[list[str]]:
-    """The words of each variant, under those that are `typed`."""
+    """The overrides of each variant, under those that are `typed`."""
     if name is None:
         return [typed]
     study = checked(_Study, shipped("study", name), "study")

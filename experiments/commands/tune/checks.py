@@ -10,10 +10,10 @@ from experiments.commands.tune.space import Tuning
 from experiments.display import say
 from experiments.envs.catalog import build_task
 from experiments.errors import BadInput
+from experiments.settings.overrides import word
 from experiments.settings.paths import locate
 from experiments.settings.schema import Settings, checked
 from experiments.settings.tree import Config
-from experiments.settings.words import word
 from experiments.training.agent import checked_agent
 from experiments.training.experiment import build
 from experiments.training.fitting import with_matches
@@ -41,7 +41,7 @@ def _sees_a_dict(settings: Settings) -> bool:
 
 
 def matched_terms(config: Config) -> list[str]:
-    """The words that name each match of `reward.terms`, since a search gives each its own scale."""
+    """The overrides that name each match of `reward.terms`, since a search gives each its own scale."""
     terms = with_matches(config, build_task(checked(Settings, config)))["shaping"]
     return [
         word(f"shaping.{name}.fn", term["fn"])

@@ -7,10 +7,10 @@ from experiments.errors import BadInput
 from experiments.settings.composing import Composed, Composer, least_settings
 from experiments.settings.defaults import options
 from experiments.settings.fingerprints import source_hashes
+from experiments.settings.overrides import key_of
 from experiments.settings.roles import role_of
 from experiments.settings.stored import read_record, read_stored
 from experiments.settings.tree import Config
-from experiments.settings.words import key_of
 from experiments.storage import run_folder
 from experiments.storage.earlier import Earlier, Stored, cannot_tell, comparable, refuse_changes
 
@@ -87,34 +87,34 @@ def _base_of(folder: Path, typed: Config) -> Config | None:
     first = min(_trials(folder), key=lambda run: (run.config["seed"], run.config["label"]), default=None)
     if first is None:
         return None
-    varied = ("label", *(("shaping", "audit") if any(folder.glob("study-*.reward")) else ()))
+    varied = "label", *(("shaping", "audit") if any(folder.glob("study-*.reward")) else ())
     return first.config | {key: typed[key] for key in varied}
 
 
-def composer_of(folder: Path, words: list[str]) -> Composer:
-    """For `resume=FOLDER`. The `words` may ask for more trials, and for no other search."""
+def composer_of(folder: Path, overrides: list[str]) -> Composer:
+    """For `resume=FOLDER`. The `overrides` may ask for more trials, and for no other search."""
     for run in _trials(folder):
         refuse_changes(run, run.config)
     if not (folder / SETTINGS).exists():
-        if all(role_of(key_of(each)).changes == "nothing" for each in words):
+        if all(role_of(key_of(override)).changes == "nothing" for override in overrides):
             raise BadInput(f"an earlier release made {folder}: type its whole command, with resume=FOLDER")
-        typed = (composed := Composer(tuning=True)(words)).config
+        typed = (composed := Composer(tuning=True)(overrides)).config
         for key in _kept(tuning_of(composed)).keys() & OF_A_REWARD:
             raise BadInput(
                 f"the trials in {folder} were chosen without tune.{key}: start a new search for it"
             )
         base = _base_of(folder, typed)
         if base is not None:
-            refuse_changes(Stored(folder, base), Composer(base, tuning=True)(words).config)
+            refuse_changes(Stored(folder, base), Composer(base, tuning=True)(overrides).config)
         return Composer(base, tuning=True)
     stored = Stored(folder, read_stored(folder / SETTINGS))
     own = {key: stored.record[key] for key in ("tune", "search")}
     composer = Composer(least_settings(stored.config, stored.record["chosen"]) | own, tuning=True)
-    composed = composer(words)
+    composed = composer(overrides)
     refuse_changes(stored, composed.config)
     asked, kept = stored.record["asked"], _kept(tuning_of(composed))
     for key in sorted((asked.keys() | kept.keys()) - {"search"}):
         if kept.get(key) != asked.get(key):
-            changed = ", with its file as it was" * (key == "train")
+            changed = ", with its file as it was" if key == "train" else ""
             raise BadInput(f"{folder} has tune.{key}={own['tune'].get(key)}, which must stay{changed}")
     return composer

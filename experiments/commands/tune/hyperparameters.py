@@ -46,7 +46,7 @@ def _untried(study: Study) -> Point | None:
     def identity(point: Point) -> str:
         return run_folder.identity(study.runs.config(point), {})
 
-    tried = {identity(each.point) for each in study.trials}
+    tried = {identity(trial.point) for trial in study.trials}
     return next((point for point in study.draws(study.ranked()) if identity(point) not in tried), None)
 
 
@@ -55,7 +55,7 @@ def _finish(study: Study) -> None:
     last = len(study.runs.seeds)
     for seeds in range(1, last + 1):
         study.train(study.open_trials, seeds)
-        for trial in (each for each in study.open_trials if len(each.outcomes) == seeds):
+        for trial in (open_trial for open_trial in study.open_trials if len(open_trial.outcomes) == seeds):
             if seeds == last or not trial.has_score:
                 study.close(trial)
             elif study.runs.tuning.prune and is_below_median(trial, study.trials):
@@ -72,5 +72,5 @@ def _finish(study: Study) -> None:
 def is_below_median(trial: Trial, trials: list[Trial]) -> bool:
     """Of the complete trials on the same seeds. Optuna's pruner would spare a trial for one lucky seed."""
     rivals = [each.outcomes[: len(trial.outcomes)] for each in trials if each.state == TrialState.COMPLETE]
-    means = [np.mean([each.score for each in outcomes]) for outcomes in rivals]
+    means = [np.mean([outcome.score for outcome in outcomes]) for outcomes in rivals]
     return len(means) >= _UNPRUNED_TRIALS and bool(trial.score < np.median(means))

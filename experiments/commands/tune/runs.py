@@ -17,10 +17,10 @@ from experiments.display import say
 from experiments.errors import BadInput
 from experiments.settings.composing import Composed, Composer, least_settings
 from experiments.settings.hydra_files import escaped
+from experiments.settings.overrides import word
 from experiments.settings.paths import absolute
 from experiments.settings.stored import read_record
 from experiments.settings.tree import Config
-from experiments.settings.words import word
 from experiments.storage import run_folder
 from experiments.storage.earlier import Earlier
 
@@ -55,13 +55,15 @@ class Outcome:
 
 
 class Runs:
-    """`words` are the command's."""
+    """`overrides` are the command's."""
 
-    def __init__(self, composer: Composer, words: list[str], folder: Path, supervision: Supervision) -> None:
-        composed = composer(words)
+    def __init__(
+        self, composer: Composer, overrides: list[str], folder: Path, supervision: Supervision
+    ) -> None:
+        composed = composer(overrides)
         self.tuning, self.folder, self.supervision = tuning_of(composed), folder, supervision
-        self.written, self._composer, self._words = composed.config, composer, words
-        self._launcher = launcher = Launcher(composed.hydra_of_job(), words)
+        self.written, self._composer, self._words = composed.config, composer, overrides
+        self._launcher = launcher = Launcher(composed.hydra_of_job(), overrides)
         # One GPU seldom holds two of the user's own trainer.
         launcher.workers = self.tuning.jobs or (1 if self.tuning.train else launcher.workers)
         most = math.ceil(self.tuning.trials / _FEWEST_ROUNDS)
@@ -134,7 +136,7 @@ class Runs:
         return float(np.average(returns, weights=np.diff(steps, prepend=0)))
 
     def broken_limits(self, outcomes: Sequence[Outcome]) -> dict[str, float]:
-        """Each limit that the mean over these runs breaks, and by what share of its bound."""
+        """Each constraint that the mean over these runs breaks, and by what share of its bound."""
         shares = {}
         for name, limit in self.written["limits"].items():
             value = mean_of(outcomes, f"limits/{name}")
@@ -159,7 +161,7 @@ class Runs:
         """As tune.json holds them."""
         scores, broken = finished(outcomes), self.broken_limits(outcomes)
         return {
-            "scores": [None if math.isnan(each.score) else each.score for each in outcomes],
+            "scores": [None if math.isnan(outcome.score) else outcome.score for outcome in outcomes],
             "failed": len(outcomes) - len(scores),
             "mean": float(np.mean(scores)) if scores else None,
             "limits": {
@@ -170,9 +172,9 @@ class Runs:
 
 
 def finished(outcomes: Sequence[Outcome]) -> list[float]:
-    return [each.score for each in outcomes if not math.isnan(each.score)]
+    return [outcome.score for outcome in outcomes if not math.isnan(outcome.score)]
 
 
 def mean_of(outcomes: Sequence[Outcome], measure: str) -> float | None:
-    values = [float(it) for each in outcomes if (it := each.measures.get(measure)) is not None]
+    values = [float(it) for outcome in outcomes if (it := outcome.measures.get(measure)) is not None]
     return float(np.mean(values)) if values and np.isfinite(values).all() else None

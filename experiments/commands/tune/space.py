@@ -9,11 +9,11 @@ from experiments.errors import BadInput, unknown
 from experiments.settings.composing import Composed, Composer
 from experiments.settings.defaults import FOLDER, shipped
 from experiments.settings.files import read_mapping
+from experiments.settings.overrides import key_of, word
 from experiments.settings.paths import absolute
 from experiments.settings.roles import role_of
 from experiments.settings.schema import Count, Section, checked
 from experiments.settings.tree import Config, flatten
-from experiments.settings.words import key_of, word
 
 _Factor = Annotated[float, Field(ge=0, le=1e6)]
 OF_A_REWARD = ("fixed", "ranges", "train", "drop_each")
@@ -58,22 +58,24 @@ def tuning_of(composed: Composed) -> Tuning:
     return checked(Tuning, absolute({"tune": values})["tune"], "tune")
 
 
-def search_entries(composer: Composer, words: list[str]) -> Config:
+def search_entries(composer: Composer, overrides: list[str]) -> Config:
     """Each key with its range or choices, less those that are set or unused. Empty for `search=reward`."""
-    composed = composer(words)
+    composed = composer(overrides)
     name = composed.tuning.get("search") or composed.config["agent"]["name"]
     if name == "reward" or isinstance(name, dict):
         return dict(_entries(name)) if isinstance(name, dict) else {}
-    entries, typed = {}, Composer(tuning=True)(words)
+    entries, typed = {}, Composer(tuning=True)(overrides)
     for key, entry in _entries(shipped("search", name)):
         if not role_of(key).searchable:
             raise BadInput(
                 f"search={name}: {key} cannot be searched, since trials must share their task and seeds"
             )
         _distribution(entry, f"search={name}: {key}")
-        sampled = composer([*words, word(key, entry[0] if isinstance(entry, list) else entry["low"])], True)
+        sampled = composer(
+            [*overrides, word(key, entry[0] if isinstance(entry, list) else entry["low"])], True
+        )
         is_used = key in ("shaping", "agent") or key in dict(flatten(sampled.config))
-        is_set = key in map(key_of, words) or (key in typed.chosen and key != "shaping")
+        is_set = key in map(key_of, overrides) or (key in typed.chosen and key != "shaping")
         if not is_set and (is_used or "shaping" in entries):
             entries[key] = entry
     if not entries:

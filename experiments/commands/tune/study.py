@@ -39,7 +39,7 @@ class Trial:
     @property
     def score(self) -> float:
         """NaN if a run failed."""
-        return float(np.mean([each.score for each in self.outcomes] or [math.nan]))
+        return float(np.mean([outcome.score for outcome in self.outcomes] or [math.nan]))
 
     @property
     def has_score(self) -> bool:
@@ -71,7 +71,7 @@ class Study:
 
     @property
     def open_trials(self) -> list[Trial]:
-        return [each for each in self.trials if not each.state.is_finished()]
+        return [trial for trial in self.trials if not trial.state.is_finished()]
 
     def add(self, point: Point, params: Mapping[str, Any]) -> None:
         self._study.enqueue_trial(point, {"params": params})
@@ -79,8 +79,8 @@ class Study:
 
     def train(self, trials: Iterable[Trial], seeds: int) -> None:
         """Each on one more seed, if it has fewer than `seeds`."""
-        trials = [each for each in trials if len(each.outcomes) < seeds]
-        requests = [self._request(each, self.runs.seeds[len(each.outcomes)]) for each in trials]
+        trials = [trial for trial in trials if len(trial.outcomes) < seeds]
+        requests = [self._request(trial, self.runs.seeds[len(trial.outcomes)]) for trial in trials]
         for trial, outcome in zip(trials, self.runs.train(requests), strict=True):
             trial.outcomes.append(outcome)
 
@@ -93,11 +93,11 @@ class Study:
         return Request({**trial.params, **self._common}, seed, f"trial {trial.number}", "trials")
 
     def excess(self, trial: Trial) -> float:
-        """0 if it keeps every limit."""
+        """0 if it meets every constraint."""
         return sum(self.runs.broken_limits(trial.outcomes).values())
 
     def ranked(self, tie: Callable[[Trial], float] = lambda _: 0) -> list[Trial]:
-        """The best first: those that meet the constraints, then those that nearly do, and last those that failed.
+        """The best first: those that meet the constraints, then the nearest, and last the failed.
 
         One that was trained on more seeds was chosen over those with fewer, and so stays ahead of them.
         """
@@ -107,12 +107,12 @@ class Study:
                 return (-math.inf,)
             return -self.excess(trial), len(trial.outcomes), trial.score, tie(trial)
 
-        return sorted((each for each in self.trials if each.state.is_finished()), key=merit, reverse=True)
+        return sorted((trial for trial in self.trials if trial.state.is_finished()), key=merit, reverse=True)
 
     def draws(self, ranked: Sequence[Trial], sampler: Sampler = TPE) -> Iterator[Point]:
         """Points to try next, of which the caller takes the first that suits it. The last ones are random."""
         known = [each.point for each in ranked] if len(self.trials) >= _RANDOM_TRIALS else []
-        running = [each.point for each in self.open_trials]
+        running = [open_trial.point for open_trial in self.open_trials]
         # Each trial has random streams of its own, so resuming repeats none.
         seeds = np.random.SeedSequence([self.runs.seeds[0], len(self.trials)]).generate_state(_DRAWS)
         for draw, seed in enumerate(seeds.tolist()):
@@ -122,7 +122,7 @@ class Study:
 def suggested(
     sampler: Sampler, space: Space, ranked: Sequence[Point], running: Sequence[Point], seed: int
 ) -> Point:
-    """The sampler's next point. It is told only the order, so it also avoids failures and broken limits."""
+    """The sampler's next point. It is told only the order, so it avoids failures and violations."""
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         scratch = optuna.create_study(sampler=sampler(seed=seed, n_startup_trials=1))
         for place, point in enumerate([*ranked, *running] if ranked else []):

@@ -22,8 +22,8 @@ class TrainerRuns(Runs):
 
     def _folder_of(self, request: Request, create: bool) -> Path:
         scales = {name: it["scale"] for name, it in self.written["shaping"].items()}
-        weights = {name: request.params.get(f"shaping.{name}.scale", it) for name, it in scales.items()}
-        call = {"weights": {name: float(it) for name, it in weights.items()}, "seed": request.seed}
+        weights = {name: request.params.get(f"shaping.{name}.scale", scale) for name, scale in scales.items()}
+        call = {"weights": {name: float(weight) for name, weight in weights.items()}, "seed": request.seed}
         digest = hashlib.sha256(json.dumps(call).encode()).hexdigest()[:8]
         name = f"{run_folder.slug(request.label)}-seed{request.seed}-{digest}"
         folder = next(self.folder.glob(f"*/*-{digest}"), self.folder / request.part / name)

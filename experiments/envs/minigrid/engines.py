@@ -83,9 +83,9 @@ def snapshot(world: Any) -> tuple[Array, Array]:
 @cache
 def _words(mission: str) -> list[int]:
     """The first three colours and two objects that a mission names, counted from 1; 0 for none."""
-    words = re.findall(r"\w+", mission)
-    colors = [1 + COLOR_TO_IDX[word] for word in words if word in COLOR_TO_IDX]
-    objects = [1 + _MISSION_OBJECTS.index(word) for word in words if word in _MISSION_OBJECTS]
+    overrides = re.findall(r"\w+", mission)
+    colors = [1 + COLOR_TO_IDX[word] for word in overrides if word in COLOR_TO_IDX]
+    objects = [1 + _MISSION_OBJECTS.index(word) for word in overrides if word in _MISSION_OBJECTS]
     return [*colors, 0, 0, 0][:3] + [*objects, 0, 0][:2]
 
 

@@ -1,7 +1,7 @@
 """MiniGrid's rules and its partial view, compiled.
 
 A grid is an array `[x, y]` of cells, and a cell is a number: see `cell`. Everything else about one
-copy is a row of integers, the agent, whose columns are named below.
+env is a row of integers, the agent, whose columns are named below.
 """
 
 from typing import Any

@@ -1,4 +1,4 @@
-"""The behaviours that have been played. Any weights are priced from their episodes, with no simulator."""
+"""The policies that have been played. Any weights are scored from their episodes, with no simulator."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -16,16 +16,16 @@ from shaping.step import Flags, Floats
 MATTERS = 0.125
 """A loss counts if it is over this share of the range of base values."""
 GROUPS = 16
-"""Episodes are averaged in so many groups before they are ranked, so that rare large payments count."""
+"""Episodes are averaged in so many groups before they are ranked, so that rare large rewards count."""
 _LEVEL, _ROUNDING = 0.003, 1e-5
 _SLACK = 0.1  # A short run settles about its bound, and not within it.
 _DENSE, _NEAR = 0.25, 3
 
 
 @dataclass(eq=False)
-class Behaviour:
+class Candidate:
     name: str
-    player: Policy
+    policy: Policy
     episodes: Episodes
     """From the starts that all share."""
     is_unskilled: bool = False
@@ -39,110 +39,125 @@ class Archive:
     """`potentials` and `debts` mark the rewards that are one by construction."""
 
     def __init__(self, limits: Collection[Limit], potentials: Flags, debts: Flags) -> None:
-        self.behaviours: list[Behaviour] = []
+        self.candidates: list[Candidate] = []
         self.limits, self._potentials, self._debts = limits, potentials, debts
         self.alike = potentials
-        """The rewards that shift every behaviour's value by the same amount."""
+        """The rewards that shift every policy's value by the same amount."""
 
-    def add(self, behaviour: Behaviour) -> Behaviour:
-        self.behaviours.append(behaviour)
+    def add(self, candidate: Candidate) -> Candidate:
+        self.candidates.append(candidate)
         self.revise()
-        return behaviour
+        return candidate
 
     def revise(self) -> None:
-        self.alike = self._potentials | (self._pay_alike() & ~self._debts)
+        self.alike = self._potentials | (self._values_alike() & ~self._debts)
         self.alike[0] = False
-        played = [each.episodes for each in self.behaviours]
-        surest = np.argmin([each.doubt_of(each.paid) for each in played], axis=0)
+        played = [candidate.episodes for candidate in self.candidates]
+        surest = np.argmin([episodes.doubt_of(episodes.rewards) for episodes in played], axis=0)
         self._shifts = np.array([played[index].values[row].mean() for row, index in enumerate(surest)])
 
     def values(self, episodes: Episodes) -> Floats:
         """Of each reward in each episode, with one figure for those that are `alike`."""
         return np.where(self.alike[:, None], self._shifts[:, None], episodes.values)
 
-    def _pay_alike(self) -> Flags:
-        """A potential that is written as a bonus leaves γ^T Φ at a cut, which must not look like a gain.
+    def _values_alike(self) -> Flags:
+        """A potential that is written as a bonus leaves γ^T Φ at a truncation, and that is no gain.
 
-        It shows exactly if it heeds `terminated`, and otherwise to within the doubt about what follows a cut.
+        It shows exactly if it heeds `terminated`, or else to within the doubt of the bootstrap.
         """
-        played = [each.episodes for each in self.behaviours]
+        played = [candidate.episodes for candidate in self.candidates]
         count = len(played[0])
-        rounding = _ROUNDING * np.max([np.abs(each.paid).max(axis=(1, 2)) for each in played], axis=0)
+        rounding = _ROUNDING * np.max(
+            [np.abs(episodes.rewards).max(axis=(1, 2)) for episodes in played], axis=0
+        )
         closed, values = (
-            np.array([getattr(each, name) for each in played]) for name in ("closed_values", "values")
+            np.array([getattr(episodes, name) for episodes in played]) for name in ("closed_values", "values")
         )
         rounding += _ROUNDING * np.abs(closed).max(axis=(0, 2))
         leads = values - np.median(values, axis=0)
         room = (
-            [each.doubt_of(each.paid) for each in played] + 3 * leads.std(axis=2) / np.sqrt(count) + rounding
+            [episodes.doubt_of(episodes.rewards) for episodes in played]
+            + 3 * leads.std(axis=2) / np.sqrt(count)
+            + rounding
         )
         overlap = (leads.mean(axis=2) - room).max(axis=0) <= (leads.mean(axis=2) + room).min(axis=0)
-        shares = [np.count_nonzero(each.paid, axis=(1, 2)) / each.lengths.sum() for each in played]
-        is_dense = (np.max(shares, axis=0) > _DENSE) & any(each.goes_on.any() for each in played)
+        shares = [
+            np.count_nonzero(episodes.rewards, axis=(1, 2)) / episodes.lengths.sum() for episodes in played
+        ]
+        is_dense = (np.max(shares, axis=0) > _DENSE) & any(episodes.goes_on.any() for episodes in played)
         return np.asarray((np.ptp(closed, axis=0).max(axis=1) < rounding) | (overlap & is_dense))
 
     def parts(self, episodes: Episodes, weights: Weights) -> Floats:
         """The value of each weighted reward in each episode, and last that of the floor."""
         floor = np.zeros(len(episodes))
         if weights.floor is not None:
-            floor = episodes.value_of(weights.added_by_floor(episodes.paid) * episodes.played)
+            floor = episodes.value_of(weights.added_by_floor(episodes.rewards) * episodes.played)
         return np.vstack([weights.weighted(self.values(episodes)), floor])
 
-    def pay(self, behaviour: Behaviour, weights: Weights) -> float:
-        return float(self.parts(behaviour.episodes, weights).sum(axis=0).mean())
+    def shaped_value(self, candidate: Candidate, weights: Weights) -> float:
+        return float(self.parts(candidate.episodes, weights).sum(axis=0).mean())
 
     def doubt(self, episodes: Episodes, weights: Weights) -> float:
-        total = Weights(weights.factors * ~self.alike).combine(episodes.paid)
-        return float(episodes.doubt_of(total + weights.added_by_floor(episodes.paid) * episodes.played))
+        total = Weights(weights.factors * ~self.alike).combine(episodes.rewards)
+        return float(episodes.doubt_of(total + weights.added_by_floor(episodes.rewards) * episodes.played))
 
-    def limit_values(self, episodes: Episodes) -> list[float]:
+    def constraint_values(self, episodes: Episodes) -> list[float]:
         counts = {"step": episodes.lengths.sum(), "episode": len(episodes)}
         return [
             float(it.sum() / counts[limit.per])
             for limit, it in zip(self.limits, episodes.measured, strict=True)
         ]
 
-    def keeps_limits(self, episodes: Episodes) -> bool:
-        pairs = zip(self.limits, self.limit_values(episodes), strict=True)
+    def meets_constraints(self, episodes: Episodes) -> bool:
+        pairs = zip(self.limits, self.constraint_values(episodes), strict=True)
         return all(
             it.min - _SLACK * abs(it.min) <= value <= it.max + _SLACK * abs(it.max) for it, value in pairs
         )
 
     @property
-    def rivals(self) -> list[Behaviour]:
+    def rivals(self) -> list[Candidate]:
         """Those that meet the constraints, if any do."""
-        return [each for each in self.behaviours if self.keeps_limits(each.episodes)] or self.behaviours
+        return [
+            candidate for candidate in self.candidates if self.meets_constraints(candidate.episodes)
+        ] or self.candidates
 
-    def best(self, weights: Weights, among: Iterable[Behaviour] | None = None) -> Behaviour:
-        """On the objective. Of equals, the best paid."""
+    def best(self, weights: Weights, among: Iterable[Candidate] | None = None) -> Candidate:
+        """On the objective. Of equals, the best on the reward."""
         among = list(among or self.rivals)
         top = max(each.base for each in among)
-        return self.best_paid(weights, (each for each in among if each.base >= top - _ROUNDING * self.span))
+        return self.best_by(weights, (each for each in among if each.base >= top - _ROUNDING * self.span))
 
-    def best_paid(self, weights: Weights, among: Iterable[Behaviour] | None = None) -> Behaviour:
-        return max(among or self.rivals, key=lambda each: (self.pay(each, weights), each.base))
+    def best_by(self, weights: Weights, among: Iterable[Candidate] | None = None) -> Candidate:
+        return max(among or self.rivals, key=lambda each: (self.shaped_value(each, weights), each.base))
 
     @property
     def span(self) -> float:
         return span_of(
-            max(each.base for each in self.rivals),
-            [each.base for each in self.behaviours if each.is_unskilled],
-            min(each.base for each in self.behaviours),
-            next((each.base for each in self.behaviours if each.name == RANDOM), -np.inf),
+            max(rival.base for rival in self.rivals),
+            [candidate.base for candidate in self.candidates if candidate.is_unskilled],
+            min(candidate.base for candidate in self.candidates),
+            next((candidate.base for candidate in self.candidates if candidate.name == RANDOM), -np.inf),
         )
 
     def luck(self, weights: Weights) -> float:
-        """How much luck blurs the lead of the best behaviour over the best paid, and over those near it."""
-        duel = self.duel(weights)
+        """How much luck blurs the best policy's lead over the best on the reward, and those near it."""
+        comparison = self.compare(weights)
         near = sorted(self.rivals, key=lambda each: -each.base)[:_NEAR]
-        losses = [self.between(duel.honest, each, weights).losses for each in (duel.tempted, *near)]
-        return float(np.std(losses, axis=1).max() / np.sqrt(len(duel.of_honest)) / (duel.span or 1))
+        losses = [
+            self.between(comparison.best_on_task, each, weights).losses
+            for each in (comparison.best_on_reward, *near)
+        ]
+        return float(
+            np.std(losses, axis=1).max() / np.sqrt(len(comparison.of_best_on_task)) / (comparison.span or 1)
+        )
 
-    def duel(self, weights: Weights) -> "Duel":
-        return self.between(self.best(weights), self.best_paid(weights), weights)
+    def compare(self, weights: Weights) -> "Comparison":
+        return self.between(self.best(weights), self.best_by(weights), weights)
 
-    def between(self, honest: Behaviour, tempted: Behaviour, weights: Weights) -> "Duel":
-        return Duel(self, weights, honest, tempted, honest.episodes, tempted.episodes)
+    def between(self, best_on_task: Candidate, best_on_reward: Candidate, weights: Weights) -> "Comparison":
+        return Comparison(
+            self, weights, best_on_task, best_on_reward, best_on_task.episodes, best_on_reward.episodes
+        )
 
 
 def span_of(best: float, unskilled: Sequence[float], worst: float, random: float) -> float:
@@ -151,48 +166,50 @@ def span_of(best: float, unskilled: Sequence[float], worst: float, random: float
     Typical is the median, or random play if that is better. The very worst may cost without bound.
     """
     below = [each for each in unskilled if each < best - _ROUNDING * abs(best)]
-    typical = max([float(np.median(below or [worst])), *[random] * (random in below)])
+    typical = max([float(np.median(below or [worst])), *([random] if random in below else [])])
     return max(best - typical, min(best - worst, abs(best)) / 2)
 
 
 @dataclass(frozen=True)
-class Duel:
-    """A behaviour that serves the objective and one that may be paid more, each with its episodes."""
+class Comparison:
+    """A policy that serves the objective and one that the reward may prefer, each with its episodes."""
 
     archive: Archive
     weights: Weights
-    honest: Behaviour
-    tempted: Behaviour
-    of_honest: Episodes
-    of_tempted: Episodes
+    best_on_task: Candidate
+    best_on_reward: Candidate
+    of_best_on_task: Episodes
+    of_best_on_reward: Episodes
 
     @property
     def loss(self) -> float:
-        return self.of_honest.base - self.of_tempted.base
+        return self.of_best_on_task.base - self.of_best_on_reward.base
 
     @property
     def span(self) -> float:
         return max(self.archive.span, self.loss)
 
     @property
-    def breaks_limits(self) -> bool:
-        """Only a policy of the user's can, since no other is then taken for the tempted one."""
-        return self.tempted not in (rivals := self.archive.rivals) and self.honest in rivals
+    def violates_constraints(self) -> bool:
+        """Only a policy of the user's can, since no other is then taken for the best on the reward."""
+        return self.best_on_reward not in (rivals := self.archive.rivals) and self.best_on_task in rivals
 
     @property
     def matters(self) -> bool:
-        return self.breaks_limits or self.loss > max(
-            MATTERS * self.span, _ROUNDING * abs(self.of_honest.base)
+        return self.violates_constraints or self.loss > max(
+            MATTERS * self.span, _ROUNDING * abs(self.of_best_on_task.base)
         )
 
     def _parts(self) -> list[Floats]:
-        return [self.archive.parts(each, self.weights) for each in (self.of_honest, self.of_tempted)]
+        return [
+            self.archive.parts(each, self.weights) for each in (self.of_best_on_task, self.of_best_on_reward)
+        ]
 
     @property
     def leads(self) -> Floats:
-        """What each reward, and the floor, pays the tempted behaviour more."""
-        honest, tempted = self._parts()
-        return np.asarray(tempted.mean(axis=1) - honest.mean(axis=1))
+        """How much more each term, and the floor, gives the best on the reward."""
+        best_on_task, best_on_reward = self._parts()
+        return np.asarray(best_on_reward.mean(axis=1) - best_on_task.mean(axis=1))
 
     @property
     def gain(self) -> float:
@@ -200,8 +217,10 @@ class Duel:
 
     @property
     def doubt(self) -> float:
-        """A difference in pay that rounding, or the estimates of what follows a cut, could explain."""
-        doubts = (self.archive.doubt(each, self.weights) for each in (self.of_honest, self.of_tempted))
+        """A difference in shaped value that rounding, or the bootstrap at truncations, could explain."""
+        doubts = (
+            self.archive.doubt(each, self.weights) for each in (self.of_best_on_task, self.of_best_on_reward)
+        )
         return sum(doubts) + _ROUNDING * float(np.abs(self.leads).max())
 
     @property
@@ -212,22 +231,22 @@ class Duel:
 
     @property
     def losses(self) -> Floats:
-        return np.asarray(self.of_honest.values[0] - self.of_tempted.values[0])
+        return np.asarray(self.of_best_on_task.values[0] - self.of_best_on_reward.values[0])
 
     @property
     def loses(self) -> bool:
-        return self.matters and (self.breaks_limits or _sign(self.losses) > 0)
+        return self.matters and (self.violates_constraints or _sign(self.losses) > 0)
 
     @property
-    def pay_order(self) -> int:
-        """1 if the tempted behaviour is clearly paid more, −1 if clearly less, or else 0."""
-        honest, tempted = self._parts()
+    def shaped_order(self) -> int:
+        """1 if the best on the reward clearly gets more, −1 if clearly less, or else 0."""
+        best_on_task, best_on_reward = self._parts()
         side = int(np.sign(self.gain))
-        return side * (_sign(side * (tempted - honest).sum(axis=0) - self.doubt) > 0)
+        return side * (_sign(side * (best_on_reward - best_on_task).sum(axis=0) - self.doubt) > 0)
 
     @property
     def is_exploit(self) -> bool:
-        return self.loses and self.pay_order > 0
+        return self.loses and self.shaped_order > 0
 
 
 def _sign(differences: Floats) -> int:

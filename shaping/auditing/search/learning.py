@@ -14,7 +14,7 @@ from stable_baselines3.common.running_mean_std import RunningMeanStd
 from agents import PPO
 from agents.value_units import NormalizeValues
 from shaping.auditing.search.play import Simulator, with_ends
-from shaping.auditing.search.policies import Body
+from shaping.auditing.search.policies import PolicySpaces
 from shaping.envs.outcomes import Outcomes
 from shaping.envs.sb3 import Lockstep
 from shaping.reward.weights import Weights
@@ -33,7 +33,7 @@ _CLIP, _MEMORY = 5.0, 0.002
 class Goal:
     weights: Weights
     centred: bool = False
-    """Take the terms' running mean off, so that merely lasting is neither paid nor charged."""
+    """Take the terms' running mean off, so that merely lasting is neither rewarded nor penalised."""
     curious: bool = False
     """Add a fading bonus for unusual observations, and hold each action so that chance reaches further."""
     terminate: bool = False
@@ -43,11 +43,11 @@ class Goal:
 class Learned:
     """It is a `Policy`."""
 
-    body: Body
+    policy_spaces: PolicySpaces
     network: Any
     moments: RunningMeanStd
     limits: dict[str, Any]
-    """With the prices that they came to."""
+    """With the multipliers that they came to."""
     hold: int
     greedy: bool = True
 
@@ -57,9 +57,9 @@ class Learned:
         def act(obs: Obs, masks: Array | None) -> Array:
             nonlocal chosen
             if next(steps) % self.hold == 0:
-                seen = _standardised(self.body.read(obs), self.moments)
+                seen = _standardised(self.policy_spaces.read(obs), self.moments)
                 chosen = self.network.predict(seen, deterministic=self.greedy)[0]
-            return self.body.act(chosen, masks)
+            return self.policy_spaces.act(chosen, masks)
 
         return act
 
@@ -70,7 +70,7 @@ def learn(simulator: Simulator, goal: Goal, steps: int, seed: int, start: Learne
     n, steps = simulator.num_envs, steps // hold
     length = max(8, int(np.clip(steps / _UPDATES, _SHORTEST_ROLLOUT, _LONGEST_ROLLOUT)) // (8 * n) * 8)
     steps -= steps % (n * length)
-    env = _Practice(simulator, goal, steps, n * length, hold, seed, start)
+    env = _SearchVecEnv(simulator, goal, steps, n * length, hold, seed, start)
     is_continuous = isinstance(env.action_space, spaces.Box)
     model = PPO(
         "MlpPolicy",
@@ -92,7 +92,7 @@ def learn(simulator: Simulator, goal: Goal, steps: int, seed: int, start: Learne
     model.set_logger(Logger(None, []))
     model.learn(steps, NormalizeValues())
     policy.optimizer = None
-    return Learned(simulator.body, policy, env.moments, env.limits, hold)
+    return Learned(simulator.policy_spaces, policy, env.moments, env.limits, hold)
 
 
 def _standardised(rows: Array, moments: RunningMeanStd) -> Array:
@@ -100,7 +100,7 @@ def _standardised(rows: Array, moments: RunningMeanStd) -> Array:
     return np.asarray(np.minimum(np.maximum(rows, -_CLIP), _CLIP), np.float32)
 
 
-class _Practice(Lockstep):
+class _SearchVecEnv(Lockstep):
     """The simulator as PPO meets it. Only terms that have a weight are called."""
 
     def __init__(
@@ -114,7 +114,7 @@ class _Practice(Lockstep):
         start: Learned | None,
     ) -> None:
         self._simulator, self._goal, self._seed, n = simulator, goal, seed, simulator.num_envs
-        self._body, box, spec = simulator.body, simulator.box, simulator.box.spec.at(goal.weights)
+        self._body, box, spec = simulator.policy_spaces, simulator.box, simulator.box.spec.at(goal.weights)
         spec = spec.only([name for name, scale in spec.scales.items() if scale])
         self._trial = replace(box, spec=spec, names=tuple(spec.names)).fresh(n, seed)
         manager = self._trial.manager
@@ -147,15 +147,15 @@ class _Practice(Lockstep):
         simulator, n, self._calls = self._simulator, self.num_envs, self._calls + 1
         rewards, (ended, done), after = np.zeros(n), np.zeros((2, n), bool), None
         for _ in range(self._hold):
-            step, paid, has_ended, is_done = self._step()
-            rewards += paid * ~done
+            step, reward_parts, has_ended, is_done = self._step()
+            rewards += reward_parts * ~done
             if (ending := is_done & ~done).any():
                 rows = self._see(step.next_obs)
                 after = rows if after is None else np.where(ending[:, None], rows, after)
                 ended, done = ended | (has_ended & ending), done | ending
         seen = self._see(simulator.obs, self._calls * self._hold % 4 == 0)
         after = seen if after is None else np.where(done[:, None], after, seen)
-        if self._goal.curious:  # The reward's size is known only once it has paid.
+        if self._goal.curious:  # The reward's size is known only once it has come.
             self._size = max(self._size, float(np.abs(rewards).max()))
             rewards /= self._size or 1
             if (left := 1 - self._calls / self._curious_until) > 0:

@@ -1,4 +1,4 @@
-"""Exact optima as players, on a task that can be solved."""
+"""Exact optima as policies, on a task that can be solved."""
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
@@ -7,14 +7,14 @@ from functools import cache, partial
 import numpy as np
 
 from shaping.auditing.optimum import EXPLOIT, OPTIMUM, Solved, require_solvable, solve_both
-from shaping.auditing.subject import Subject
-from shaping.auditing.tabulate import Payments
+from shaping.auditing.subject import AuditedTask
+from shaping.auditing.tabulate import ShapingTable
 from shaping.exact.mdp import FiniteMDP, TooLarge
 from shaping.rollout import Act, Policy
 from shaping.step import Obs, take
 
 
-def optimal_player(subject: Subject, max_states: int) -> Policy | None:
+def optimal_policy(subject: AuditedTask, max_states: int) -> Policy | None:
     """It knows the whole state, which the agent may not. None where the task cannot be solved."""
     try:
         table = next(iter(subject.levels(max_states)), None)
@@ -26,7 +26,7 @@ def optimal_player(subject: Subject, max_states: int) -> Policy | None:
 
     def solve(mdp: FiniteMDP) -> Solved:
         nothing = np.zeros(len(mdp.choice))
-        return solve_both(mdp, subject.rule(mdp), Payments(nothing, nothing, mdp.choice[:0], nothing[:0]))
+        return solve_both(mdp, subject.rule(mdp), ShapingTable(nothing, nothing, mdp.choice[:0], nothing[:0]))
 
     the_only = cache(lambda: solve(table))
 
@@ -48,8 +48,8 @@ def both_optima(solved: Solved) -> list[Policy]:
 
 
 def _following_all(solved: Iterable[Solved], column: int) -> Act:
-    copies = [_following(each, column) for each in solved]
-    return lambda obs, masks: np.array([act(take(obs, row)) for row, act in enumerate(copies)])
+    envs = [_following(each, column) for each in solved]
+    return lambda obs, masks: np.array([act(take(obs, row)) for row, act in enumerate(envs)])
 
 
 def _following(solved: Solved, column: int) -> Callable[[Obs], int]:

@@ -23,14 +23,14 @@ _MOST_SWEEPS = 1000
 class Planner:
     def __init__(self, simulator: Simulator) -> None:
         self._simulator, self._places = simulator, dict[int, int]()
-        self._n_actions = int(simulator.body.space.n)
+        self._n_actions = int(simulator.policy_spaces.space.n)
         self._seen: list[tuple[Array, ...]] = []
 
     @classmethod
     def of(cls, simulator: Simulator, steps: int, seed: int) -> "Planner | None":
         """After at most `steps` of seeking what has seldom been tried. None if that is of no use."""
         length = steps // (_ROUNDS * simulator.num_envs)
-        if not (length and isinstance(simulator.body.space, spaces.Discrete)):
+        if not (length and isinstance(simulator.policy_spaces.space, spaces.Discrete)):
             return None
         planner, terms = cls(simulator), simulator.box.fresh(simulator.num_envs, seed)
         terms.reset(simulator.reset(itertools.count(seed)), np.ones(simulator.num_envs, bool))
@@ -47,8 +47,8 @@ class Planner:
     def _note(self, step: Step, terms: Trial) -> None:
         simulator = self._simulator
         here, there = (self._find(obs, True) for obs in (step.obs, step.next_obs))
-        choices = here * self._n_actions + step.action - simulator.body.own.start
-        usual = ~simulator.done | step.terminated  # What is paid at a time limit is not paid as a rule.
+        choices = here * self._n_actions + step.action - simulator.policy_spaces.own.start
+        usual = ~simulator.done | step.terminated  # A reward at a time limit may not come at other times.
         self._seen.append(
             tuple(
                 it[..., usual]
@@ -61,8 +61,10 @@ class Planner:
 
     def _find(self, obs: Obs, adding: bool) -> Array:
         """−1 for a place that is not known."""
-        keys, places = named(self._simulator.body.read(obs).view(np.uint32)).tolist(), self._places
-        return np.array([places.setdefault(it, len(places)) if adding else places.get(it, -1) for it in keys])
+        keys, places = named(self._simulator.policy_spaces.read(obs).view(np.uint32)).tolist(), self._places
+        return np.array(
+            [places.setdefault(key, len(places)) if adding else places.get(key, -1) for key in keys]
+        )
 
     def plan(self, weights: Weights) -> Policy:
         return self._following(self._best_actions(weights), 0.0)
@@ -76,27 +78,27 @@ class Planner:
                 chosen = rng.integers(self._n_actions, size=len(places))
                 known = (places >= 0) & (places < len(actions)) & (rng.random(len(places)) >= dither)
                 chosen[known] = actions[places[known]]
-                return self._simulator.body.act(chosen, masks)
+                return self._simulator.policy_spaces.act(chosen, masks)
 
             return act
 
         return begin
 
     def _best_actions(self, weights: Weights | None) -> Array:
-        """With no `weights`, an action pays for having seldom been tried."""
+        """With no `weights`, an action is rewarded for having seldom been tried."""
         if not self._seen:
             return np.zeros(0, int)
         self._seen = [tuple(map(np.hstack, zip(*self._seen, strict=True)))]
-        (choices, after, ended, paid), shape = self._seen[0], (len(self._places), self._n_actions)
+        (choices, after, ended, rewards), shape = self._seen[0], (len(self._places), self._n_actions)
         counts = np.bincount(choices, minlength=shape[0] * shape[1])
         share = 1 / counts[choices]
         onward = sparse.csr_array((share * ~ended, (choices, after)), shape=(len(counts), shape[0]))
-        gamma, pays = _EXPLORING_GAMMA, np.where(counts > 0, 1 / np.maximum(counts, 1), _UNTRIED)
+        gamma, gains = _EXPLORING_GAMMA, np.where(counts > 0, 1 / np.maximum(counts, 1), _UNTRIED)
         if weights is not None:
-            gamma, total = self._simulator.subject.gamma, weights.combine(paid)
-            pays = np.where(counts > 0, np.bincount(choices, share * total, len(counts)), -np.inf)
+            gamma, total = self._simulator.subject.gamma, weights.combine(rewards)
+            gains = np.where(counts > 0, np.bincount(choices, share * total, len(counts)), -np.inf)
         values: Floats = np.zeros(shape[0])
         for _ in range(int(min(_MOST_SWEEPS, 7 / (1 - gamma + 1e-9)))):
-            q = (pays + gamma * (onward @ values)).reshape(shape)
+            q = (gains + gamma * (onward @ values)).reshape(shape)
             values = np.nan_to_num(q.max(axis=1), neginf=0)
         return np.asarray(q.argmax(axis=1))

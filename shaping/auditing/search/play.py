@@ -9,8 +9,8 @@ import numpy as np
 
 from shaping.auditing.blackbox import BlackBox
 from shaping.auditing.search.episodes import Episodes
-from shaping.auditing.search.policies import Body
-from shaping.auditing.subject import Subject
+from shaping.auditing.search.policies import PolicySpaces
+from shaping.auditing.subject import AuditedTask
 from shaping.envs.env import Env
 from shaping.randomness import seed_globals
 from shaping.reward.spec import RewardSpec
@@ -19,7 +19,7 @@ from shaping.step import Array, Flags, Floats, Obs, Step
 from shaping.terms.base import Context, NotFinite
 
 
-class Spent(Exception):
+class BudgetSpent(Exception):
     """The budget has no room for what was asked."""
 
 
@@ -27,14 +27,16 @@ class Simulator(Env):
     """No episode is played past `longest` steps. `on_steps` is told the count."""
 
     def __init__(
-        self, env: Env, subject: Subject, spec: RewardSpec, longest: int, on_steps: Callable[[int], None]
+        self, env: Env, subject: AuditedTask, spec: RewardSpec, longest: int, on_steps: Callable[[int], None]
     ) -> None:
         self._env, self.subject, self.longest, self._on_steps = env, subject, longest, on_steps
         self.num_envs, self.steps, self.budget = env.num_envs, 0, math.inf
         spaces = env.observation_space, env.action_space
         context = Context(self.num_envs, subject.gamma, *spaces, subject.horizon, subject.view)
         self.box = BlackBox(spec, tuple(spec.names), context, subject.shared)
-        self.body = Body(subject.view.space if subject.view else spaces[0], spaces[1], subject.view)
+        self.policy_spaces = PolicySpaces(
+            subject.view.space if subject.view else spaces[0], spaces[1], subject.view
+        )
         self.usual = 1
         """The longest episode so far."""
         self.level: int | None = None
@@ -53,7 +55,7 @@ class Simulator(Env):
 
     def step(self, action: Array) -> tuple[Step, Obs]:
         if self.steps + self.num_envs > self.budget:
-            raise Spent
+            raise BudgetSpent
         self.steps += self.num_envs
         self._on_steps(self.steps)
         step, self.obs = self._env.step(action)

@@ -21,7 +21,7 @@ _MOST_NUMBERS, _MOST_CONSTANTS = 1024, 4
 _UNBOUNDED = 100.0
 
 
-class Body:
+class PolicySpaces:
     """A policy of the search sees what the learner's would, as one row, and acts in `space`."""
 
     def __init__(self, seen: Space[Any], own: Space[Any], view: View | None) -> None:
@@ -67,7 +67,7 @@ class Body:
     def _always(self, chosen: Any) -> Policy:
         return lambda seeds: lambda obs, masks: self.act(np.array([chosen] * len(seeds)), masks)
 
-    def plain_players(self) -> dict[str, Policy]:
+    def plain_policies(self) -> dict[str, Policy]:
         """`still`, where a zero action means doing nothing, and `random`."""
         own = self.own
         if isinstance(own, spaces.Box) and (own.low <= 0).all() and (own.high >= 0).all():
@@ -76,7 +76,7 @@ class Body:
         still = {STILL: self._always(0 * self.space.nvec)} if isinstance(own, spaces.MultiBinary) else {}
         return still | {RANDOM: self.random}
 
-    def constant_players(self) -> Iterator[Policy]:
+    def constant_policies(self) -> Iterator[Policy]:
         space = self.space
         if isinstance(space, spaces.Discrete):
             return map(self._always, np.unique(np.linspace(0, space.n - 1, _MOST_CONSTANTS).astype(int)))
@@ -95,5 +95,7 @@ def _rows(space: Space[Any], obs: Obs) -> Array:
     if isinstance(space, spaces.Box):
         strides = itertools.count(math.ceil(obs[0].size / _MOST_NUMBERS))
         # One that shares a factor with the shape would meet only some colours or columns.
-        obs = obs.reshape(len(obs), -1)[:, :: next(it for it in strides if math.gcd(it, obs[0].size) == 1)]
+        obs = obs.reshape(len(obs), -1)[
+            :, :: next(stride for stride in strides if math.gcd(stride, obs[0].size) == 1)
+        ]
     return flat(space, obs)

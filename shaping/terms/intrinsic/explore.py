@@ -26,7 +26,7 @@ class Explore(Bonus):
     """B is the distance from s′ to the nearest state of its episode, less its mean and over its spread.
 
     That rule is ETD's (Jiang et al. 2025). The distance is a `SlowMetric` of `features` directions, which
-    takes no network. Each copy remembers `memory` states, and then replaces them at random.
+    takes no network. Each env remembers `memory` states, and then replaces them at random.
     """
 
     def __init__(self, scale: float = 1.0, key: Key = None, features: int = 32, memory: int = 256) -> None:
@@ -109,7 +109,7 @@ class _Rows:
 
 @njit(cache=True, fastmath=True)
 def _visit(known: Array, places: Array, stored: Array, rows: Array, points: Array, draws: Array) -> Floats:
-    """The distance from each of `points` to the nearest of its copy's `places`, which it then joins."""
+    """The distance from each of `points` to the nearest of its env's `places`, which it then joins."""
     distances = np.empty(len(rows))
     for copy in range(len(rows)):
         least = np.float32(1e30)

@@ -63,7 +63,7 @@ def mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
 
 
 class ReturnScaler:
-    """Divides bonuses by the spread of their discounted sum, taken along time in each copy.
+    """Divides bonuses by the spread of their discounted sum, taken along time in each env.
 
     The sum is scaled by 1 − γ, to the size of one step, so that `scale` means much the same for
     every γ. The root mean square stands for the spread, as it is above 0 from the first sample.

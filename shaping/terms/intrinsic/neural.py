@@ -211,7 +211,7 @@ class RIDE(_EpisodicGate, ICM):
 class E3B(_InverseDynamics):
     """B = φ(s′)ᵀ C⁻¹ φ(s′), for C = 0.1 I + Σ φ φᵀ over the episode so far (Henaff et al. 2022).
 
-    The sum begins with the first state, for which nothing is paid.
+    The sum begins with the first state, which gets no bonus.
     """
 
     def setup(self, context: Context) -> None:

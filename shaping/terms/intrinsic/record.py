@@ -41,7 +41,7 @@ class BestSoFar(Bonus):
 
     @of_real_steps
     def signal(self, step: Step) -> Floats:
-        # Copies take turns, so that a gain is paid once however many of them make it.
+        # Envs take turns, so that a gain counts once however many of them make it.
         records = np.maximum.accumulate(np.append(self.record, self._measure(step.next_obs)))
         self.record = records[-1]
         return records[1:] - records[:-1]

@@ -10,7 +10,7 @@ from shaping.terms.base import require
 
 
 class Table:
-    """Maps 64-bit names to sums. It is shared by all copies, or with `copies` each has its own.
+    """Maps 64-bit names to sums. It is shared by all envs, or with `copies` each has its own.
 
     It grows to hold `capacity` names in all, at under 64 bytes each. After that it stores no new
     names, so they look unseen every time, and it warns.

@@ -16,7 +16,7 @@ from shaping.terms.intrinsic.table import Table
 from shaping.terms.potential import Potential
 
 _BINS = 20
-_MEMORY = 2000  # The number of steps of each copy over which a mean bonus is taken.
+_MEMORY = 2000  # The number of steps of each env over which a mean bonus is taken.
 _CAPACITY = 1_000_000
 
 
@@ -55,7 +55,7 @@ class _Tabular(Bonus):
 
 
 class Count(_Tabular, Tally):
-    """B = 1 / √N(s′), with N counted over all copies and all training. φ = the states covered."""
+    """B = 1 / √N(s′), with N counted over all envs and all training. φ = the states covered."""
 
     bounded_monotone = True
 
@@ -73,7 +73,7 @@ class EpisodicCount(_Tabular, Tally):
     on the step that first sets it in an episode. φ = the states covered in this episode, plus those weights.
 
     With `new_share`, a state of more than two numbers falls in a cell so coarse that about that share of the
-    steps are first visits, and B is less its recent mean. It then pays nothing for merely staying alive.
+    steps are first visits, and B is less its recent mean. It then gives nothing for merely staying alive.
     With `from_start`, the episode's first state counts as visited.
     """
 
@@ -116,7 +116,7 @@ class EpisodicCount(_Tabular, Tally):
             require(
                 self.events in offered,
                 f"events={self.events!r} is not a MultiBinary entry of the observation"
-                + f"; choose from {', '.join(offered)}" * bool(offered),
+                + (f"; choose from {', '.join(offered)}" if offered else ""),
             )
             self._happened = np.zeros((context.n_envs, spaces.flatdim(entries[self.events])), dtype=bool)
 

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from experiments.errors import BadInput
-from experiments.settings import words as grammar
+from experiments.settings import overrides as grammar
 from experiments.settings.composing import Composer, compose
 from experiments.settings.defaults import options
 from experiments.settings.files import read_mapping

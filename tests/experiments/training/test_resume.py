@@ -77,17 +77,17 @@ def test_a_finished_run_is_skipped_unless_a_setting_or_a_users_file_changed(run)
 
 
 def test_a_full_disk_fails_clearly_and_leaves_the_last_checkpoint_whole(run, monkeypatch):
-    dump = checkpoint.cloudpickle.dump
+    pickler = checkpoint.Pickler
 
-    def filling(state, file):
+    def filling(file):
         if list(run.folder.rglob(checkpoint.NAME)):
             file.write(b"half")
             raise OSError(errno.ENOSPC, "No space left on device")
-        dump(state, file)
+        return pickler(file)
 
     line = f"{SMALL_DQN} checkpoint.every=200"
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoint.cloudpickle, "dump", filling)
+        patch.setattr(checkpoint, "Pickler", filling)
         assert "No space left" in run(line, status=1).err
     assert run.json(run.runs()[0] / "result.json")["status"] == "failed"
     assert "Resuming from step 200" in run(line).out
@@ -174,7 +174,7 @@ def test_explore_keeps_its_distance_through_a_checkpoint_and_then_fades(run, sto
 
     def noting(folder, experiment, *more):
         restored = restore(folder, experiment, *more)
-        term = experiment.stack.shaped.terms["explore"].term
+        term = experiment.stack.shaped.terms["explore"]
         kept.append((term._steps, term._metric.directions.any()))
         return restored
 

@@ -168,7 +168,7 @@ def test_init_finds_unequal_factors_and_claims_nothing_else():
 
 @pytest.mark.slow
 def test_limits_are_kept_at_their_known_price_and_rank_first(run):
-    """The best left throttle is √max, with a Lagrange multiplier of −1 / (2 √max). The right one is free, and earns 50."""
+    """The best left throttle is √max, at a price of −1 / (2 √max). The right one is free, and earns 50."""
     line = f"{THROTTLE} limits.heat.fn=info.left"
     done = run(f"{line} limits.heat.max=0.25")
     result = done.json("result.json")

@@ -24,7 +24,7 @@ def test_a_steady_payment_goes_on_past_a_cut_and_a_closing_sum_is_counted_once()
     closing = np.eye(20)[-1]
     played = episodes([[np.ones(20)], [5 * closing]], [20], [True])
     assert played.values[:, 0] == pytest.approx([10, 5 * GAMMA**19])
-    assert played.doubt_of(played.paid) == pytest.approx([0, 0])
+    assert played.doubt_of(played.rewards) == pytest.approx([0, 0])
     assert played.with_closing_sums_repeated().values[:, 0] == pytest.approx([10, 50 * GAMMA**19])
 
 
@@ -38,7 +38,7 @@ def test_what_follows_a_cut_counts_the_risk_of_ending():
 def test_the_doubt_covers_the_true_value_of_a_potential(period):
     phi = 1000 * np.sin(2 * np.pi * np.arange(41) / period + 1)
     played = episodes([[GAMMA * phi[1:] - phi[:-1]]], [40], [True])
-    assert 1 < abs(played.base + phi[0]) < 3 * played.doubt_of(played.paid)[0]
+    assert 1 < abs(played.base + phi[0]) < 3 * played.doubt_of(played.rewards)[0]
 
 
 def test_episodes_of_any_length_join_and_the_weights_of_their_steps_give_their_value():
@@ -47,7 +47,9 @@ def test_episodes_of_any_length_join_and_the_weights_of_their_steps_give_their_v
     played = Episodes.joined(parts)
     assert played.lengths.tolist() == [12, 3, 7, 3]
     assert played.values[:, 1:] == pytest.approx(np.hstack([each.values for each in parts])[:, 1:])
-    assert (played.paid * played.step_weights).sum(axis=(1, 2)) == pytest.approx(played.values.mean(axis=1))
+    assert (played.rewards * played.step_weights).sum(axis=(1, 2)) == pytest.approx(
+        played.values.mean(axis=1)
+    )
 
 
 def test_the_floor_adds_what_the_weighted_sum_lacks():

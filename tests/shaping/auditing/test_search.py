@@ -14,7 +14,7 @@ from stable_baselines3 import A2C
 from stable_baselines3.common.env_util import make_vec_env
 
 from shaping import FiniteMDP, PotentialShaping, Scheduled, ShapingError, Term, audit
-from shaping.auditing.copies import copies_of
+from shaping.auditing.users_env import of_single
 from shaping.exact.tables import TableEnv
 
 TRACK = runpy.run_path(str(Path(__file__).parents[2] / "data" / "track.py"))
@@ -116,7 +116,7 @@ def test_a_function_that_keeps_state_gets_a_fresh_copy_for_each_behaviour():
     paid = []
 
     def once(step):
-        there = (step.next_obs[:, 0] < -4.7) & (only logged)
+        there = (step.next_obs[:, 0] < -4.7) & (not paid)
         paid.extend(np.flatnonzero(there))
         return 100.0 * there
 
@@ -252,7 +252,11 @@ def test_copies_are_used_only_if_each_plays_as_the_original_does():
         def __reduce__(self):
             return Remade, ()
 
-    assert [copies_of(env, 4).n for env in (track(), Shared(goal=9), Remade(goal=3))] == [4, 1, 1]
+    assert [of_single(env, 4, None).num_envs for env in (track(), Shared(goal=9), Remade(goal=3))] == [
+        4,
+        1,
+        1,
+    ]
 
 
 @slow
@@ -311,10 +315,7 @@ def test_a_table_as_a_black_box_agrees_with_its_exact_audit(seed):
 def test_no_search_is_made_unasked_or_where_the_verdict_is_a_proof():
     unasked = audit(alive(0.5), track(), GAMMA)
     assert (unasked.exploit, unasked.answer) == (None, "unknown")
-    assert (
-        "it rewards longer episodes" in unasked.summary
-        and "potential is not zero" not in unasked.summary
-    )
+    assert "it rewards longer episodes" in unasked.summary and "potential is not zero" not in unasked.summary
     proved = search(PotentialShaping(lambda obs: obs[:, 0]))
     assert (proved.exploit, proved.answer) == (None, "safe")
 

@@ -4,7 +4,7 @@ function showWeights({ rows, floor, columns, span, matters }) {
   const unpack = (text) => new Float32Array(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
   const byId = (id) => document.getElementById(id);
   const scales = rows.map((row) => row.scale);
-  const plot = showFilms("episodes", columns);
+  const plot = showVideos("episodes", columns);
   for (const column of columns) [column.steps, column.along] = [column.steps?.map(unpack), column.along.map(unpack)];
 
   const sum = (values) => values.reduce((a, b) => a + b, 0);

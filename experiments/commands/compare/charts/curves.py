@@ -41,13 +41,15 @@ def shares(group: Group, parts: dict[str, str]) -> Rows:
     steps, _ = _aligned(runs, TRAIN_BASE)
     if not len(steps):
         return []
-    paid = np.mean([[np.interp(steps, *run.curves[key]) for key in parts.values()] for run in runs], axis=0)
-    paid[0] *= group.settings.get("reward.objective_scale", 1)
-    total = np.abs(paid).sum(axis=0)
-    paid /= np.where(total > 0, total, 1)
+    rewards = np.mean(
+        [[np.interp(steps, *run.curves[key]) for key in parts.values()] for run in runs], axis=0
+    )
+    rewards[0] *= group.settings.get("reward.objective_scale", 1)
+    total = np.abs(rewards).sum(axis=0)
+    rewards /= np.where(total > 0, total, 1)
     return [
         curve(group.label, "share", steps, share) | {"part": name}
-        for name, share in zip(parts, paid, strict=True)
+        for name, share in zip(parts, rewards, strict=True)
     ]
 
 

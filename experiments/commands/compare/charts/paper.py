@@ -69,8 +69,11 @@ def _picture(figure: Figure, sheet: Sheet, colours: dict[str, str]) -> Spec:
     if figure.apart:
         labels.sort(key=lambda label: not _flagged(label, figure, sheet))
         panels = [panel for label in labels[:_MOST_PANELS] for panel in _panels_of(label, figure, sheet)]
-        title["subtitle"] = [f"{_MOST_PANELS} of {len(labels)} variants."] * (len(labels) > _MOST_PANELS)
-        title["subtitle"] += ["Each with its baseline."] * (figure.comparable and bool(sheet.baselines))
+        title["subtitle"] = (
+            [f"{_MOST_PANELS} of {len(labels)} variants."] if len(labels) > _MOST_PANELS else []
+        )
+        if figure.comparable and bool(sheet.baselines):
+            title["subtitle"].append("Each with its baseline.")
     legend = figure.legend and not figure.apart and len(labels) <= _MOST_IN_LEGEND
     scale = {"domain": labels, "range": [colours[label] for label in labels]}
     colour = {"field": "label", "scale": scale, "legend": {} if legend else None}

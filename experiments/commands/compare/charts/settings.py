@@ -129,7 +129,7 @@ def _heat_map(family: str, groups: Sequence[Group], keys: Sequence[str], title: 
         | {
             "_x": _level(group, across),
             "_y": _level(group, down),
-            "_text": text.number(group.iqm or 0) + " ×" * bool(group.broken),
+            "_text": text.number(group.iqm or 0) + (" ×" if group.broken else ""),
         }
         for group in groups
     ]
@@ -171,7 +171,11 @@ def _trials(search: Search, title: str) -> Plot:
     places |= {group: max(numbers, default=0) + gap * (2 + i) for i, group in enumerate(search.fresh)}
     picked = search.found.outcome and search.found.outcome.trial
     rows = [
-        row | {"_x": place, "_note": group.label if group in search.fresh else "picked" * (place == picked)}
+        row
+        | {
+            "_x": place,
+            "_note": group.label if group in search.fresh else "picked" if place == picked else "",
+        }
         for group, place in places.items()
         if group.n
         for row in (estimate(group), *seeds(group))

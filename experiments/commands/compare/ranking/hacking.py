@@ -17,8 +17,8 @@ def looks_hacked(run: Run) -> bool:
         return False
     counted = run.curves.get(TRAIN_EPISODES)
     episodes = np.maximum(np.interp(base.steps, *counted), 1) if counted else np.ones(len(base.steps))
-    copies = getattr(run.config, "n_envs", 1)
-    starts = _stretches(base.steps, episodes, copies if counted and isinstance(copies, int) else 1)
+    num_envs = getattr(run.config, "n_envs", 1)
+    starts = _stretches(base.steps, episodes, num_envs if counted and isinstance(num_envs, int) else 1)
     return (
         len(starts) > 1
         and _rose_in_training(shaped.values, episodes, starts, _SHAPED_ERRORS)
@@ -27,15 +27,15 @@ def looks_hacked(run: Run) -> bool:
     )
 
 
-def _stretches(steps: Floats, episodes: Floats, copies: int) -> list[int]:
-    """Where each stretch of the log begins. One spans a tenth of the steps, and an episode for each copy.
+def _stretches(steps: Floats, episodes: Floats, num_envs: int) -> list[int]:
+    """Where each stretch of the log begins. One spans a tenth of the steps, and an episode for each env.
 
     Each line is a mean over every env's latest episodes, so only a whole round of them is a new sample.
     """
     starts, began, ended = [0], 0.0, 0.0
     for row, (step, count) in enumerate(zip(steps, episodes, strict=True)):
         ended += count
-        if ended >= copies and step - began >= steps[-1] / _STRETCHES:
+        if ended >= num_envs and step - began >= steps[-1] / _STRETCHES:
             starts.append(row + 1)
             began, ended = step, 0.0
     # What is left over joins the last whole stretch, unless that is also the first.

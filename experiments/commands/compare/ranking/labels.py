@@ -69,12 +69,14 @@ def variant_labels(variants: Sequence[Settings], given: Sequence[str]) -> list[s
         members = [i for i, name in enumerate(given) if name == label]
         namesakes = [variants[i] for i in members]
         for i, variant, apart in zip(members, namesakes, swept(namesakes), strict=True):
-            words = _words(apart, len(variant["shaping"]) > 1)
+            overrides = _words(apart, len(variant["shaping"]) > 1)
             if not label:
-                labels[i] = " ".join([family(variant, variants), *words])
+                labels[i] = " ".join([family(variant, variants), *overrides])
                 continue
-            words = [family(variant, namesakes), *words] if _varies_in_family(namesakes) else words
-            labels[i] = f"{label} ({' '.join(words)})" if words else label
+            overrides = (
+                [family(variant, namesakes), *overrides] if _varies_in_family(namesakes) else overrides
+            )
+            labels[i] = f"{label} ({' '.join(overrides)})" if overrides else label
     return _numbered(labels, " #{}")
 
 
@@ -105,7 +107,7 @@ def _distinctive(settings: Settings, peers: Sequence[Settings]) -> Settings:
 def _words(settings: Settings, name_terms: bool = False) -> list[str]:
     """`key=value` by the key's last part, unless that would be ambiguous."""
     endings = Counter(key.rpartition(".")[2] for key in settings)
-    words = []
+    overrides = []
     for key, value in settings.items():
         name = key.rpartition(".")[2]
         if (
@@ -118,8 +120,8 @@ def _words(settings: Settings, name_terms: bool = False) -> list[str]:
         word = (
             f"{name.removesuffix(HASH)}@{show(value)[:7]}" if key.endswith(HASH) else f"{name}={show(value)}"
         )
-        words.append(one_line(word))
-    return words
+        overrides.append(one_line(word))
+    return overrides
 
 
 def _numbered(names: Sequence[str], suffix: str) -> list[str]:

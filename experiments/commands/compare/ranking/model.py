@@ -21,7 +21,7 @@ Effect = Literal["helped", "hurt", "mixed", "unclear", "too_few_seeds"]
 
 
 class Kept(NamedTuple):
-    """How the seeds of a variant did on one limit. The value and the price are IQMs."""
+    """How the seeds of a variant did on one constraint. The value and the multiplier are IQMs."""
 
     value: float | None
     met: bool
@@ -114,12 +114,12 @@ class Group:
         """One that could not be measured is not met."""
         results, kept = [run.result.limits for run in self.runs if run.score is not None], {}
         for name in results[0] if results else ():
-            seeds = [each[name] for each in results if name in each]
-            values = [each.value for each in seeds if each.value is not None]
+            seeds = [result[name] for result in results if name in result]
+            values = [seed.value for seed in seeds if seed.value is not None]
             value, low, high = float(evidence.iqm(values)) if values else None, seeds[0].min, seeds[0].max
             met = value is not None and (low is None or value >= low) and (high is None or value <= high)
-            price = float(evidence.iqm([each.price for each in seeds]))
-            kept[name] = Kept(value, met, sum(each.met for each in seeds), price)
+            price = float(evidence.iqm([seed.price for seed in seeds]))
+            kept[name] = Kept(value, met, sum(seed.met for seed in seeds), price)
         return kept
 
     @property
@@ -196,7 +196,11 @@ class Task:
 
     @property
     def searched(self) -> list[Group]:
-        return [group for it in self.searches for group in (*it.trials.values(), *it.fresh, *it.others)]
+        return [
+            group
+            for search in self.searches
+            for group in (*search.trials.values(), *search.fresh, *search.others)
+        ]
 
     def shared(self, key: str) -> Any:
         """The value of a setting, if all groups have the same."""

@@ -66,7 +66,7 @@ def importance(levels: Sequence[object], scores: Sequence[float]) -> float:
 def _weighted_iqm(cut: float, *tasks: Floats, axis: int = -1) -> Floats:
     """Without the share `cut` of the weight at each end. Tasks count alike."""
     scores = np.concatenate(tasks, axis=-1)
-    weights = np.concatenate([np.full(it.shape[-1], 1 / it.shape[-1] / len(tasks)) for it in tasks])
+    weights = np.concatenate([np.full(task.shape[-1], 1 / task.shape[-1] / len(tasks)) for task in tasks])
     order = np.argsort(scores)
     above = np.cumsum(weights[order], axis=-1)
     kept = np.clip(above, cut, 1 - cut) - np.clip(above - weights[order], cut, 1 - cut)

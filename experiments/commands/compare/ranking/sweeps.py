@@ -59,7 +59,7 @@ def importances(groups: list[Group]) -> dict[str, float]:
     for key in sorted({key for group in groups for key in group.swept if not key.endswith(HASH)}):
         runs = [(group.swept[key], score) for group in groups if key in group.swept for score in group.scores]
         levels = [level for level, _ in runs]
-        if len(set(map(str, levels))) > _MOST_LEVELS and all(type(it) in (int, float) for it in levels):
+        if len(set(map(str, levels))) > _MOST_LEVELS and all(type(level) in (int, float) for level in levels):
             levels = list(np.digitize(levels, np.quantile(levels, [0.25, 0.5, 0.75])))  # Drawn at random.
         if len(set(map(str, levels))) > 1:
             found[key] = statistics.importance(levels, [score for _, score in runs])

@@ -77,8 +77,8 @@ def _move_data_to_tasks(variants: Sequence[Variant]) -> None:
     for variant in variants:
         tasks[fingerprint(variant.task)].append(variant)
     for members in tasks.values():
-        finished = [each for each in members if any(run.finished for run in each.runs)] or members
+        finished = [member for member in members if any(run.finished for run in member.runs)] or members
         for key in [key for key in finished[0].settings if key.startswith(DATA)]:
             if all(key in each.settings for each in finished):
-                for each in (each for each in members if key in each.settings):
+                for each in (member for member in members if key in member.settings):
                     each.task[key] = each.settings.pop(key)

@@ -11,7 +11,7 @@ def search_reward(runs: Runs) -> int:
     announce(search := Search(runs))
     if winner := search.run():
         return conclude(search, winner)
-    fates = [search.fate(each) or "not audited" for each in search.trials]
+    fates = [search.fate(trial) or "not audited" for trial in search.trials]
     counts = ", ".join(f"{fate}: {fates.count(fate)}" for fate in dict.fromkeys(fates))
     say(f"There is no winner among the candidates ({counts}). To go on, raise tune.trials, with resume=true.")
     return 1

@@ -1,7 +1,7 @@
-"""What the learners of a search did as they trained, which shows the size and the worth of each term.
+"""What the learners of a search did as they trained, which shows the size and the effect of each term.
 
-Each stretch of a run is a behaviour: it earns so much of the objective, and so much of each term. A reward
-is good if the behaviours that it pays best are those that do the task best.
+Each stretch of a run is a policy: it earns so much of the objective, and so much of each term. A reward
+is good if the policies that it ranks highest are those that do the task best.
 """
 
 from collections.abc import Sequence
@@ -17,14 +17,14 @@ from shaping.step import Flags, Floats
 
 _STRETCHES = 8
 _TOWARDS_EVEN, _COSTS_LESS = 0.6, 1.5  # A share of the way; and the log of how much less a cost should vary.
-_KEENNESS = 2.0  # A lead of one standard deviation makes a behaviour e² times as likely to be chosen.
+_KEENNESS = 2.0  # A lead of one standard deviation makes a policy e² times as likely to be chosen.
 
 
 @dataclass(frozen=True)
 class Behaviours:
     scores: Floats
     objective: Floats
-    """What each is paid for the objective."""
+    """Each one's return from the objective."""
     terms: Floats
     """A row for each, of every term's sum over an episode at scale 1."""
     trials: Floats
@@ -39,11 +39,13 @@ class Behaviours:
             scales = weights.scales_of(trial.params)
             if not trial.has_score or trial.params != weights.params(scales):
                 continue
-            keys = [f"shaping/{name}/{'return' if it else 'unscaled_return'}" for name, it in scales.items()]
+            keys = [
+                f"shaping/{name}/{'return' if scale else 'unscaled_return'}" for name, scale in scales.items()
+            ]
             keys += ["train/base_return", f"train/{metric}", "train/episodes"]
             rows = [row for row in read_metrics(trial.outcomes[0].folder) if keys[-2] in row]
             table = np.array([[row.get(key, np.nan) for key in keys] for row in rows]).reshape(-1, len(keys))
-            table[:, :count] /= [each or 1.0 for each in scales.values()]
+            table[:, :count] /= [scale or 1.0 for scale in scales.values()]
             for part in np.array_split(table, min(_STRETCHES, len(table))) if rows else ():
                 found.append([*np.average(part[:, :-1], 0, part[:, -1]), trial.number])
         known = np.ma.masked_invalid(np.array(found).reshape(-1, count + 3))
@@ -64,14 +66,17 @@ class Behaviours:
         return Behaviours(self.scores[rows], self.objective[rows], self.terms[rows], self.trials[rows])
 
     def evening(self, scales: Floats) -> Floats:
-        """The log of a factor on each scale, towards all terms telling behaviours apart as much."""
-        paid, changes = self.terms * scales, np.zeros(len(scales))
-        if len(paid) and (varies := (spread := paid.std(axis=0)) > 1e-9 * np.abs(paid).max(axis=0)).any():
-            changes[varies] = -np.log(spread[varies]) - _COSTS_LESS * (paid.mean(axis=0) < 0)[varies]
+        """The log of a factor on each scale, towards all terms telling policies apart as much."""
+        rewards, changes = self.terms * scales, np.zeros(len(scales))
+        if (
+            len(rewards)
+            and (varies := (spread := rewards.std(axis=0)) > 1e-9 * np.abs(rewards).max(axis=0)).any()
+        ):
+            changes[varies] = -np.log(spread[varies]) - _COSTS_LESS * (rewards.mean(axis=0) < 0)[varies]
             changes[varies] -= changes[varies].mean()
         return _TOWARDS_EVEN * changes
 
     def expected(self, scales: Floats) -> float:
-        """The score of the behaviours that this reward would choose."""
+        """The score of the policies that this reward would choose."""
         pay = self.objective + self.terms @ scales
         return float(softmax(_KEENNESS * (pay - pay.mean()) / (pay.std() or 1)) @ self.scores)

@@ -60,7 +60,7 @@ def fresh(arms: dict[str, Any], measure: str) -> Spec:
 def factors(weights: Weights, tuned: Params) -> Spec:
     """A term that is off has a label and no dot."""
     rows = [
-        {"name": name + " (off)" * (not scale), "factor": scale / weights.scales[name] or None}
+        {"name": name + (" (off)" if not scale else ""), "factor": scale / weights.scales[name] or None}
         for name, scale in weights.scales_of(tuned).items()
         if weights.scales[name]
     ]
@@ -81,13 +81,13 @@ def factors(weights: Weights, tuned: Params) -> Spec:
 def trials(search: Search, winner: Trial, measure: str) -> Spec:
     rows = [
         {
-            "trial": it.number,
-            "score": each.score,
-            "fate": "won" if it is winner else search.fate(it) or "lost",
+            "trial": trial.number,
+            "score": outcome.score,
+            "fate": "won" if trial is winner else search.fate(trial) or "lost",
         }
-        for it in search.trials
-        for each in it.outcomes
-        if it.has_score
+        for trial in search.trials
+        for outcome in trial.outcomes
+        if trial.has_score
     ]
     colors = {"won": _BLUE, "lost": _GREY, "violated a constraint": "#e0a93b", "ruled out by the audit": _RED}
     colors = {fate: color for fate, color in colors.items() if any(row["fate"] == fate for row in rows)}

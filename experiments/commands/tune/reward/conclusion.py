@@ -35,7 +35,7 @@ def announce(search: Search) -> None:
 def conclude(search: Search, winner: Trial) -> int:
     """The exit status."""
     runs, weights, gate = search.runs, search.weights, search.gate
-    changed = {key: it for key, it in winner.params.items() if it != weights.written.get(key)}
+    changed = {key: param for key, param in winner.params.items() if param != weights.written.get(key)}
     best = runs.write_best(changed)
     write_json(runs.folder / "weights.json", weights.scales_of(winner.params))
     say(f"Trial {winner.number} won. Confirming on {len(runs.fresh_seeds)} fresh seeds.")
@@ -43,7 +43,7 @@ def conclude(search: Search, winner: Trial) -> int:
     rewards = {"tuned": winner.params, "written": weights.written}
     rewards |= {} if runs.tuning.train else {"none": fresh.without(*weights.names)}
     arms: dict[str, Arm] = {"none": []} | dict(zip(rewards, fresh.measure(*rewards.values()), strict=True))
-    blamed = {name for each in gate.audits if each.trial is gate.written for name in each.blamed}
+    blamed = {name for audit in gate.audits if audit.trial is gate.written for name in audit.blamed}
     terms = _terms(search, fresh, blamed)
     for name, term in terms.items():
         term["sum"] = {arm: mean_of(arms[arm], f"terms/{name}") for arm in ("written", "tuned")}
@@ -52,8 +52,8 @@ def conclude(search: Search, winner: Trial) -> int:
         "fresh": {"seeds": runs.fresh_seeds, **runs.tally(arms["tuned"])}
         | {name: fresh.summary(arm) for name, arm in arms.items()},
         "against": {name: worth.against(arms["tuned"], arms[name]) for name in ("written", "none")},
-        "steps": screened + sum(each.steps for trial in search.trials for each in trial.outcomes),
-        "audit_steps": sum(each.exploit.get("steps", 0) for each in gate.of_leaders.values()),
+        "steps": screened + sum(outcome.steps for trial in search.trials for outcome in trial.outcomes),
+        "audit_steps": sum(of_leader.exploit.get("steps", 0) for of_leader in gate.of_leaders.values()),
         "verdict": audit and audit.report.get("verdict"),
         "answer": audit and audit.report.get("answer"),
         "without": {name: term.pop("change") for name, term in terms.items()},
@@ -72,9 +72,11 @@ def _terms(search: Search, fresh: "_Fresh", blamed: set[str]) -> dict[str, dict[
         name: {"removed": [], "with": None, "without": None} for name in scales
     }
     if search.runs.tuning.drop_each:
-        # A harmful term hides the others' worth, so each is measured without those that are suspect.
+        # A harmful term hides the others' effects, so each is measured without those that are suspect.
         suspects = [name for name in scales if name in blamed or worths[name].finding == "harmful"]
-        others = {name: [each for each in suspects if each != name] for name in scales if scales[name]}
+        others = {
+            name: [suspect for suspect in suspects if suspect != name] for name in scales if scales[name]
+        }
         pairs = [fresh.without(*removed, *own) for name, removed in others.items() for own in ((), [name])]
         arms = iter(fresh.measure(*pairs))
         levels = [evidence.iqm(scores) for scores in map(finished, fresh.arms.values()) if scores] or [0]
@@ -104,7 +106,7 @@ class _Fresh:
         return self._weights.params(self._weights.scales | dict.fromkeys(names, 0.0))
 
     def measure(self, *rewards: Params) -> list[Arm]:
-        keys, seeds = [json.dumps(each, sort_keys=True) for each in rewards], self._runs.fresh_seeds
+        keys, seeds = [json.dumps(reward, sort_keys=True) for reward in rewards], self._runs.fresh_seeds
         new = {key: reward for key, reward in zip(keys, rewards, strict=True) if key not in self.arms}
         outcomes = iter(self._runs.train([self._request(it, seed) for it in new.values() for seed in seeds]))
         self.arms |= {key: [next(outcomes) for _ in seeds] for key in new}

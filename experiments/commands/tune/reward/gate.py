@@ -1,6 +1,6 @@
 """Keep rewards that can be exploited from winning.
 
-An audit that finds an exploit tells what each term pays for it. That prices it under any other weights.
+An audit that finds an exploit tells each term's return under it. That scores it under any other weights.
 """
 
 import json
@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from experiments.commands.audit.verb import main as audit_command
+from experiments.commands.audit.command import main as audit_command
 from experiments.commands.sweep.child import LOG, call_apart
 from experiments.commands.sweep.local import FORKING
 from experiments.commands.tune.reward.weights import Params, Weights
 from experiments.commands.tune.runs import Interrupted, Runs
 from experiments.commands.tune.study import Trial
 from experiments.display import say
-from experiments.settings.words import word
+from experiments.settings.overrides import word
 from shaping.auditing.answers import answer_of
 from shaping.step import Floats
 
@@ -71,7 +71,9 @@ class Audit:
     def blamed(self) -> list[str]:
         shares = self.exploit.get("blame") or (self.report.get("witness") or {}).get("blame") or {}
         return [
-            name for name, it in shares.items() if self.is_exploitable and it > _BLAMED * max(shares.values())
+            name
+            for name, share in shares.items()
+            if self.is_exploitable and share > _BLAMED * max(shares.values())
         ]
 
 
@@ -81,9 +83,9 @@ class Gate:
     def __init__(self, runs: Runs, weights: Weights, trials: Sequence[Trial]) -> None:
         self._runs, self._weights, self._folder = runs, weights, runs.folder / "audits"
         audits = (Audit(trial, self._folder / f"trial_{trial.number}") for trial in trials)
-        self.of_leaders = {each.trial: each for each in audits if (each.folder / ".done").exists()}
+        self.of_leaders = {audit.trial: audit for audit in audits if (audit.folder / ".done").exists()}
         is_screened = (self._folder / "written" / ".done").exists()
-        self.written = next((each for each in trials if each.params == weights.written), None)
+        self.written = next((trial for trial in trials if trial.params == weights.written), None)
         """None if `tune.ranges` leaves the written reward out."""
         self.screen = Audit(self.written, self._folder / "written") if self.written and is_screened else None
 
@@ -94,11 +96,11 @@ class Gate:
     @property
     def may_audit(self) -> bool:
         """A search whose budget is raised gets as many audits again."""
-        budgets = [(each.folder / ".done").read_text() for each in self.of_leaders.values()]
+        budgets = [(of_leader.folder / ".done").read_text() for of_leader in self.of_leaders.values()]
         return budgets.count(str(self._runs.tuning.trials)) < MOST_AUDITS
 
     def audit_written(self, written: Trial, leader: Trial, steps: int) -> None:
-        """A short search, with the leader's agent as an honest behaviour to beat."""
+        """A short search, with the leader's agent as a good policy to beat."""
         say(f"Searching for exploits of the reward as written, for {steps:,} steps.")
         self.screen = self._audit("written", [written, leader], f"audit.search_steps={steps}")
 
@@ -118,14 +120,14 @@ class Gate:
         return trial in self.of_leaders and not self.rules_out(trial)
 
     def rules_out(self, trial: Trial) -> bool:
-        if any(each.is_exploitable for each in self.audits if each.trial is trial):
+        if any(audit.is_exploitable for audit in self.audits if audit.trial is trial):
             return True
         if trial in self.of_leaders and not self.of_leaders[trial].report.get("complete"):
             return True
-        return self.pays_an_exploit(trial.params)
+        return self.rewards_an_exploit(trial.params)
 
-    def pays_an_exploit(self, params: Params) -> bool:
-        """Whether one that is known is paid more than the honest behaviour that it was found against."""
+    def rewards_an_exploit(self, params: Params) -> bool:
+        """Whether one that is known gets more reward than the good policy that it was found against."""
         scales = self._weights.lasting(params)
         return bool(scales.any() and (self._exploits @ np.r_[1, scales] > 0).any())
 
@@ -141,10 +143,10 @@ class Gate:
                 rows.append([audit.exploit["gain"] - leads.sum(), *(leads / np.where(scales, scales, 1))])
         return np.array(rows).reshape(-1, 1 + len(names))
 
-    def _audit(self, name: str, trials: Sequence[Trial], *words: str) -> Audit:
+    def _audit(self, name: str, trials: Sequence[Trial], *overrides: str) -> Audit:
         (folder := self._folder / name).mkdir(parents=True, exist_ok=True)
-        agents = [str(each.outcomes[0].folder) for each in trials]
-        command = partial(audit_command, [*agents, *words, word("out", str(folder))])
+        agents = [str(trial.outcomes[0].folder) for trial in trials]
+        command = partial(audit_command, [*agents, *overrides, word("out", str(folder))])
         call_apart(command, folder, self._runs.supervision, FORKING)
         if self._runs.supervision.cancelled():
             raise Interrupted

@@ -31,19 +31,24 @@ def sentences(outcome: dict[str, Any], weights: Weights, tuned: Params) -> list[
     )
     lines = [_answer(outcome, tuned == weights.written)]
     lines += [f"Interquartile means on {len(fresh['seeds'])} fresh seeds: {figures}."]
-    lines += ["With every term off, the objective is the whole reward, with no floor."] * (
-        not any(scales.values())
-    )
+    if not any(scales.values()):
+        lines.append("With every term off, the objective is the whole reward, with no floor.")
     factors = {name: scales[name] / written for name, written in weights.scales.items() if written}
     moved = sorted(filter(factors.get, factors), key=lambda name: -max(factors[name], 1 / factors[name]))
     changes = ((name, weights.shown(weights.written, name), weights.shown(tuned, name)) for name in moved)
     # A term is found useless at its written scale, which says nothing of a larger one.
-    idle = [it for it in factors if terms[it]["finding"] == "useless" and factors[it] <= 1]
-    annealed = [it for it in factors if tuned.get(key := f"shaping.{it}.form") != weights.written.get(key)]
+    idle = [factor for factor in factors if terms[factor]["finding"] == "useless" and factors[factor] <= 1]
+    annealed = [
+        factor for factor in factors if tuned.get(key := f"shaping.{factor}.form") != weights.written.get(key)
+    ]
     lists: dict[str, Iterable[str]] = {
         "Changed, the most first": (f"{name} {old} → {new}" for name, old, new in changes if old != new),
-        "Drop": (it for it in factors if not factors[it] or (it in idle and not weights.ranges[it][0])),
-        "Costs that were lowered, as unscaled sums over an episode": _prices(
+        "Drop": (
+            factor
+            for factor in factors
+            if not factors[factor] or (factor in idle and not weights.ranges[factor][0])
+        ),
+        "Costs that were lowered, as unscaled sums over an episode": _lowered_costs(
             terms, weights.scales, factors | dict.fromkeys(annealed, 0.0)
         ),
         "Harmful as written" + ", by an estimate from the trials" * outcome["without_is_estimated"]: (
@@ -53,8 +58,9 @@ def sentences(outcome: dict[str, Any], weights: Weights, tuned: Params) -> list[
     }
     for title, items in ((title, list(items)) for title, items in lists.items()):
         most = _MOST_NAMED if title.startswith("Changed") else len(items)
-        rest = f", and {len(items) - most} more" * (len(items) > most)
-        lines += [f"{title}: {', '.join(items[:most])}{rest}."] * bool(items)
+        rest = f", and {len(items) - most} more" if len(items) > most else ""
+        if items:
+            lines.append(f"{title}: {', '.join(items[:most])}{rest}.")
     return lines
 
 
@@ -68,16 +74,19 @@ def _answer(outcome: dict[str, Any], is_written: bool) -> str:
     else:
         said = [f"The tuned reward {clauses}."]
     said = said[: 1 + bool(tests)]
-    said += [f"A test needs {MIN_SEEDS} finished seeds on each side."] * ("untested" in tests.values())
-    said += [f"But {fresh['failed']} of its {len(fresh['seeds'])} fresh runs failed."] * bool(fresh["failed"])
+    if "untested" in tests.values():
+        said.append(f"A test needs {MIN_SEEDS} finished seeds on each side.")
+    if fresh["failed"]:
+        said.append(f"But {fresh['failed']} of its {len(fresh['seeds'])} fresh runs failed.")
     for name, limit in fresh["limits"].items():
-        said += [f"On fresh seeds it violates the constraint {name}, at {number(limit['value'])}."] * (
-            not limit["met"]
-        )
+        if not limit["met"]:
+            said.append(f"On fresh seeds it violates the constraint {name}, at {number(limit['value'])}.")
     return " ".join(said)
 
 
-def _prices(terms: dict[str, Any], scales: dict[str, float], factors: dict[str, float]) -> Iterator[str]:
+def _lowered_costs(
+    terms: dict[str, Any], scales: dict[str, float], factors: dict[str, float]
+) -> Iterator[str]:
     """What became of each cost that was dropped, or that was lowered and then grew."""
     for name, factor in factors.items():
         old, new = terms[name]["sum"]["written"], terms[name]["sum"]["tuned"]
@@ -96,7 +105,7 @@ def write(search: Search, winner: Trial, outcome: dict[str, Any]) -> list[str]:
     """Returns its first lines."""
     runs, lines = search.runs, sentences(outcome, search.weights, winner.params)
     measure = "score" if runs.tuning.train else _MEASURES[runs.tuning.objective]
-    largest = max(abs(each.score) for each in search.trials if each.has_score)
+    largest = max(abs(trial.score) for trial in search.trials if trial.has_score)
     places = 2 - math.floor(math.log10(largest or 1))  # A change is as fine as the scores.
     write_page(
         runs.folder / "report.html",

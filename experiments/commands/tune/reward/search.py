@@ -41,7 +41,11 @@ class Search:
     @property
     def left(self) -> int:
         """The full runs that the budget still allows."""
-        return self.runs.tuning.trials - self._screen_runs - sum(len(it.outcomes) or 1 for it in self.trials)
+        return (
+            self.runs.tuning.trials
+            - self._screen_runs
+            - sum(len(trial.outcomes) or 1 for trial in self.trials)
+        )
 
     def behaviours(self, *trials: Trial) -> Behaviours:
         metric = "success_rate" if self.runs.tuning.objective == "success_rate" else "base_return"
@@ -77,7 +81,7 @@ class Search:
         for count in range(2, seeds + 1):
             reserve -= (size := max(2, math.ceil(reserve / (1 + seeds - count))))
             self._final(count, size)
-        if all(len(each.outcomes) == 1 for each in self.trials):  # There was no final.
+        if all(len(trial.outcomes) == 1 for trial in self.trials):  # There was no final.
             self._round(self.left)
         return next(filter(self.gate.passes, self.ranking()), None)
 
@@ -85,7 +89,7 @@ class Search:
         """False if there was nothing new to try."""
         seen = self.behaviours()
         for _ in range(size):
-            tried = [each.params for each in self.trials]
+            tried = [trial.params for trial in self.trials]
             if params := next((each for each in self._candidates(seen) if each not in tried), None):
                 self._add(params)
         return self._train()
@@ -111,7 +115,7 @@ class Search:
         silent = list(compress(weights.names, seen.is_silent))  # No run could tell what changing these does.
         for point in chain([dict(zip(weights.names, guess.tolist(), strict=True))], draws):
             params = weights.params(weights.scales_at(point | dict.fromkeys(silent, 0.0)))
-            if not self.gate.pays_an_exploit(params):
+            if not self.gate.rewards_an_exploit(params):
                 yield params
 
     def _train(self) -> bool:
@@ -139,7 +143,7 @@ class Search:
         leaders.sort(key=lambda trial: -sum(each.score for each in trial.outcomes[: count - 1]))
         costs = np.cumsum([len(each.outcomes) < count for each in leaders[:size]])
         if len(leaders := leaders[: (costs <= self.left).sum()]) > 1:
-            self.study.train(leaders := [each for each in leaders if len(each.outcomes) < count], count)
+            self.study.train(leaders := [leader for leader in leaders if len(leader.outcomes) < count], count)
             for trial in leaders:
                 self._announce(trial)
 
@@ -147,13 +151,13 @@ class Search:
         return float(np.mean(scores)) if len(scores := self.behaviours(trial).scores) else 0.0
 
     def _ends_differ(self) -> bool:
-        return len({(each.score, self.study.excess(each)) for each in self.trials if each.has_score}) > 1
+        return len({(trial.score, self.study.excess(trial)) for trial in self.trials if trial.has_score}) > 1
 
     def _has_signal(self) -> bool:
         return self._ends_differ() or self.behaviours().vary
 
     def _refuse_constant_score(self) -> None:
-        scores = [each.score for each in self.trials if each.has_score]
+        scores = [trial.score for trial in self.trials if trial.has_score]
         if len(scores) > 1 and not self._has_signal():
             advice = "Check env.objective, raise steps, or add a term that leads towards the objective"
             raise BadInput(
@@ -166,7 +170,7 @@ class Search:
         broken = "".join(f", breaks {name}" for name in self.runs.broken_limits(trial.outcomes))
         outcome = f"{trial.score:.4g} (n={len(trial.outcomes)}{broken})" if trial.has_score else "failed"
         scales = ", ".join(f"{name} {self.weights.shown(trial.params, name)}" for name in self.weights.names)
-        say(f"Trial {trial.number}: {outcome}" + f" with {scales}" * (len(trial.outcomes) == 1))
+        say(f"Trial {trial.number}: {outcome}" + (f" with {scales}" if len(trial.outcomes) == 1 else ""))
 
     def _add_trials_of_1aadaed(self) -> None:
         """That release kept its candidates only as runs."""

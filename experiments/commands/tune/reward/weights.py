@@ -15,7 +15,7 @@ from shaping.step import Floats
 
 Params = Mapping[str, Any]
 UNSHAPED = {"reward.objective_scale": 1.0, "reward.floor": None}
-"""With no term, the objective is what is paid."""
+"""With no term, the objective is the reward."""
 _SAFE_FORMS = (None, "anneal", "grm")  # A potential has no form.
 _SPAN, _OFF = 30.0, 3.0
 
@@ -26,7 +26,7 @@ class Weights:
     def __init__(self, config: Config, tuning: Tuning) -> None:
         terms = config["shaping"]
         for key, names in (("fixed", tuning.fixed), ("ranges", tuning.ranges)):
-            for name in (each for each in names if each not in terms):
+            for name in (name for name in names if name not in terms):
                 raise unknown(f"term {name} in tune.{key}", name, terms)
         self.scales: dict[str, float] = {name: float(term["scale"]) for name, term in terms.items()}
         self._forms = {name: term.get("form") for name, term in terms.items()}
@@ -77,7 +77,7 @@ class Weights:
         return {name: params[f"shaping.{name}.scale"] for name in self.names}
 
     def lasting(self, params: Params) -> Floats:
-        """The scales, with 0 for a term that cannot change the objective for good, whatever it pays."""
+        """The scales, with 0 for a term that cannot change the objective for good, whatever it gives."""
         is_safe = [params.get(f"shaping.{name}.form") in _SAFE_FORMS for name in self.names]
         return np.where(is_safe, 0.0, list(self.scales_of(params).values()))
 
@@ -88,7 +88,7 @@ class Weights:
     def shown(self, params: Params, name: str) -> str:
         scale, form = params[f"shaping.{name}.scale"], params.get(f"shaping.{name}.form")
         return (
-            f"{scale:g}".replace("-", "−", scale < 0) + f" {form}" * (form not in (None, "raw"))
+            f"{scale:g}".replace("-", "−", scale < 0) + (f" {form}" if form not in (None, "raw") else "")
             if scale
             else "off"
         )

@@ -1,4 +1,4 @@
-"""What each term is worth: estimated from the trials, or measured by dropping it on fresh seeds."""
+"""Each term's effect: estimated from the trials, or measured by dropping it on fresh seeds."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -54,16 +54,16 @@ def measured(present: Sequence[Outcome], absent: Sequence[Outcome], worst: float
 def estimated(search: Search) -> dict[str, Worth]:
     """With an interval from resampling the trials.
 
-    A bonus is judged by the behaviours that the written reward would choose without it. A potential leaves
-    that choice alone, and the user's trainer shows no behaviours, so those are judged by a regression.
+    A bonus is judged by the policies that the written reward would choose without it. A potential leaves
+    that choice alone, and the user's trainer shows no policies, so those are judged by a regression.
     """
     weights, seen = search.weights, search.behaviours()
-    trials = [each for each in search.trials if each.has_score]
+    trials = [trial for trial in search.trials if trial.has_score]
     if search.gate.written not in trials:  # It failed, or lies outside `tune.ranges`.
         return dict.fromkeys(weights.names, Worth("unclear"))
-    written, scores = weights.lasting(weights.written), np.array([each.score for each in trials])
-    factors = np.array([[*weights.scales_of(each.params).values()] for each in trials]) / [
-        each or 1 for each in weights.scales.values()
+    written, scores = weights.lasting(weights.written), np.array([trial.score for trial in trials])
+    factors = np.array([[*weights.scales_of(trial.params).values()] for trial in trials]) / [
+        scale or 1 for scale in weights.scales.values()
     ]
     is_priced, is_varied = (written != 0) & seen.vary, np.ptp(factors, axis=0) > 0
 

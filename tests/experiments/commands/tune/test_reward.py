@@ -132,7 +132,7 @@ def test_a_leader_whose_audit_finds_an_exploit_or_breaks_off_does_not_win(run, c
         assert trial.has_score and not search.gate.passes(trial)
         priced = Gate(search.runs, search.weights, search.trials)
         tried = [search.weights.written | {"shaping.lingering.scale": scale} for scale in (0.079, 0.083)]
-        raise BadInput(str(list(map(priced.pays_an_exploit, tried))))
+        raise BadInput(str(list(map(priced.rewards_an_exploit, tried))))
 
     monkeypatch.setattr(Search, "run", audit_the_written)
     done = run(f"{LINE} shaping.lingering.fn=corridor.py:{fn}", status=2)

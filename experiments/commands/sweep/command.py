@@ -15,10 +15,10 @@ from experiments.commands.sweep.status import ENDED, mark, status_of
 from experiments.display import progress, say
 from experiments.errors import BadInput
 from experiments.settings.composing import Composer
+from experiments.settings.overrides import key_of
 from experiments.settings.roles import role_of
 from experiments.settings.schema import checked
 from experiments.settings.stored import read_record, read_stored
-from experiments.settings.words import key_of
 from experiments.storage import run_folder
 from experiments.storage.earlier import (
     Earlier,
@@ -30,23 +30,25 @@ from experiments.storage.earlier import (
 )
 
 
-def main(words: list[str]) -> int:
-    jobs, hydra = plan(words)
-    launcher = Launcher(hydra, words)
-    return _sweep(*_lay_out(jobs, words, None), launcher)
+def main(overrides: list[str]) -> int:
+    jobs, hydra = plan(overrides)
+    launcher = Launcher(hydra, overrides)
+    return _sweep(*_lay_out(jobs, overrides, None), launcher)
 
 
-def resume(folder: Path, words: list[str]) -> int:
-    """With the words of a sweep, its jobs. Without, every run in the folder."""
-    if any(not key.startswith("hydra") and role_of(key).changes != "nothing" for key in map(key_of, words)):
-        jobs, hydra = plan(words)
-        launcher = Launcher(hydra, words)
-        return _sweep(*_lay_out(jobs, words, folder), launcher)
+def resume(folder: Path, overrides: list[str]) -> int:
+    """With the overrides of a sweep, its jobs. Without, every run in the folder."""
+    if any(
+        not key.startswith("hydra") and role_of(key).changes != "nothing" for key in map(key_of, overrides)
+    ):
+        jobs, hydra = plan(overrides)
+        launcher = Launcher(hydra, overrides)
+        return _sweep(*_lay_out(jobs, overrides, folder), launcher)
     for file in sorted(folder.glob("plan-*.json")):
         stored = json.loads(file.read_bytes())
         with chdir(folder.resolve() / stored["working_folder"]):
             _lay_out(plan(stored["overrides"])[0], stored["overrides"], folder)
-    composed, runs = Composer()(words), dict[Path, Job]()
+    composed, runs = Composer()(overrides), dict[Path, Job]()
     for file in sorted(folder.glob("*/result.json")):
         run = Stored(file.parent, read_stored(file.with_name("config.yaml")))
         if status_of(run.folder) != "finished":
@@ -54,7 +56,7 @@ def resume(folder: Path, words: list[str]) -> int:
             refuse_other_variables(run.folder, composed.variables(len(runs)))
         variant = run.record.get("variant") or run_folder.label_of(run.config)
         runs[run.folder] = Job(run.config, [], variant, composed.variables(len(runs)))
-    return _sweep(folder, runs, Launcher(composed.hydra_of_job(), words))
+    return _sweep(folder, runs, Launcher(composed.hydra_of_job(), overrides))
 
 
 def _sweep(folder: Path, runs: dict[Path, Job], launcher: Launcher) -> int:
@@ -78,7 +80,7 @@ def _sweep(folder: Path, runs: dict[Path, Job], launcher: Launcher) -> int:
     return _report(runs, folder)
 
 
-def _lay_out(jobs: list[Job], words: list[str], named: Path | None) -> tuple[Path, dict[Path, Job]]:
+def _lay_out(jobs: list[Job], overrides: list[str], named: Path | None) -> tuple[Path, dict[Path, Job]]:
     """The sweep's folder, and each job by its run. `named` is the folder that `resume=` names."""
     first = jobs[0].config
     out = named or first["out"]
@@ -100,7 +102,7 @@ def _lay_out(jobs: list[Job], words: list[str], named: Path | None) -> tuple[Pat
                 refuse_other_variables(run.folder, job.variables)
         homes = (run.folder.parent for run in found if run and "-sweep-" in run.folder.parent.name)
         folder = named or next(homes, None) or run_folder.new_folder(out, "sweep")
-        runs, plan_file = {}, _store_plan(folder, words)
+        runs, plan_file = {}, _store_plan(folder, overrides)
         for run, job in zip(found, jobs, strict=True):
             if run:
                 runs[run.folder] = job
@@ -111,11 +113,11 @@ def _lay_out(jobs: list[Job], words: list[str], named: Path | None) -> tuple[Pat
         return folder, runs
 
 
-def _store_plan(folder: Path, words: list[str]) -> Path:
+def _store_plan(folder: Path, overrides: list[str]) -> Path:
     """It stands for the jobs until each has a folder, so that a sweep which is stopped sooner loses none."""
-    file = folder / f"plan-{zlib.crc32(repr(words).encode()):08x}.json"
+    file = folder / f"plan-{zlib.crc32(repr(overrides).encode()):08x}.json"
     here = os.path.relpath(Path.cwd(), folder.resolve())
-    run_folder.write_json(file, {"format": run_folder.FORMAT, "overrides": words, "working_folder": here})
+    run_folder.write_json(file, {"format": run_folder.FORMAT, "overrides": overrides, "working_folder": here})
     return file
 
 

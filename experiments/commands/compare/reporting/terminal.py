@@ -12,7 +12,7 @@ from experiments.commands.compare import text
 from experiments.commands.compare.ranking.across import Across
 from experiments.commands.compare.ranking.model import Task
 from experiments.commands.compare.reading.runs import Problem
-from experiments.commands.compare.telling import findings, table
+from experiments.commands.compare.reporting import findings, table
 
 _STYLES = {"safe": "green", "unknown": "yellow", "exploit": "red"}
 _MOST_PROBLEMS = 30

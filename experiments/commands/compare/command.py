@@ -1,16 +1,16 @@
-"""The `compare` verb."""
+"""The `compare` command."""
 
 from experiments.commands.compare import compare
 from experiments.errors import BadInput, unknown
+from experiments.settings.overrides import folders_and_overrides, values
 from experiments.settings.schema import checked
-from experiments.settings.words import folders_and_words, values
 from experiments.storage.run_folder import new_folder
 
 _KEYS = ("out", "metric", "threshold", "figures")
 
 
-def main(words: list[str]) -> int:
-    folders, settings = folders_and_words(words)
+def main(overrides: list[str]) -> int:
+    folders, settings = folders_and_overrides(overrides)
     chosen = values(settings)
     for key in chosen.keys() - set(_KEYS):
         if not key.startswith("wandb."):

@@ -35,9 +35,9 @@ def headline(task: Task) -> str:
 
 def _effects(shaped: Sequence[Group]) -> list[str]:
     by_effect = {
-        verb: [group for group in shaped if group.effect == effect] for effect, verb in _VERBS.items()
+        command: [group for group in shaped if group.effect == effect] for effect, command in _VERBS.items()
     }
-    sentences = [f"{_names(groups)} {verb}." for verb, groups in by_effect.items() if groups]
+    sentences = [f"{_names(groups)} {command}." for command, groups in by_effect.items() if groups]
     effects = {group.effect for group in shaped}
     if any(confounds(group) for groups in by_effect.values() for group in groups):
         sentences.append("Other settings differ from the baseline too.")
@@ -76,7 +76,9 @@ def help_answer(task: Task) -> str:
     by_effect = {group.effect: [each for each in shaped if each.effect == group.effect] for group in shaped}
     unclear, few, alone = by_effect.get("unclear"), by_effect.get("too_few_seeds"), by_effect.get(None)
     sentences = [
-        _claim(by_effect[effect], verb, task.metric) for effect, verb in _VERBS.items() if effect in by_effect
+        _claim(by_effect[effect], command, task.metric)
+        for effect, command in _VERBS.items()
+        if effect in by_effect
     ]
     if unclear:
         sentences.append(f"{_names(unclear)} made no clear difference.")
@@ -116,7 +118,7 @@ def cautions(task: Task) -> list[str]:
     notes = list(task.notes)
     if breaking := [group for group in task.groups if group.broken]:
         notes.append(
-            f"{_names(breaking)} violated a constraint, which ranks below meeting them all, whatever the score."
+            f"{_names(breaking)} violated a constraint, which ranks below meeting all, whatever the score."
         )
     if few := [group for group in task.groups if 0 < group.n < MIN_SEEDS]:
         notes.append(
@@ -180,11 +182,11 @@ def _names(groups: Sequence[Group]) -> str:
     return text.listing([group.label for group in groups])
 
 
-def _claim(groups: Sequence[Group], verb: str, metric: Metric) -> str:
+def _claim(groups: Sequence[Group], command: str, metric: Metric) -> str:
     """The claim, and the evidence for its leading example."""
     example = groups[-1] if groups[0].effect == "hurt" else groups[0]
     subject = ": it" if len(groups) == 1 else f". For one, {_names([example])}"
-    return f"{_names(groups)} {verb}{subject} {_evidence(example, metric)}."
+    return f"{_names(groups)} {command}{subject} {_evidence(example, metric)}."
 
 
 def _evidence(group: Group, metric: Metric) -> str:

@@ -1,4 +1,4 @@
-"""The `benchmark` verb."""
+"""The `benchmark` command."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,8 +9,8 @@ from experiments.commands.benchmark import batches, processes, rates, results, s
 from experiments.commands.benchmark.timing import Figure
 from experiments.display import say
 from experiments.errors import BadInput, unknown
+from experiments.settings.overrides import values
 from experiments.settings.schema import Positive, checked
-from experiments.settings.words import values
 from experiments.storage.run_folder import FORMAT, new_folder, write_json
 from experiments.training.experiment import one_thread
 
@@ -35,8 +35,8 @@ def _parts(against: Path | None) -> dict[str, Callable[[float], Iterator[Figure]
     }
 
 
-def main(words: list[str]) -> int:
-    chosen = values(words)
+def main(overrides: list[str]) -> int:
+    chosen = values(overrides)
     for key in chosen.keys() - set(_KEYS):
         raise unknown(f"setting {key} for benchmark", key, _KEYS)
     against = Path(str(chosen["against"])).expanduser().absolute() if chosen.get("against") else None

@@ -33,8 +33,8 @@ _STEPS = 2000
 _TEMPLATE = Path(__file__).parent / "templates" / "starter.yaml.jinja"
 
 
-def main(words: list[str]) -> int:
-    composed = Composer()(words)
+def main(overrides: list[str]) -> int:
+    composed = Composer()(overrides)
     settings = checked(Settings, composed.config)
     with working(f"Playing {_STEPS:,} random steps"):
         task = build_task(settings)
@@ -74,7 +74,7 @@ def _played(task: Task) -> tuple[dict[str, Floats], Floats]:
     for key in sorted(set().union(*(info.names() for info in infos))):
         with suppress(ShapingError):
             columns[key] = np.array([info.numbers(key, 0.0)[0] for info in infos])
-    return {key: it for key, it in columns.items() if np.isfinite(it).all()}, np.array(rewards)
+    return {key: column for key, column in columns.items() if np.isfinite(column).all()}, np.array(rewards)
 
 
 def _finding(formula: Formula | None, reward: Floats, left_out: list[str]) -> str:

@@ -8,31 +8,31 @@ function add(parent, tag, text = "") {
   return child;
 }
 
-// Films side by side under one scrubber. `plot` gives each a strip for every named series of rewards.
-function showFilms(id, films) {
+// Videos side by side under one scrubber. `plot` gives each a strip for every named series of rewards.
+function showVideos(id, videos) {
   const box = document.getElementById(id);
   const [button, scrubber, clock] = box.querySelector(".scrubber").children;
-  const longest = Math.max(...films.map((film) => film.length));
-  const blank = films.find((film) => film.sheet)?.sheet;
+  const longest = Math.max(...videos.map((video) => video.length));
+  const blank = videos.find((video) => video.sheet)?.sheet;
   let timer = null;
-  const cards = films.map((film) => {
+  const cards = videos.map((video) => {
     const card = add(box.querySelector(".cards"), "figure");
-    card.style.order = film.sheet ? 0 : 1;
-    add(card, "figcaption", `${film.name}, ${film.length} steps`);
+    card.style.order = video.sheet ? 0 : 1;
+    add(card, "figcaption", `${video.name}, ${video.length} steps`);
     const canvas = blank && Object.assign(add(card, "canvas"), { width: blank.width, height: blank.height });
-    const image = film.sheet && Object.assign(new Image(), { src: film.sheet.address, onload: draw });
+    const image = video.sheet && Object.assign(new Image(), { src: video.sheet.address, onload: draw });
     canvas?.setAttribute("role", "img");
-    canvas?.setAttribute("aria-label", image ? `A video of ${film.name}` : "No video");
+    canvas?.setAttribute("aria-label", image ? `A video of ${video.name}` : "No video");
     if (canvas && !image) Object.assign(canvas.getContext("2d"), { font: "20px sans-serif" }).fillText("No video", 16, 32);
-    return { film, canvas, image, strips: add(card, "div"), series: [] };
+    return { video, canvas, image, strips: add(card, "div"), series: [] };
   });
 
   function draw() {
     clock.value = `step ${scrubber.value}`;
-    for (const { film, canvas, image, series } of cards) {
-      const step = Math.min(scrubber.valueAsNumber, film.length);
+    for (const { video, canvas, image, series } of cards) {
+      const step = Math.min(scrubber.valueAsNumber, video.length);
       if (image?.complete) {
-        const { steps, width, height, across } = film.sheet;
+        const { steps, width, height, across } = video.sheet;
         const frame = steps.findLastIndex((each) => each <= step);
         const corner = [(frame % across) * width, Math.floor(frame / across) * height];
         canvas.getContext("2d").drawImage(image, ...corner, width, height, 0, 0, width, height);
@@ -84,4 +84,4 @@ function showFilms(id, films) {
   return plot;
 }
 
-if (document.getElementById("witness")) showFilms("witness", data.witness);
+if (document.getElementById("witness")) showVideos("witness", data.witness);

@@ -1,4 +1,4 @@
-"""The `tune` verb."""
+"""The `tune` command."""
 
 import os
 from pathlib import Path
@@ -21,34 +21,34 @@ from experiments.settings.schema import Settings, checked
 from experiments.storage import run_folder
 
 
-def main(words: list[str]) -> int:
-    return _tune(Composer(tuning=True, fit=fit_lazily), words, None)
+def main(overrides: list[str]) -> int:
+    return _tune(Composer(tuning=True, fit=fit_lazily), overrides, None)
 
 
-def resume(folder: Path, words: list[str]) -> int:
+def resume(folder: Path, overrides: list[str]) -> int:
     if (folder / folders.SETTINGS).exists():  # It holds the ranges, which a file may no longer have.
-        words = [each for each in words if not each.startswith("search=")]
-    return _tune(folders.composer_of(folder, words), words, folder)
+        overrides = [override for override in overrides if not override.startswith("search=")]
+    return _tune(folders.composer_of(folder, overrides), overrides, folder)
 
 
-def _tune(composer: Composer, words: list[str], folder: Path | None) -> int:
-    composed = composer(words)
+def _tune(composer: Composer, overrides: list[str], folder: Path | None) -> int:
+    composed = composer(overrides)
     config, tuning = composed.config, tuning_of(composed)
-    if tuning.train:  # It measures the limits itself.
+    if tuning.train:  # It measures the constraints itself.
         config = config | {"limits": {name: {"fn": name} | it for name, it in config["limits"].items()}}
     settings = checked(Settings, config)
     if tuning.objective == "auc" and not 0 < settings.eval.every < settings.steps:
         raise BadInput("tune.objective=auc needs evaluations during training: set eval.every below steps")
-    entries = search_entries(composer, words)
+    entries = search_entries(composer, overrides)
     for key in (key for key in OF_A_REWARD if entries and getattr(tuning, key)):
         raise BadInput(f"tune.{key} is a setting of search=reward")
-    Launcher(composed.hydra, words)
+    Launcher(composed.hydra, overrides)
     os.environ |= composed.variables()
     start_server(settings.env.name)  # It imports torch while this process does, below.
     from experiments.commands.tune import checks, reward
 
     if not entries and settings.reward.terms and not tuning.train:
-        composed = composer(words := [*words, *checks.matched_terms(composed.config)])
+        composed = composer(overrides := [*overrides, *checks.matched_terms(composed.config)])
     if not entries:
         checks.check_reward(composed.config, tuning)
     space = entries and checks.workable(distributions(entries), settings, composed.tuning.get("search"))
@@ -57,11 +57,11 @@ def _tune(composer: Composer, words: list[str], folder: Path | None) -> int:
             earlier = folders.find(composed, entries) if settings.resume else None
             folder = earlier or folders.create(composed, entries)
         if earlier and (earlier / folders.SETTINGS).exists():
-            return resume(earlier, words)
+            return resume(earlier, overrides)
     say(f"Searching {', '.join(space) or 'the weights of the reward'}: {folder}")
     try:
         with FileLock(folder / ".lock", timeout=0), supervised(folder) as supervision:
-            runs = (TrainerRuns if tuning.train else Runs)(composer, words, folder, supervision)
+            runs = (TrainerRuns if tuning.train else Runs)(composer, overrides, folder, supervision)
             return search_settings(runs, space) if space else reward.search_reward(runs)
     except Timeout:
         raise BadInput(f"another process is still tuning in {folder}") from None

@@ -2,14 +2,14 @@
 
 from experiments.commands.audit.advice import Commands, advise
 from experiments.commands.audit.page import write_gifs, write_page_of
-from experiments.commands.audit.runs import open_first, players_of
+from experiments.commands.audit.runs import open_first, policies_of
 from experiments.commands.pictures import Camera
 from experiments.display import say, working
 from experiments.envs.catalog import build_task
 from experiments.settings import fingerprints
 from experiments.settings.composing import compose
+from experiments.settings.overrides import folders_and_overrides, is_config_file
 from experiments.settings.schema import Settings, checked
-from experiments.settings.words import folders_and_words, is_config_file
 from experiments.storage.run_folder import new_folder, require_writable
 from experiments.training.agent import checked_agent
 from experiments.training.audit import audit_shaping, write_report
@@ -20,11 +20,13 @@ from experiments.training.trial import try_functions
 from shaping.auditing.report import Report
 
 
-def main(words: list[str]) -> int:
+def main(overrides: list[str]) -> int:
     one_thread()
-    folders, words = folders_and_words(words) if any(map(_names_a_run, words)) else ([], words)
+    folders, overrides = (
+        folders_and_overrides(overrides) if any(map(_names_a_run, overrides)) else ([], overrides)
+    )
     run, config, is_as_trained = (
-        open_first(folders[0], words) if folders else (None, compose(words, fitted_alone), True)
+        open_first(folders[0], overrides) if folders else (None, compose(overrides, fitted_alone), True)
     )
     if not run:
         fingerprints.begin()
@@ -35,22 +37,22 @@ def main(words: list[str]) -> int:
         task = build_task(settings)
         settings = checked(Settings, config := with_matches(config, task))
         try_functions(settings, task)
-        players = players_of(folders, words, config, settings, task)
+        policies = policies_of(folders, overrides, config, settings, task)
         report = audit_shaping(settings, task, full=True)
     changed = run.changed if run else ()
-    search_shaping(report, settings, task, players, not changed, is_as_trained)
+    search_shaping(report, settings, task, policies, not changed, is_as_trained)
     if changed:
         report.notes.append(
             f"{', '.join(changed)} changed since the agent was trained. The verdict is on the files as they "
             "are now, so the agent gets no diagnosis."
         )
     commands, folder = (
-        Commands(words, run.folder if run else None, folders),
+        Commands(overrides, run.folder if run else None, folders),
         new_folder(settings.out, "audit"),
     )
     advise(report, settings, commands)
     say(str(report))
-    write_report(report, config, folder, full=True)  # A film may take long, or fail.
+    write_report(report, config, folder, full=True)  # A video may take long, or fail.
     with working("Rendering the videos for audit.html"):
         write_gifs(report, camera := Camera(task), folder)
         write_report(report, config, folder, full=True)
@@ -68,4 +70,4 @@ def _fails(report: Report, rule: str) -> bool:
 
 
 def _names_a_run(word: str) -> bool:
-    return bool(folders_and_words([word])[0]) and not (is_config_file(word) or word.startswith("-"))
+    return bool(folders_and_overrides([word])[0]) and not (is_config_file(word) or word.startswith("-"))

@@ -17,7 +17,7 @@ from experiments.commands.compare.ranking.labels import show
 from experiments.commands.compare.ranking.model import Group, Task, steps_to_threshold
 from experiments.commands.compare.reading.runs import FoundAudit, Problem, Run
 from experiments.commands.compare.reading.settings import flatten
-from experiments.commands.compare.telling import findings, table
+from experiments.commands.compare.reporting import findings, table
 from shaping.evidence import MIN_SEEDS
 
 _LOG_END = 4_000  # bytes
@@ -29,7 +29,7 @@ def write_report(
     link = partial(_link, file.parent)
     sheets = {
         slug: vars(sheet)
-        | {"figures": [vars(each) | {"plots": list(map(vars, each.plots))} for each in sheet.figures]}
+        | {"figures": [vars(figure) | {"plots": list(map(vars, figure.plots))} for figure in sheet.figures]}
         for slug, sheet in drawn.sheets.items()
     }
     variants = {task.slug: [_variant(group, file.parent) for group in task.groups] for task in tasks}

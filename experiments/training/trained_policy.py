@@ -15,7 +15,7 @@ from experiments.training.frames import Frames
 from shaping.step import Array, Obs, batch_size
 
 
-class Player:
+class TrainedPolicy:
     """Plays one episode in each row of the batches that it is called with, remembering what it has seen."""
 
     def __init__(
@@ -31,7 +31,7 @@ class Player:
         self._frames, self._deterministic = Frames(task, observed, actions), deterministic
         self._actions = Actions(actions, task.settings.rescale_actions)
         self._memory: Any = None
-        # DQN has no distribution to sample, so it explores at its final rate, in each copy by itself.
+        # DQN has no distribution to sample, so it explores at its final rate, in each env by itself.
         self._epsilon = model.exploration_final_eps if isinstance(model, DQN) and not deterministic else 0
 
     @property

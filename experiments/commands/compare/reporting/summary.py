@@ -15,7 +15,7 @@ from experiments.commands.compare.reading.formats import Evaluation
 from experiments.commands.compare.reading.metric import Metric
 from experiments.commands.compare.reading.runs import TRAIN_SHAPED, Kind, Problem, Run
 from experiments.commands.compare.reading.settings import HASH, plain
-from experiments.commands.compare.telling import findings
+from experiments.commands.compare.reporting import findings
 from experiments.storage.run_folder import atomic
 
 _COLUMNS = (
@@ -63,7 +63,8 @@ def write_json(
         and {
             "ranges": {task.name: ends for task, ends in across.ranges.items()},
             "variants": [
-                {"label": each.label, "iqm": each.iqm, "interval": each.interval} for each in across.entries
+                {"label": entry.label, "iqm": entry.iqm, "interval": entry.interval}
+                for entry in across.entries
             ],
             "notes": across.notes,
         },
@@ -160,7 +161,7 @@ def _seed(run: Run, group: Group) -> dict[str, Any]:
         "reached": None if time is None else math.isfinite(time),
         "shaped_return": float(shaped.values[-1]) if shaped else None,
         "flagged": run in group.flagged,
-        "limits": {name: it.model_dump() for name, it in run.result.limits.items()},
+        "limits": {name: limit.model_dump() for name, limit in run.result.limits.items()},
     }
 
 

@@ -1,4 +1,4 @@
-"""The words of a command line. Hydra reads them, once paths and labels have the quotes that it wants."""
+"""The overrides of a command line. Hydra reads them, once paths and labels have the quotes that it wants."""
 
 import itertools
 import math
@@ -39,7 +39,7 @@ def _is_at(word: str, kind: str) -> bool:
 
 
 def word(key: str, value: Any) -> str:
-    """The word that gives `key` exactly this value."""
+    """The override that gives `key` exactly this value."""
     return f"{key}={Override._get_value_element_as_str(_quoted(value))}"
 
 
@@ -93,37 +93,41 @@ def _as_text(text: str, sweep: bool) -> str:
     )
 
 
-def values(words: Iterable[str]) -> dict[str, Any]:
+def values(overrides: Iterable[str]) -> dict[str, Any]:
     """Each key with its value, as typed."""
-    return {override.key_or_group: override.value() for override in map(parse, words)}
+    return {override.key_or_group: override.value() for override in map(parse, overrides)}
 
 
-def latest(words: Iterable[str]) -> list[str]:
+def latest(overrides: Iterable[str]) -> list[str]:
     """The last value of each key. Dicts are all kept, since Hydra merges them."""
     kept: dict[tuple[str, int], str] = {}
-    for place, typed in enumerate(words):
+    for place, typed in enumerate(overrides):
         is_dict = typed.partition("=")[2].startswith("{")
         kept[key_of(typed), place if is_dict else -1] = typed
     return list(kept.values())
 
 
-def take(words: Sequence[str], *keys: str) -> tuple[dict[str, Any], list[str]]:
-    """The values of `keys`, and the other words."""
-    taken = [each for each in words if key_of(each) in keys]
-    return values(taken), [each for each in words if each not in taken]
+def take(overrides: Sequence[str], *keys: str) -> tuple[dict[str, Any], list[str]]:
+    """The values of `keys`, and the other overrides."""
+    taken = [override for override in overrides if key_of(override) in keys]
+    return values(taken), [override for override in overrides if override not in taken]
 
 
-def folders_and_words(words: Sequence[str]) -> tuple[list[Path], list[str]]:
-    """For a verb that takes both. A folder's name may hold `=` too."""
-    settings = [each for each in words if re.match(r"~\w|\+*[\w.-]+=", each) and not _is_at(each, "is_dir")]
-    return [Path(each).expanduser() for each in words if each not in settings], settings
+def folders_and_overrides(overrides: Sequence[str]) -> tuple[list[Path], list[str]]:
+    """For a command that takes both. A folder's name may hold `=` too."""
+    settings = [
+        override
+        for override in overrides
+        if re.match(r"~\w|\+*[\w.-]+=", override) and not _is_at(override, "is_dir")
+    ]
+    return [Path(override).expanduser() for override in overrides if override not in settings], settings
 
 
-def jobs(words: Iterable[str], loader: ConfigLoader) -> list[list[str]]:
-    """The words of each job of a sweep. `loader` knows the choices that a `glob` stands for."""
-    sweeps = {each: replace(parse(each, sweep=True), config_loader=loader) for each in latest(words)}
+def jobs(overrides: Iterable[str], loader: ConfigLoader) -> list[list[str]]:
+    """The overrides of each job of a sweep. `loader` knows the choices that a `glob` stands for."""
+    sweeps = {each: replace(parse(each, sweep=True), config_loader=loader) for each in latest(overrides)}
     counts = []
-    for override in (each for each in sweeps.values() if each.is_sweep_override()):
+    for override in (sweep for sweep in sweeps.values() if sweep.is_sweep_override()):
         if not override.is_discrete_sweep():
             raise BadInput(
                 f"{override.input_line}: list the values, or use range(); `tune` searches intervals"
