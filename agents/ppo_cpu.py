@@ -1,6 +1,5 @@
 """PPO's steps and update for an MLP on the CPU."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -26,16 +25,10 @@ class CpuPath(Steps):
         self._parameters = FlatParameters(policy.parameters())
         self._actor, self._critic = (Mlp(layers, self._parameters) for layers in _towers(policy))
         self._head: Categorical | Gaussian
-        # A stored seed must give its stored result. With discrete actions and flat observations that fixes
-        # NumPy's generator and rounding; elsewhere it fixes stock's generator.
-        flat = isinstance(self._space, spaces.Box | spaces.MultiBinary)
-        self._acting: Callable[[Any], Array] = self._actor.few
         if isinstance(policy.action_dist, DiagGaussianDistribution):
             self._head = Gaussian(*self._parameters.views[policy.log_std][:2])
-        elif flat:
-            self._head, self._acting = Categorical(stock_noise=False), self._actor
-        else:
-            self._head = Categorical(stock_noise=True)
+        else:  # A stored agent that samples its actions must evaluate to its stored returns.
+            self._head = Categorical(stock_noise=not isinstance(self._space, spaces.Box | spaces.MultiBinary))
 
     @classmethod
     def of(cls, policy: Any) -> Self | None:
@@ -65,7 +58,7 @@ class CpuPath(Steps):
         return logits.argmax(axis=1) if deterministic else self._head.sample(logits)[0]
 
     def act(self, obs: Obs) -> Choice:
-        return *self._head.sample(self._acting(as_inputs(obs, self._space))), None
+        return *self._head.sample(self._actor.few(as_inputs(obs, self._space))), None
 
     def values(self, obs: Obs) -> Array:
         return self._critic(as_inputs(obs, self._space)).ravel()

@@ -129,13 +129,13 @@ def _estimate_advantages(
     rewards: Array, values: Array, going_on: Array, gamma: Any, decay: Any, out: Array
 ) -> None:
     """Stock's generalised advantage estimate, rounded as stock rounds it."""
-    for copy in range(rewards.shape[1]):
+    for env in range(rewards.shape[1]):
         advantage = F(0)
         for step in range(len(rewards) - 1, -1, -1):
-            future = gamma * values[step + 1, copy] * going_on[step, copy]
-            error = rewards[step, copy] + future - values[step, copy]
-            advantage = error + decay * going_on[step, copy] * advantage
-            out[step, copy] = advantage
+            future = gamma * values[step + 1, env] * going_on[step, env]
+            error = rewards[step, env] + future - values[step, env]
+            advantage = error + decay * going_on[step, env] * advantage
+            out[step, env] = advantage
 
 
 def batches(model: PPO) -> Iterator[Array]:
@@ -144,8 +144,8 @@ def batches(model: PPO) -> Iterator[Array]:
     for _ in range(model.n_epochs):
         order = np.random.permutation(buffer.buffer_size * buffer.n_envs)
         if not buffer.generator_ready:  # Stock numbers samples env by env, and its `get` stores them so.
-            copies, steps = np.divmod(order, buffer.buffer_size)
-            order = steps * buffer.n_envs + copies
+            env_ids, steps = np.divmod(order, buffer.buffer_size)
+            order = steps * buffer.n_envs + env_ids
         size = model.batch_size or len(order)
         for start in range(0, len(order), size):
             yield order[start : start + size]

@@ -10,6 +10,7 @@ from gymnasium import Space, spaces
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecTransposeImage
 
+from shaping.arrays import as_numpy
 from shaping.envs.masks import allowed
 from shaping.rollout import Act, Policy
 from shaping.step import Array, Obs, batch_size, copy_obs
@@ -75,7 +76,7 @@ def _same_bounds(trained: Any, given: Any) -> bool:
 
 def _checked(chosen: Any, n: int, masks: Array | None, space: Any, name: str) -> Array:
     """Within the action space, as a learner's actions are clipped to it."""
-    chosen = np.asarray(chosen.detach().cpu() if hasattr(chosen, "detach") else chosen)
+    chosen = as_numpy(chosen)
     shape = (n, *space.shape)
     if chosen.dtype.kind not in "biuf" or np.squeeze(chosen).shape != np.squeeze(np.empty(shape)).shape:
         raise Misfit(

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from shaping.arrays import as_numpy, copy_of, is_tensor, namespace
 from shaping.envs.info import Infos as Infos
 
 Array: TypeAlias = NDArray[Any]
@@ -40,7 +41,7 @@ class Step:
 
     def __post_init__(self) -> None:
         if self.prev_action is None:
-            object.__setattr__(self, "prev_action", np.zeros_like(self.action))
+            object.__setattr__(self, "prev_action", namespace(self.action).zeros_like(self.action))
 
 
 def real_steps(step: Step) -> int:
@@ -74,13 +75,23 @@ def stack(observations: list[Obs]) -> Obs:
 def copy_obs(obs: Obs) -> Obs:
     if type(obs) is dict:  # This runs several times on each step, and is four times as fast as `each`.
         return {key: part.copy() if type(part) is np.ndarray else copy_obs(part) for key, part in obs.items()}
-    return obs.copy() if type(obs) is np.ndarray else each(np.array, obs)
+    return obs.copy() if type(obs) is np.ndarray else each(copy_of, obs)
 
 
 def copy_step(step: Step) -> Step:
     arrays = step.obs, step.action, step.base_reward, step.next_obs, step.terminated, step.truncated
-    resetting = None if step.resetting is None else step.resetting.copy()
-    return Step(*map(copy_obs, arrays), step.info, resetting, step.prev_action.copy())  # type: ignore[call-arg]
+    resetting = None if step.resetting is None else copy_of(step.resetting)
+    prev_action = copy_of(step.prev_action) if is_tensor(step.prev_action) else step.prev_action.copy()
+    return Step(*map(copy_obs, arrays), step.info, resetting, prev_action)  # type: ignore[call-arg]
+
+
+def on_host(step: Step) -> Step:
+    """A step of tensors, as NumPy arrays."""
+    arrays = step.obs, step.action, step.base_reward, step.next_obs, step.terminated, step.truncated
+    resetting = None if step.resetting is None else as_numpy(step.resetting)
+    return Step(
+        *(each(as_numpy, array) for array in arrays), step.info, resetting, as_numpy(step.prev_action)
+    )  # type: ignore[call-arg]
 
 
 def take_step(step: Step, rows: Array) -> Step:
@@ -101,17 +112,21 @@ def without_resets(step: Step) -> Step:
 
 
 def filler(resetting: Flags) -> Callable[[Array], Array]:
-    dead, real = resetting.nonzero()[0], resetting.argmin()
+    dead, real = np.flatnonzero(on_cpu := as_numpy(resetting)), int(on_cpu.argmin())
 
     def fill(part: Array) -> Array:
-        if part.flags.writeable:  # Any other is one value for all envs.
-            part[dead] = part[real : real + 1]
+        if is_tensor(part) or part.flags.writeable:  # Any other is one value for all envs.
+            part[dead] = copy_of(part[real : real + 1])
         return part
 
     return fill
 
 
-def batch_size(obs: Obs) -> int:
+def first_part(obs: Obs) -> Any:
     while isinstance(obs, dict | tuple):
         obs = next(iter(obs.values() if isinstance(obs, dict) else obs))
-    return len(obs)
+    return obs
+
+
+def batch_size(obs: Obs) -> int:
+    return len(first_part(obs))

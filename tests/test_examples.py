@@ -36,7 +36,7 @@ def test_a_renderer_that_cannot_start_costs_only_the_film(run, monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "glfw")
     done = run("evaluate", folder)
     assert done.json("evaluation.json") == run.json(folder / "result.json")["eval"]
-    assert "No film" in done.out and "libosmesa6" in done.out
+    assert "No video" in done.out and "libosmesa6" in done.out
 
 
 def test_lunar_landers_parts_add_up_to_its_own_reward_on_every_step(run):

@@ -18,14 +18,13 @@ from shaping.auditing.users_env import of_batch, of_single
 from shaping.auditing.verdict import examine
 from shaping.envs.batch import Batch
 from shaping.envs.env import FirstEnv
-from shaping.envs.info import InfoKey
 from shaping.exact.bamdp import BayesAdaptive
 from shaping.exact.mdp import MAX_STATES, FiniteMDP
 from shaping.exact.tables import TableEnv, is_plain, table_of, time_limit_of, wrappers_of
 from shaping.history import OfTerm
 from shaping.policy import policy_of
 from shaping.reward.spec import RewardSpec, TermSpec
-from shaping.terms.base import FunctionTerm, ShapingError, Term, TermLike, as_term, has_user_class, require
+from shaping.terms.base import ShapingError, Term, TermLike, as_term, has_user_class, require
 from shaping.terms.potential import PotentialShaping
 
 _REWARD_WRAPPERS = (gym.wrappers.NormalizeReward, gym.wrappers.ClipReward)
@@ -34,11 +33,11 @@ _GUESSED_STEPS, _GUESSED_LENGTH = 1_000_000, 500  # A batch is made before its t
 
 
 def audit(
-    terms: TermLike | str | Mapping[str, TermLike | str],
+    terms: TermLike | Mapping[str, TermLike],
     env: gym.Env[Any, Any] | Callable[[int], Any] | FiniteMDP | BayesAdaptive,
     gamma: float,
     *,
-    objective: TermLike | str | None = None,
+    objective: TermLike | None = None,
     time_limit: TimeLimit = "bootstrap",
     max_states: int = MAX_STATES,
     search_steps: int | Literal["auto"] | None = None,
@@ -77,7 +76,7 @@ def audit(
     require(isinstance(seed, int) and 0 <= seed < 2**32, f"seed must be a whole number from 0, not {seed!r}")
     steps = None if search_steps == "auto" else int(search_steps)
     named = {
-        name: _term(it) for name, it in (terms if isinstance(terms, Mapping) else {"term": terms}).items()
+        name: as_term(it) for name, it in (terms if isinstance(terms, Mapping) else {"term": terms}).items()
     }
     reward = RewardSpec({name: _with_own_scale(TermSpec.of(term)) for name, term in named.items()})
     with ExitStack() as made:
@@ -95,13 +94,6 @@ def audit(
             report.warnings.append(f"{type(layer).__name__} is on: its output was taken as the base reward.")
     _advise(report)
     return report
-
-
-def _term(term: TermLike | str) -> Term:
-    if not isinstance(term, str):
-        return as_term(term)
-    require(term.startswith("info."), f'a key of info is written as "info.KEY", not {term!r}')
-    return FunctionTerm(InfoKey(term.removeprefix("info.")))
 
 
 def _with_own_scale(spec: TermSpec) -> TermSpec:
@@ -129,12 +121,12 @@ def _subject(
     terms: Mapping[str, Term],
     gamma: float,
     time_limit: TimeLimit,
-    objective: TermLike | str | None,
+    objective: TermLike | None,
     max_states: int,
     steps: int | None,
     made: ExitStack,
 ) -> AuditedTask:
-    score = None if objective is None else _term(objective)
+    score = None if objective is None else as_term(objective)
     if callable(env) and not isinstance(env, gym.Env):
         n = envs_for_search(_GUESSED_STEPS if steps is None else steps, _GUESSED_LENGTH)
         batch = made.enter_context(closing(Batch(env(n), n)))

@@ -11,7 +11,8 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from shaping.envs.columns import Columns, as_array
+from shaping.arrays import as_numpy, is_tensor, like
+from shaping.envs.columns import Columns
 from shaping.envs.masks import allowed
 from shaping.errors import ShapingError
 from shaping.step import Array, Flags, Floats, Obs, copy_obs, each, put, stack, take
@@ -49,31 +50,31 @@ def restore_final_obs(obs: Obs, infos: Mapping[str, Any], replaced: Flags) -> bo
     if not replaced.any():
         return True
     key = next((key for key in _FINAL_OBS if infos.get(key) is not None), None)
-    if key is None or (f"_{key}" in infos and not as_array(infos[f"_{key}"], bool)[replaced].all()):
+    if key is None or (f"_{key}" in infos and not as_numpy(infos[f"_{key}"], bool)[replaced].all()):
         return False
     final = infos[key]
     if isinstance(final, list) or str(getattr(final, "dtype", "")) == "object":  # One for each env.
-        rows = stack([each(as_array, final[index]) for index in np.flatnonzero(replaced)])
+        rows = stack([each(as_numpy, final[index]) for index in np.flatnonzero(replaced)])
     else:  # A whole batch, or only the rows that ended.
         rows = each(
-            lambda _, it: it[replaced] if len(it) == len(replaced) else it, obs, each(as_array, final)
+            lambda _, it: it[replaced] if len(it) == len(replaced) else it, obs, each(as_numpy, final)
         )
-    put(obs, replaced, each(lambda part, it: it.reshape(-1, *part.shape[1:]), obs, rows))
+    put(obs, replaced, each(lambda part, new: like(part, new.reshape(-1, *part.shape[1:])), obs, rows))
     return True
 
 
-def info_of(infos: Mapping[str, Any], replaced: Flags) -> Columns:
+def info_of(infos: Mapping[str, Any], replaced: Flags, native: bool = False) -> Columns:
     """That of the step itself. For envs that were reset at once, Gymnasium moves it to `final_info`."""
     own = {
         key: info for key, info in infos.items() if str(key).lstrip("_") not in (*_FINAL_OBS, "final_info")
     }
-    info, final = Columns.of(own, len(replaced)), infos.get("final_info")
+    info, final = Columns.of(own, len(replaced), native=native), infos.get("final_info")
     if final is None or not replaced.any():
         return info
     require(isinstance(final, Mapping), 'info["final_info"] must be a dict with an array for each key')
     # What an outer wrapper adds, with no mask, is of the step too.
     added = {key for key in own if key not in final and f"_{key}" not in own}
-    return info.with_rows_of(Columns.of(final, len(replaced)), replaced, added)
+    return info.with_rows_of(Columns.of(final, len(replaced), native=native), replaced, added)
 
 
 class BatchStep(NamedTuple):
@@ -142,7 +143,7 @@ class Batch:
             isinstance(first, tuple) and len(first) == 2, f"reset must give obs and info, not {first!r:.60}"
         )
         part = next(iter(first[0].values())) if isinstance(first[0], Mapping) else first[0]
-        self._device = part.device if hasattr(part, "detach") else None
+        self._device = part.device if is_tensor(part) else None
         self._obs, self._waiting = self._read(first[0], self.observation_space), np.zeros(self.n, bool)
         return copy_obs(self._obs), {}
 
@@ -227,7 +228,7 @@ class Batch:
         return {key: self._read(obs[key], part, f"{name}[{key!r}]") for key, part in space.items()}
 
     def _rows(self, value: Any, shape: tuple[int, ...], dtype: Any, name: str) -> Array:
-        array, shape = as_array(value, dtype), (self.n, *shape)
+        array, shape = as_numpy(value, dtype), (self.n, *shape)
         if array.shape != shape:
             if array.shape[:1] != (self.n,) or np.squeeze(array).shape != tuple(
                 it for it in shape if it != 1
@@ -242,7 +243,7 @@ class Batch:
         while not hasattr(layer, "action_masks") and isinstance(getattr(layer, "env", None), VectorEnv):
             layer = layer.env
         if hasattr(layer, "action_masks"):
-            return as_array(layer.action_masks(), bool)
+            return as_numpy(layer.action_masks(), bool)
         is_gathered = isinstance(layer, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv)
         if is_gathered and layer.call("has_wrapper_attr", "action_masks")[0]:
             return np.array(layer.call("action_masks"), bool)
@@ -250,7 +251,7 @@ class Batch:
 
     def render(self) -> Any:
         frames = self.envs.render()
-        return None if frames is None else as_array(frames if np.ndim(frames) == 3 else frames[0])
+        return None if frames is None else as_numpy(frames if np.ndim(frames) == 3 else frames[0])
 
     def close(self) -> None:
         self.envs.close()

@@ -1,4 +1,4 @@
-"""The `info` of a vectorized simulator."""
+"""The `info` of a vectorized environment."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shaping.arrays import as_floats, as_numpy, copy_of, is_tensor, like, namespace
 from shaping.envs.info import ABSENT, Infos, as_number
 
 _DATA = (np.ndarray, np.generic, int, float, str, list, tuple)
@@ -19,19 +20,24 @@ class Columns(Infos):
         self._n, self._columns, self._lacking = n, columns, lacking
 
     @classmethod
-    def of(cls, infos: Mapping[str, Any], n: int, present: Any = None) -> "Columns":
-        """A copy of Gymnasium's dict. `_KEY` marks the envs that have KEY, and with no such mask all do."""
+    def of(cls, infos: Mapping[str, Any], n: int, present: Any = None, native: bool = False) -> "Columns":
+        """A copy of Gymnasium's dict. `_KEY` marks the envs that have KEY, and with no such mask all do.
+
+        If `native`, a tensor stays on its device until a function asks for it as a NumPy array.
+        """
         columns, lacking = dict[str, Any](), dict[str, Any]()
         for key, value in infos.items():
             if str(key).startswith("_") and key[1:] in infos:
                 continue
-            mask = as_array(infos[f"_{key}"]).astype(bool) if f"_{key}" in infos else present
+            mask = as_numpy(infos[f"_{key}"]).astype(bool) if f"_{key}" in infos else present
             if type(value) is np.ndarray and value.shape[:1] == (n,):  # Most are, and this is twice as fast.
                 columns[key] = value.copy()
+            elif native and is_tensor(value) and value.shape[:1] == (n,):
+                columns[key] = copy_of(value)
             elif isinstance(value, Mapping):
-                columns[key] = cls.of(value, n, mask)
-            elif isinstance(value, _DATA) or hasattr(value, "detach"):
-                column = as_array(
+                columns[key] = cls.of(value, n, mask, native)
+            elif isinstance(value, _DATA) or is_tensor(value):
+                column = as_numpy(
                     value, object if isinstance(value, list | tuple) and _ragged(value) else None
                 )
                 is_shared = column.shape[:1] != (n,)
@@ -55,7 +61,7 @@ class Columns(Infos):
             return column
         if column is None:
             return np.array(np.broadcast_to(default, (self._n, *np.shape(default))))
-        return column.copy() if lacking is None else _where(lacking, default, column)
+        return as_numpy(column) if lacking is None else _where(lacking, default, as_numpy(column))
 
     def numbers(self, key: str, default: Any = ABSENT) -> NDArray[np.float64]:
         column = self._columns.get(key)
@@ -70,6 +76,13 @@ class Columns(Infos):
         if isinstance(column, Columns) or column.size != self._n or column.dtype.kind not in "biuf":
             return np.array([as_number(value, key) for value in self.values_of(key, default)])
         return np.asarray(column.reshape(-1), float)
+
+    def own_numbers(self, key: str, default: Any = ABSENT) -> Any:
+        column, lacking = self._find(key)
+        if not is_tensor(column) or column.numel() != self._n or (lacking is not None and default is ABSENT):
+            return self.numbers(key, default)
+        numbers = as_floats(column).reshape(-1)
+        return numbers if lacking is None else _where(lacking, float(default), numbers)
 
     def flags(self, key: str) -> NDArray[np.float64]:
         column, lacking = self._find(key)
@@ -153,14 +166,10 @@ class Columns(Infos):
         return (key for key in self._columns if key not in self._lacking)
 
 
-def as_array(value: Any, dtype: Any = None) -> NDArray[Any]:
-    """A new array, also of a torch tensor on any device."""
-    return np.array(value.detach().cpu().numpy() if hasattr(value, "detach") else value, dtype)
-
-
 def _ragged(values: Sequence[Any]) -> bool:
     return len({np.shape(value) for value in values}) > 1
 
 
-def _where(rows: NDArray[np.bool_], chosen: Any, others: NDArray[Any]) -> NDArray[Any]:
-    return np.where(rows.reshape(-1, *[1] * (others.ndim - 1)), chosen, others)
+def _where(rows: NDArray[np.bool_], chosen: Any, others: Any) -> Any:
+    chosen = chosen if np.isscalar(chosen) else like(others, chosen)
+    return namespace(others).where(like(others, rows).reshape(-1, *[1] * (others.ndim - 1)), chosen, others)

@@ -56,6 +56,10 @@ class Infos(Mapping[str, Any]):
                 return np.array([float(row[key]) for row in self.rows])
         return np.array([as_number(value, key) for value in self.values_of(key, default)])
 
+    def own_numbers(self, key: str, default: Any = ABSENT) -> Any:
+        """As `numbers`, but a tensor where the simulator gave one."""
+        return self.numbers(key, default)
+
     def flags(self, key: str) -> NDArray[np.float64]:
         """1 or 0 for each env, and NaN where it has no such flag."""
         return np.array([as_flag(value, key) for value in self.values_of(key, None)], float)
@@ -110,8 +114,8 @@ class InfoKey:
     key: str
     optional: bool = False
 
-    def __call__(self, step: Any, scale: float = 1.0) -> NDArray[np.float64]:
-        return scale * step.info.numbers(self.key, 0.0 if self.optional else ABSENT)  # type: ignore[no-any-return]
+    def __call__(self, step: Any, scale: float = 1.0) -> Any:
+        return scale * step.info.own_numbers(self.key, 0.0 if self.optional else ABSENT)
 
 
 def copied(value: Any) -> Any:

@@ -1,10 +1,11 @@
 """A constraint on a cost, kept by a Lagrange multiplier that is set by feedback."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from shaping.arrays import as_numpy, like, namespace
 from shaping.step import Array, Flags, Floats, Step
 from shaping.terms.base import Component, Context, NotFinite, TermLike, as_term, require
 
@@ -23,24 +24,26 @@ class _Lengths:
 
     def __init__(self, n: int) -> None:
         self.running, self._steps, self._episodes = np.zeros((3, n))
-        self._longest = 0.0
+        self._longest: Any = 0.0
 
     def add(self, ended: Flags) -> None:
-        self.running += 1
-        if ended.any():
-            self._steps += ended * self.running
-            self._episodes += ended
-            self._longest = max(self._longest, self.running[ended].max())
+        xp = namespace(ended)
+        self.running = self.running + 1
+        lengths = ended * self.running
+        self._steps = like(ended, self._steps) + lengths
+        self._episodes = like(ended, self._episodes) + ended
+        self._longest = xp.maximum(like(ended, self._longest), lengths.max())
 
     def copy(self, sources: Array, targets: Array) -> None:
         self._steps[targets], self._episodes[targets] = self._steps[sources], self._episodes[sources]
 
     def mean(self, chosen: Flags) -> float:
         """Of these envs, or of all if there are none. Older episodes then lose half their weight."""
-        is_unknown = (self._episodes == 0) | (self.running > self._longest)
-        lengths = np.where(is_unknown, self.running, self._steps / np.maximum(self._episodes, 1))
-        kept = np.maximum(0.5, 1 / np.maximum(self._episodes, 1))
-        self._steps, self._episodes = kept * self._steps, kept * self._episodes
+        running, steps, episodes = map(as_numpy, (self.running, self._steps, self._episodes))
+        is_unknown = (episodes == 0) | (running > float(self._longest))
+        lengths = np.where(is_unknown, running, steps / np.maximum(episodes, 1))
+        kept = np.maximum(0.5, 1 / np.maximum(episodes, 1))
+        self._steps, self._episodes = kept * steps, kept * episodes
         return float(lengths[chosen].mean() if chosen.any() else lengths.mean())
 
 
@@ -81,7 +84,7 @@ class Limit(Component):
         self._of_greedy, self._gap, self._trend = np.zeros(2), 0.0, 0.0
 
     def begin(self, starting: Flags) -> None:
-        self._lengths.running[starting] = 0
+        self._lengths.running = like(starting, self._lengths.running) * ~starting
 
     def hand_over(self, sources: Array, targets: Array) -> None:
         """These envs are `greedy` in the place of those, whose episodes tell how long theirs will be."""
@@ -94,25 +97,27 @@ class Limit(Component):
 
     def record(self, step: Step, costs: Floats, reward: Floats) -> None:
         """`costs` is what `fn` gave, and `reward` the step's reward without any constraint's penalty."""
-        real = slice(None) if step.resetting is None else ~step.resetting
-        values = costs[real]
-        if not math.isfinite(total := values.sum()):
-            raise NotFinite(f"a constraint's fn gave {values[~np.isfinite(values)][:1]}")
-        self._sums += np.array([len(values), total, values @ values, np.abs(reward[real]).sum()])
-        if len(greedy := values[self.greedy[real]]):
-            self._of_greedy += np.array([len(greedy), greedy.sum()])
-        ended = step.terminated | step.truncated
-        self._lengths.add(ended if step.resetting is None else ended & ~step.resetting)
+        xp = namespace(costs)
+        real = xp.ones_like(step.terminated) if step.resetting is None else ~step.resetting
+        rows = xp.stack([xp.ones_like(costs), costs, costs * costs, abs(reward)])
+        if not math.isfinite((sums := xp.where(real, rows, 0.0).sum(axis=1))[1]):
+            raise NotFinite(f"a constraint's fn gave {as_numpy(costs[~xp.isfinite(costs)][:1])}")
+        self._sums = like(sums, self._sums) + sums
+        if self.greedy.any():
+            greedy = real & like(real, self.greedy)
+            self._of_greedy = like(sums, self._of_greedy) + xp.where(greedy, rows[:2], 0.0).sum(axis=1)
+        self._lengths.add((step.terminated | step.truncated) & real)
 
     def revise_if_due(self) -> None:
         if self._sums[0] < self.every:
             return
+        self._sums, self._of_greedy = as_numpy(self._sums), as_numpy(self._of_greedy)
         mean, square, reward = (self._sums[1:] / self._sums[0]).tolist()
         count, total = self._sums[:2] - self._of_greedy
         if count and self._of_greedy[0]:  # Greedy steps are few and noisy, so they only correct the others.
             self._gap += _GAP * (self._of_greedy[1] / self._of_greedy[0] - total / count - self._gap)
         correction = self._gap * count / self._sums[0]
-        self._sums[:] = self._of_greedy[:] = 0
+        self._sums, self._of_greedy = np.zeros(4), np.zeros(2)
         length = self._lengths.mean(self.greedy) if self.per == "episode" else 1.0
         before, self.value = self.value, (mean + correction) * length
         self._trend += _TREND * (self.value - before - self._trend) if self._reward else 0

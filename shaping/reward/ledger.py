@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shaping.arrays import as_numpy, like, namespace
 from shaping.step import Flags, Floats
 
 _EPISODES_KEPT = 1000  # Over all envs, and at least one of each.
@@ -37,10 +38,10 @@ class Ledger:
         self._potentials: dict[str, tuple[Floats | float, int]] = {}
 
     def begin(self, starting: Flags) -> None:
-        rows = starting.nonzero()[0]
-        self._sums[..., rows] = 0.0
-        self._weights[rows] = 1.0
-        self._lengths[rows] = 0
+        xp = namespace(starting)
+        self._sums = xp.where(starting, 0.0, like(starting, self._sums))
+        self._weights = xp.where(starting, 1.0, like(starting, self._weights))
+        self._lengths = like(starting, self._lengths) * ~starting
 
     def add(self, rewards: Floats) -> None:
         plain, discounted = self._sums
@@ -57,16 +58,17 @@ class Ledger:
         return {"r": float(self._sums[0, 0, index]), "l": int(self._lengths[index])}
 
     def close(self, dones: Flags) -> None:
-        env_ids = dones.nonzero()[0]
+        """Finished episodes are kept on the host."""
+        env_ids = np.flatnonzero(dones)
         slots = self._ended[env_ids] % len(self._past_sums)
-        self._past_sums[slots, env_ids] = self._sums[..., env_ids].transpose(2, 0, 1)
-        self._past_lengths[slots, env_ids] = self._lengths[env_ids]
+        self._past_sums[slots, env_ids] = like(env_ids, self._sums[..., env_ids]).transpose(2, 0, 1)
+        self._past_lengths[slots, env_ids] = like(env_ids, self._lengths[env_ids])
         self._ended[env_ids] += 1
         self._episodes += len(env_ids)
 
     def pop(self) -> dict[str, float]:
         metrics = {
-            f"shaping/{name}/potential": float(np.mean(total)) / count
+            f"shaping/{name}/potential": float(as_numpy(total).mean()) / count
             for name, (total, count) in self._potentials.items()
         }
         metrics["train/episodes"] = self._episodes

@@ -1,12 +1,14 @@
 """The one loop that calls the terms on a step."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from shaping.arrays import as_floats, as_numpy, is_tensor, like, namespace, zeros
 from shaping.reward.spec import RewardSpec
 from shaping.reward.weights import Weights
-from shaping.step import Flags, Floats, Obs, Step, copy_obs, copy_step, real_steps, without_resets
+from shaping.step import Flags, Floats, Obs, Step, copy_step, each, on_host, real_steps, without_resets
 from shaping.terms.base import Context, Term, has_user_class, one_each, set_up
 from shaping.terms.potential import PotentialShaping
 
@@ -15,6 +17,7 @@ class RewardManager:
     """The terms and constraints of a `RewardSpec`, set up for some envs.
 
     A user's class gets its own copy of each step, so that no term can disturb another.
+    A step may hold tensors. The sums then stay on their device, and only terms that need NumPy leave it.
     """
 
     def __init__(self, spec: RewardSpec, context: Context, seed: int = 0) -> None:
@@ -31,6 +34,7 @@ class RewardManager:
         self.terms = {name: entry.term for name, entry in spec.terms.items()}
         measures = [(name, limit.term) for name, limit in self.constraints.items()]
         self._calls = [(name, term, has_user_class(term)) for name, term in (*self.terms.items(), *measures)]
+        self._needs_numpy = any(is_users or not term.takes_tensors for _, term, is_users in self._calls)
         rows = list(enumerate(spec.terms.values(), start=1))
         self._is_scheduled = any(entry.schedules for _, entry in rows)
         self.has_moving_weights = self._is_scheduled or bool(self.constraints)
@@ -70,23 +74,31 @@ class RewardManager:
             self.calling = name
             if self._has_ended(row):
                 continue
-            if is_users:
-                term.reset(copy_obs(obs), starting.copy())
+            if is_users or (is_tensor(starting) and not term.takes_tensors):
+                term.reset(each(as_numpy, obs), as_numpy(starting))
             else:
                 term.reset(obs, starting)
         for limit in self.constraints.values():
             limit.begin(starting)
         for row, issued in self._issued.items():
-            issued[starting] = self.weights.factors[row]
+            weight = float(self.weights.factors[row])
+            self._issued[row] = namespace(starting).where(starting, weight, like(starting, issued))
 
     def parts(self, step: Step) -> Floats:
         """Unweighted, [objective + terms + constraints, num_envs]. It advances the terms by one step."""
-        parts = np.zeros(self.last_parts.shape)
+        parts: Floats = zeros(step.base_reward, self.last_parts.shape)
         parts[0], step = step.base_reward, without_resets(step)
+        numpy_step = on_host(step) if self._needs_numpy and is_tensor(parts) else step
         for row, (name, term, is_users) in enumerate(self._calls, start=1):
             self.calling = name
-            if not self._has_ended(row):
-                parts[row] = one_each(term(copy_step(step)), self.num_envs, term) if is_users else term(step)
+            if self._has_ended(row):
+                continue
+            if is_users:
+                parts[row] = like(parts, one_each(term(copy_step(numpy_step)), self.num_envs, term))
+            else:
+                parts[row] = (
+                    term(step) if numpy_step is step or term.takes_tensors else like(parts, term(numpy_step))
+                )
         return parts
 
     def reward(self, step: Step) -> Floats:
@@ -95,7 +107,7 @@ class RewardManager:
             limit.revise_if_due()
         weights = self.weights
         shifts = {
-            row: term.reweigh(self._issued[row], weights.factors[row])
+            row: term.reweigh(self._issued[row], float(weights.factors[row]))
             for row, term in self._potentials.items()
         }
         reward = self._combine(self.parts(step), weights, shifts)
@@ -105,28 +117,30 @@ class RewardManager:
             for limit, costs in zip(self.constraints.values(), self.last_parts[first_cost:], strict=True):
                 limit.record(step, costs, unconstrained)
         if step.resetting is not None:
-            self.last_rewards[:, step.resetting] = reward[step.resetting] = 0.0
+            xp = namespace(reward)
+            self.last_rewards = xp.where(step.resetting, 0.0, self.last_rewards)
+            reward = xp.where(step.resetting, 0.0, reward)
         self.steps += real_steps(step)
         return reward
 
     def reward_without_terms(self, base_reward: Floats) -> Floats:
         """Where it never `reads_steps`, this saves building one."""
         self.steps += self.num_envs
-        return self._combine(np.array(base_reward, float, ndmin=2), self.weights, {})
+        return self._combine(as_floats(base_reward)[None], self.weights, {})
 
     def _combine(self, parts: Floats, weights: Weights, shifts: dict[int, Floats]) -> Floats:
         if self._unweighted:  # 0 times a NaN would spoil the sum.
             self.last_logged = parts[self._unweighted]
             parts[self._unweighted] = 0.0
-        shift = np.sum(list(shifts.values()), axis=0) if shifts else None
+        shift: Any = sum(shifts.values()) if shifts else None
         rewards = weights.weighted(parts)
         rewards[0] = parts[0]
         for row, own in shifts.items():
             rewards[row] += own
         if weights.floor is not None:
-            rewards = np.vstack([rewards, weights.added_by_floor(parts, shift)])
+            rewards = namespace(parts).concat([rewards, weights.added_by_floor(parts, shift)[None]])
         if self.constraints:
-            rewards = np.vstack([rewards, weights.penalties(parts)])
+            rewards = namespace(parts).concat([rewards, weights.penalties(parts)])
         self.last_weights, self.last_parts, self.last_rewards = weights, parts, rewards
         return weights.combine(parts, shift)
 
@@ -137,7 +151,7 @@ class RewardManager:
     def potentials(self, weights: Weights) -> dict[str, Floats]:
         """Each weighted Φ. That of a term which is only logged is at scale 1."""
         return {
-            name: (weights.factors[row] if entry.scale else 1.0) * entry.term.phi
+            name: (float(weights.factors[row]) if entry.scale else 1.0) * entry.term.phi
             for row, (name, entry) in enumerate(self.spec.terms.items(), start=1)
             if entry.term.phi is not None and not self._has_ended(row)
         }

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from shaping.arrays import like, zeros
 from shaping.step import Floats
 
 
@@ -14,7 +15,7 @@ class Weights:
     """reward = max(floor, Σ factor · part) + Σ multiplier · (cost − offset).
 
     The constraints come last, or the floor would cap their penalties. The methods take unweighted `parts`,
-    [objective + terms + constraints, …]. A `shift` is added before the floor.
+    [objective + terms + constraints, …], as NumPy arrays or as tensors. A `shift` is added before the floor.
     """
 
     factors: Floats
@@ -29,17 +30,21 @@ class Weights:
 
     def weighted(self, parts: Floats) -> Floats:
         """[objective + terms, …]."""
-        return (parts[: len(self.factors)].T * self.factors).T
+        weighted: Floats = parts[: len(self.factors)].T * like(parts, self.factors)
+        return weighted.T
 
     def added_by_floor(self, parts: Floats, shift: Floats | None = None) -> Floats:
         if self.floor is None:
-            return np.zeros(parts.shape[1:])
+            nothing: Floats = zeros(parts, parts.shape[1:])
+            return nothing
         total = self._sum(parts, shift)
         return self._floored(total) - total
 
     def penalties(self, parts: Floats) -> Floats:
         """[constraints, …]."""
-        return ((parts[len(self.factors) :].T - self.offsets) * self.multipliers).T
+        excess = parts[len(self.factors) :].T - like(parts, self.offsets)
+        penalties: Floats = excess * like(parts, self.multipliers)
+        return penalties.T
 
     def times(self, rows: Sequence[int], factor: float) -> Self:
         factors = self.factors.copy()
@@ -48,8 +53,8 @@ class Weights:
 
     def _sum(self, parts: Floats, shift: Floats | None) -> Floats:
         rows = parts[: len(self.factors)].reshape(len(self.factors), -1)
-        total: Floats = (self.factors @ rows).reshape(parts.shape[1:])
+        total: Floats = (like(parts, self.factors) @ rows).reshape(parts.shape[1:])
         return total if shift is None else total + shift
 
     def _floored(self, total: Floats) -> Floats:
-        return total if self.floor is None else np.maximum(total, self.floor)
+        return total if self.floor is None else total.clip(min=self.floor)

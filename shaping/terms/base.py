@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import ArrayLike
 
+from shaping.arrays import like
 from shaping.envs.info import InfoKey
 from shaping.errors import NotFinite as NotFinite
 from shaping.errors import ShapingError as ShapingError
@@ -66,6 +67,9 @@ class Term(Component):
     phi: Floats | None = None
     """The potential of each env, where the term has one. It is logged."""
 
+    takes_tensors = False
+    """Whether it is written for a simulator's tensors too. Any other term is given NumPy arrays."""
+
     def reset(self, obs: Obs, starting: Flags) -> None:
         """Begin an episode in the envs marked `starting`. `obs` holds the rows of all envs."""
 
@@ -77,7 +81,8 @@ class Term(Component):
         return None
 
 
-TermLike: TypeAlias = Term | Callable[[Step], ArrayLike]
+TermLike: TypeAlias = Term | Callable[[Step], ArrayLike] | str
+"""A text names a key of `info`, as in "info.alive"."""
 
 
 class FunctionTerm(Term):
@@ -87,15 +92,22 @@ class FunctionTerm(Term):
         self.fn = fn
         self.scale = scale
 
+    @property
+    def takes_tensors(self) -> bool:  # type: ignore[override]
+        return isinstance(self.fn, InfoKey)
+
     def __call__(self, step: Step) -> Floats:
         if isinstance(self.fn, InfoKey):  # It alters nothing, and checks its own result.
-            return self.fn(step, self.scale)
+            return like(step.base_reward, self.fn(step, self.scale))  # type: ignore[no-any-return]
         return self.scale * one_each(self.fn(copy_step(step)), len(step.action), self.fn)
 
 
 def as_term(term: TermLike) -> Term:
     if isinstance(term, Term):
         return term
+    if isinstance(term, str):
+        require(term.startswith("info."), f'a key of info is written as "info.KEY", not {term!r}')
+        return FunctionTerm(InfoKey(term.removeprefix("info.")))
     if isinstance(term, type) or not callable(term):
         raise ShapingError(f"a term is a Term instance or a function of a Step, not {term!r}")
     return FunctionTerm(term)

@@ -6,7 +6,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shaping.step import Flags, Floats, Obs, Step, batch_size, copy_obs
+from shaping.arrays import as_numpy, is_tensor, like, namespace
+from shaping.step import Flags, Floats, Obs, Step, batch_size, copy_obs, each, first_part
 from shaping.terms.base import Component, Context, Term, Verdict, one_each, require
 
 StateFunction: TypeAlias = Callable[[Obs], ArrayLike]
@@ -36,7 +37,8 @@ class StatePotential(Potential):
         self.fn = fn
 
     def of(self, obs: Obs) -> Floats:
-        return one_each(self.fn(copy_obs(obs)), batch_size(obs), self.fn)
+        given = each(as_numpy, obs) if is_tensor(first_part(obs)) else copy_obs(obs)
+        return one_each(self.fn(given), batch_size(obs), self.fn)
 
     def first(self, obs: Obs, starting: Flags) -> Floats:
         return self.of(obs)
@@ -60,19 +62,23 @@ class PotentialShaping(Term):
         self.scale = scale
         self.offset = offset
 
+    @property
+    def takes_tensors(self) -> bool:  # type: ignore[override]
+        return type(self) is PotentialShaping and type(self.potential) is StatePotential
+
     def setup(self, context: Context) -> None:
         super().setup(context)
         self.potential.setup(context)
         self.phi = np.zeros(context.n_envs)
 
     def reset(self, obs: Obs, starting: Flags) -> None:
-        first = self.scale * (self.potential.first(obs, starting) + self.offset)
-        self.phi = np.where(starting, first, self.phi)
+        first = self.scale * (like(starting, self.potential.first(obs, starting)) + self.offset)
+        self.phi = namespace(starting).where(starting, first, like(starting, self.phi))
 
     def __call__(self, step: Step) -> Floats:
-        next_phi = self.scale * (self.potential.after(step) + self.offset)
-        next_phi = np.where(step.terminated, self._at_termination(next_phi), next_phi)
-        reward = self.context.gamma * next_phi - self.phi
+        next_phi = self.scale * (like(self.phi, self.potential.after(step)) + self.offset)
+        next_phi = namespace(self.phi).where(step.terminated, self._at_termination(next_phi), next_phi)
+        reward: Floats = self.context.gamma * next_phi - self.phi
         self.phi = next_phi
         return reward
 
@@ -81,7 +87,7 @@ class PotentialShaping(Term):
 
         `issued` holds each env's w, and is set to w′.
         """
-        shift = (weight - issued) * self.phi
+        shift: Floats = (weight - issued) * like(issued, self.phi)
         issued[:] = weight
         return shift
 

@@ -8,6 +8,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from shaping.arrays import as_numpy, namespace
 from shaping.pickles import Unpickler
 from shaping.reward.constraint import Limit
 from shaping.reward.ledger import Ledger
@@ -55,15 +56,14 @@ class Shaper:
         manager = self.manager
         reward = manager.reward_without_terms(base_reward) if step is None else manager.reward(step)
         rewards, has_floor = manager.last_rewards, manager.spec.floor is not None
-        if not np.abs(reward).max() <= _LARGEST_REWARD or (has_floor and np.isinf(rewards).any()):
-            raise self._not_finite(rewards)
+        xp = namespace(reward)
+        if not abs(reward).max() <= _LARGEST_REWARD or (has_floor and xp.isinf(rewards).any()):
+            raise self._not_finite(as_numpy(rewards))
         if has_floor:
-            self._floored += int(np.count_nonzero(rewards[len(manager.spec.names)]))
+            self._floored += xp.count_nonzero(rewards[len(manager.spec.names)])
         for name, phi in manager.potentials(manager.last_weights).items():
             self._ledger.add_potential(name, phi)
-        self._ledger.add(
-            np.concatenate([rewards, manager.last_logged]) if len(manager.last_logged) else rewards
-        )
+        self._ledger.add(xp.concat([rewards, manager.last_logged]) if len(manager.last_logged) else rewards)
         return reward
 
     def _not_finite(self, rewards: Floats) -> NotFinite:
@@ -86,7 +86,7 @@ class Shaper:
                 if schedule is not None:
                     metrics[f"shaping/{name}/{key}"] = schedule.at(steps)
         if spec.floor is not None and steps > self._logged_at:
-            metrics[f"shaping/{FLOOR}/share"] = self._floored / (steps - self._logged_at)
+            metrics[f"shaping/{FLOOR}/share"] = int(self._floored) / (steps - self._logged_at)
         self._floored, self._logged_at = 0, steps
         return metrics
 

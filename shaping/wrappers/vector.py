@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
+from shaping.arrays import as_floats, as_numpy, copy_of, is_tensor, like, namespace
 from shaping.envs.batch import info_of, keep_fractions, mode_of, restore_final_obs
-from shaping.envs.columns import as_array
 from shaping.reward.constraint import Limit
 from shaping.reward.spec import RewardSpec
-from shaping.step import Floats, Obs, Step, each
+from shaping.step import Obs, Step, copy_obs, first_part
 from shaping.terms.base import Context, TermLike, View, require
 from shaping.wrappers.shaper import Shaper
 
@@ -20,6 +20,7 @@ class ShapedVectorEnv(Shaper, VectorWrapper):
 
     `gamma` must be the learner's. Put `RecordEpisodeStatistics` inside it, so that it reports the base
     return, and any normalisation outside. A step that an env spends on its reset gets no shaping.
+    Over torch tensors the reward is computed on their device. Your own functions still get NumPy arrays.
     """
 
     def __init__(
@@ -47,48 +48,41 @@ class ShapedVectorEnv(Shaper, VectorWrapper):
         self._resetting = np.zeros(self.num_envs, dtype=bool)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Obs, dict[str, Any]]:
-        starting = as_array((options or {}).get("reset_mask", [True] * self.num_envs))
+        starting = as_numpy((options or {}).get("reset_mask", [True] * self.num_envs))
         obs, infos = self.env.reset(seed=seed, options=options)
-        self._obs, self._resetting = each(as_array, obs), self._resetting & ~starting
-        self._begin(self._obs, starting)
+        self._obs, self._resetting = copy_obs(obs), self._resetting & ~starting
+        self._begin(self._obs, like(first_part(self._obs), starting))
         return obs, infos
 
     def step(self, actions: Any) -> tuple[Obs, Any, Any, Any, dict[str, Any]]:
-        action = as_array(actions)
-        obs, own_reward, *ends, infos = self.env.step(actions)
-        base_reward, next_obs = as_array(own_reward, float), each(as_array, obs)
-        terminated, truncated = (as_array(end, bool) for end in ends)
-        dones, resetting = terminated | truncated, self._resetting
+        kind = first_part(self._obs)
+        action = like(kind, copy_of(actions))
+        obs, own_reward, terminated, truncated, infos = self.env.step(actions)
+        ends, cuts = (like(kind, flags) != 0 for flags in (terminated, truncated))
+        dones, resetting, next_obs = as_numpy(ends | cuts), self._resetting, copy_obs(obs)
         replaced = dones & (self._mode == AutoresetMode.SAME_STEP)
-        found = restore_final_obs(next_obs, infos, replaced)
         require(
-            found, 'the environment resets in the same step, and gives no info["final_obs"] for the terms'
+            restore_final_obs(next_obs, infos, replaced),
+            'the environment resets in the same step, and gives no info["final_obs"] for the terms',
         )
-        flags, info = (terminated.copy(), truncated & ~terminated), info_of(infos, replaced)
-        step = Step(
-            self._obs,
-            action,
-            base_reward,
-            next_obs,
-            *flags,
-            info,
-            resetting if resetting.any() else None,
-            self._prev_action,
-        )
-        self._prev_action, total = action.copy(), base_reward
+        reward = base_reward = like(kind, as_floats(own_reward))
         if resetting.all():
             self.manager.last_rewards[1:] = 0.0
         else:
-            total = np.where(resetting, base_reward, self._reward(base_reward, step))
+            info = info_of(infos, replaced, native=is_tensor(kind))
+            skipped = like(kind, resetting) if resetting.any() else None
+            step = Step(
+                self._obs, action, base_reward, next_obs, ends, cuts & ~ends, info, skipped, self._prev_action
+            )
+            reward = self._reward(base_reward, step)
+            reward = reward if skipped is None else namespace(kind).where(skipped, base_reward, reward)
         self._ledger.close(dones)
-        self._obs, self._resetting = each(as_array, obs), dones & (self._mode == AutoresetMode.NEXT_STEP)
+        self._obs, self._prev_action = copy_obs(obs), copy_of(action)
+        self._resetting = dones & (self._mode == AutoresetMode.NEXT_STEP)
         if (starting := replaced | resetting).any():
-            self._begin(self._obs, starting)
-        return obs, _like(own_reward, total), ends[0], ends[1], infos
-
-
-def _like(own_reward: Any, reward: Floats) -> Any:
-    """A simulator of torch tensors gets a tensor on its device."""
-    if not hasattr(own_reward, "detach"):
-        return reward
-    return (own_reward if own_reward.is_floating_point() else own_reward.float()).new_tensor(reward)
+            self._begin(self._obs, like(kind, starting))
+        if is_tensor(own_reward):
+            reward = like(own_reward, reward).to(
+                own_reward.dtype if own_reward.is_floating_point() else float
+            )
+        return obs, reward, terminated, truncated, infos

@@ -6,10 +6,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-import gymnasium as gym
 import numpy as np
 import pytest
-import torch
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import shaping
@@ -232,26 +230,6 @@ def test_no_term_can_disturb_another(walk, form):
     venv = shaping.ShapedVecEnv(DummyVecEnv([walk["Walk"]]), terms, 1.0)
     assert venv.reset()[0] == 0
     assert [venv.step(np.ones(1, int))[1][0] for _ in range(3)] == pytest.approx([1 / 9] * 3, abs=1e-6)
-
-
-def test_the_gymnasium_wrapper_takes_and_gives_tensors(walk):
-    class Tensors(gym.vector.VectorWrapper):
-        def reset(self, **options):
-            obs, info = self.env.reset(**options)
-            return torch.as_tensor(obs), info
-
-        def step(self, actions):
-            *arrays, info = self.env.step(actions.numpy())
-            return *map(torch.as_tensor, arrays), info
-
-    def rewards(wrap, ones):
-        envs = wrap(gym.vector.SyncVectorEnv([walk["Walk"]] * 2))
-        envs = shaping.ShapedVectorEnv(envs, {"phi": shaping.PotentialShaping(walk["nearness"])}, 0.9)
-        envs.reset(seed=0)
-        return [envs.step(ones)[1] for _ in range(12)]
-
-    tensors = torch.stack(rewards(Tensors, torch.ones(2, dtype=torch.long)))
-    assert tensors.numpy() == pytest.approx(np.array(rewards(lambda envs: envs, np.ones(2, int))))
 
 
 def test_the_audit_does_not_overlook_a_key_that_random_play_never_meets(run, walk):

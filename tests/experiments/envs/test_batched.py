@@ -54,7 +54,7 @@ def played(line, script):
         while at.min() < steps:
             after, _, dones, moved = venv.step(script[at % steps, range(n)])
             for copy in range(n):
-                if moved.resetting is None or not moved.resetting[copy]:
+                if moved.step.resetting is None or not moved.step.resetting[copy]:
                     last = moved[copy].get("terminal_observation", after[copy])
                     cut = moved[copy].get("TimeLimit.truncated", False)
                     rows[copy].append(
@@ -194,7 +194,7 @@ def test_masks_are_obeyed(run):
     ("words", "cause"),
     [
         ("env.make=track.py:single", "must return a gymnasium.vector.VectorEnv, and gave a Single"),
-        ("env.kwargs.fault=count", "copies, and made"),
+        ("env.kwargs.fault=count", "envs, and made"),
         ("env.kwargs.fault=shape", "must have the shape (4, 1), and has (1, 4)"),
         ("env.kwargs.fault=reward", "reward must have the shape (4,), and has (1,)"),
         ("env.kwargs.colour=red", "unexpected keyword argument 'colour'"),
@@ -259,7 +259,7 @@ def test_envpool_gives_what_its_own_pool_gives():
         assert np.array_equal(pool.reset()[0][0], ours[0][copy])
         for action, (after, rewards, dones, moved) in zip(actions, steps, strict=True):
             obs, reward, terminated, _, _ = pool.step(action[[copy]])
-            assert (moved.next_obs[copy].tolist(), rewards[copy], dones[copy]) == (
+            assert (moved.step.next_obs[copy].tolist(), rewards[copy], dones[copy]) == (
                 obs[0].tolist(),
                 reward,
                 terminated,

@@ -74,7 +74,7 @@ class Stream(Lockstep):
 
     def step_wait(self):
         no = np.zeros(self.num_envs, bool)
-        return next(self.rows), no * 0.0, no, Outcomes(None, no, no, None, no, no)
+        return next(self.rows), no * 0.0, no, Outcomes(no, no, None, no)
 
 
 def test_coarse_leaves_flags_alone_and_meets_its_bounds():

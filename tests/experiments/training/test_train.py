@@ -248,7 +248,8 @@ def test_a_learned_potential_is_in_units_of_the_base_reward():
     torch.nn.init.zeros_(critic.weight)
     torch.nn.init.constant_(critic.bias, 30 * 0.8)
     experiment.stack.outermost.reset()
-    assert experiment.stack.shaped.terms["learned"].phi == pytest.approx(0.5 * 0.8)
+    manager = experiment.stack.shaped.manager
+    assert manager.potentials(manager.weights)["learned"] == pytest.approx(0.5 * 0.8)
 
 
 @pytest.mark.parametrize(

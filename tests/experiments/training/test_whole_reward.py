@@ -134,7 +134,7 @@ def test_a_floor_voids_a_potentials_guarantee(run):
         ),
         ("limits.speed.fn=info.vx", "limits.speed needs a max"),
         ("limits.speed.fn=info.vx limits.speed.most=1", "limits.speed.most"),
-        ("reward.objective_scale=0", "no term is paid"),
+        ("reward.objective_scale=0", "the scale 0"),
     ],
 )
 def test_a_bad_reward_is_refused_by_name(run, words, cause):
@@ -174,7 +174,7 @@ def test_limits_are_kept_at_their_known_price_and_rank_first(run):
     result = done.json("result.json")
     assert result["limits"]["heat"]["value"] == pytest.approx(0.25, rel=0.15)
     assert result["limits"]["heat"]["price"] == pytest.approx(-1, rel=0.3)
-    assert result["eval"]["base_return"] > 0.95 * 75 and "Limit heat" in done.out
+    assert result["eval"]["base_return"] > 0.95 * 75 and "Constraint heat" in done.out
     assert "Constraint heat is NOT met" in run(f"{line} limits.heat.min=2").out
     run(f"{line} limits.heat.max=9 steps=256")
     compared = run("compare runs figures=false")

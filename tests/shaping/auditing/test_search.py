@@ -358,7 +358,7 @@ def test_the_table_has_the_worked_figures_and_says_what_stands_out():
     said = " ".join(report.remarks)
     assert f"the scale of alive goes from 1 to {(BEST + 0.009 * 3.439) / 6.561:.3g}" in said
     assert "Always 0 under these policies: never and once" in said
-    assert "length counts: alive" in said and "effort and push measure the same thing" in said
+    assert "episode length: alive" in said and "effort and push measure the same thing" in said
 
 
 def test_in_a_notebook_it_takes_an_objective_and_a_model_and_shows_as_a_table():

@@ -1,7 +1,4 @@
 import json
-import re
-import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -132,14 +129,3 @@ def test_an_exploit_is_evidence_for_the_verdict(lab):
     page = (lab.out / "report.html").read_text()
     assert "It loses 33.0 [30.0, 36.0]" in page and "37.5" in page
     assert 'href="../my%20runs%20%C3%A9/audit003/audit.html"' in page
-
-
-def test_the_manuals_count_of_the_flags_errors_comes_from_the_summary():
-    docs = Path(__file__).parents[4] / "docs"
-    page = (docs / "compare.md").read_text()
-    emptied = re.sub(r"(<!-- hacking -->\n)(\|.*\n)+", r"\1", page)
-    assert (
-        runpy.run_path(str(docs.parent / "examples/studies/tables.py"))["with_tables"](emptied)
-        == page
-        != emptied
-    )

@@ -25,7 +25,7 @@ def test_the_terminal_shows_labels_as_text_in_80_columns(sweep, capsys, monkeypa
     sweep.compare()
     lines = capsys.readouterr().out.splitlines()
     assert max(map(len, lines)) <= 80
-    assert ["[bold]:smile:", "2", "0.750", "not", "reached", "1.00", "guaranteed"] in map(str.split, lines)
+    assert ["[bold]:smile:", "2", "0.750", "not", "reached", "1.00", "safe"] in map(str.split, lines)
     assert any("1 failed" in line and "[-2.00, -1.00]" in line for line in lines)
     assert "failed: run009: at step 1,000: out of memory" in lines
 

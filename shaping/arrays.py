@@ -1,0 +1,48 @@
+"""The few operations in which NumPy arrays and torch tensors differ. The rest is the array API."""
+
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+from numpy.typing import NDArray
+
+
+def is_tensor(value: Any) -> bool:
+    """It needs no import of torch."""
+    return hasattr(type(value), "detach")
+
+
+def namespace(array: Any) -> Any:
+    """NumPy is its own namespace, which saves a call on every operation."""
+    return array_namespace(array) if is_tensor(array) else np
+
+
+def as_numpy(value: Any, dtype: Any = None) -> NDArray[Any]:
+    """A new array, also of a tensor on any device."""
+    return np.array(value.detach().cpu().numpy() if is_tensor(value) else value, dtype)
+
+
+def copy_of(array: Any) -> Any:
+    return array.detach().clone() if is_tensor(array) else np.array(array)
+
+
+def like(reference: Any, array: Any) -> Any:
+    """`array` as the kind of array that `reference` is, on its device. It is copied only if need be."""
+    if is_tensor(reference):
+        own = array if is_tensor(array) else np.array(array)
+        return namespace(reference).asarray(own, device=reference.device)
+    return as_numpy(array) if is_tensor(array) else array
+
+
+def as_floats(array: Any) -> Any:
+    """A new array of float64, of the same kind."""
+    if not is_tensor(array):
+        return np.array(array, float)
+    xp = namespace(array)
+    return xp.astype(array.detach(), xp.float64)
+
+
+def zeros(reference: Any, shape: tuple[int, ...]) -> Any:
+    """Of float64, and of the kind that `reference` is."""
+    xp = namespace(reference)
+    return xp.zeros(shape, dtype=xp.float64, device=reference.device)
