@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 def is_tensor(value: Any) -> bool:
     """It needs no import of torch."""
-    return hasattr(type(value), "detach")
+    return type(value) is not np.ndarray and hasattr(type(value), "detach")
 
 
 def namespace(array: Any) -> Any:
     """NumPy is its own namespace, which saves a call on every operation."""
-    return array_namespace(array) if is_tensor(array) else np
+    return np if type(array) is np.ndarray or not is_tensor(array) else array_namespace(array)
 
 
 def as_numpy(value: Any, dtype: Any = None) -> NDArray[Any]:
@@ -28,6 +28,8 @@ def copy_of(array: Any) -> Any:
 
 def like(reference: Any, array: Any) -> Any:
     """`array` as the kind of array that `reference` is, on its device. It is copied only if need be."""
+    if type(reference) is type(array) is np.ndarray:
+        return array
     if is_tensor(reference):
         own = array if is_tensor(array) else np.array(array)
         return namespace(reference).asarray(own, device=reference.device)

@@ -115,8 +115,10 @@ def filler(resetting: Flags) -> Callable[[Array], Array]:
     dead, real = np.flatnonzero(on_cpu := as_numpy(resetting)), int(on_cpu.argmin())
 
     def fill(part: Array) -> Array:
-        if is_tensor(part) or part.flags.writeable:  # Any other is one value for all envs.
+        if not isinstance(part, np.ndarray):
             part[dead] = copy_of(part[real : real + 1])
+        elif part.flags.writeable:  # Any other is one value for all envs.
+            part[dead] = part[real : real + 1]
         return part
 
     return fill

@@ -78,6 +78,8 @@ class Columns(Infos):
         return np.asarray(column.reshape(-1), float)
 
     def own_numbers(self, key: str, default: Any = ABSENT) -> Any:
+        if type(self._columns.get(key)) is np.ndarray:
+            return self.numbers(key, default)
         column, lacking = self._find(key)
         if not is_tensor(column) or column.numel() != self._n or (lacking is not None and default is ABSENT):
             return self.numbers(key, default)

@@ -77,8 +77,8 @@ class Engine(Env):
 
     def step(self, action: Array) -> tuple[Step, Obs]:
         self.steps += self.num_envs
-        action = np.array(action)
-        reward, terminated, truncated = self.advance(action.copy())
+        given, action = action, np.array(action)  # A simulator may alter what it is given.
+        reward, terminated, truncated = self.advance(given)
         next_obs, ended = self.observe(), terminated | truncated
         final = terminated if self.bootstrap else ended
         step = Step(

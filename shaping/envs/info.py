@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,9 +50,11 @@ class Infos(Mapping[str, Any]):
 
     def numbers(self, key: str, default: Any = ABSENT) -> NDArray[np.float64]:
         """One for each env. A flag counts as 0 or 1."""
-        with suppress(KeyError, TypeError, ValueError):  # Most keys hold a plain number on every step.
+        try:  # Most keys hold a plain number on every step. `suppress` would double the time.
             if self.rows:
                 return np.array([float(row[key]) for row in self.rows])
+        except (KeyError, TypeError, ValueError):
+            pass
         return np.array([as_number(value, key) for value in self.values_of(key, default)])
 
     def own_numbers(self, key: str, default: Any = ABSENT) -> Any:
@@ -114,8 +115,8 @@ class InfoKey:
     key: str
     optional: bool = False
 
-    def __call__(self, step: Any, scale: float = 1.0) -> Any:
-        return scale * step.info.own_numbers(self.key, 0.0 if self.optional else ABSENT)
+    def __call__(self, step: Any) -> Any:
+        return step.info.own_numbers(self.key, 0.0 if self.optional else ABSENT)
 
 
 def copied(value: Any) -> Any:

@@ -1,11 +1,11 @@
 """A constraint on a cost, kept by a Lagrange multiplier that is set by feedback."""
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from shaping.arrays import as_numpy, like, namespace
+from shaping.arrays import as_numpy, like
 from shaping.step import Array, Flags, Floats, Step
 from shaping.terms.base import Component, Context, NotFinite, TermLike, as_term, require
 
@@ -24,15 +24,15 @@ class _Lengths:
 
     def __init__(self, n: int) -> None:
         self.running, self._steps, self._episodes = np.zeros((3, n))
-        self._longest: Any = 0.0
+        self._longest = 0.0
 
     def add(self, ended: Flags) -> None:
-        xp = namespace(ended)
-        self.running = self.running + 1
-        lengths = ended * self.running
-        self._steps = like(ended, self._steps) + lengths
-        self._episodes = like(ended, self._episodes) + ended
-        self._longest = xp.maximum(like(ended, self._longest), lengths.max())
+        self.running += 1
+        if ended.any():
+            lengths = ended * self.running
+            self._steps = like(ended, self._steps) + lengths
+            self._episodes = like(ended, self._episodes) + ended
+            self._longest = max(self._longest, float(lengths.max()))
 
     def copy(self, sources: Array, targets: Array) -> None:
         self._steps[targets], self._episodes[targets] = self._steps[sources], self._episodes[sources]
@@ -40,7 +40,7 @@ class _Lengths:
     def mean(self, chosen: Flags) -> float:
         """Of these envs, or of all if there are none. Older episodes then lose half their weight."""
         running, steps, episodes = map(as_numpy, (self.running, self._steps, self._episodes))
-        is_unknown = (episodes == 0) | (running > float(self._longest))
+        is_unknown = (episodes == 0) | (running > self._longest)
         lengths = np.where(is_unknown, running, steps / np.maximum(episodes, 1))
         kept = np.maximum(0.5, 1 / np.maximum(episodes, 1))
         self._steps, self._episodes = kept * steps, kept * episodes
@@ -97,16 +97,21 @@ class Limit(Component):
 
     def record(self, step: Step, costs: Floats, reward: Floats) -> None:
         """`costs` is what `fn` gave, and `reward` the step's reward without any constraint's penalty."""
-        xp = namespace(costs)
-        real = xp.ones_like(step.terminated) if step.resetting is None else ~step.resetting
-        rows = xp.stack([xp.ones_like(costs), costs, costs * costs, abs(reward)])
-        if not math.isfinite((sums := xp.where(real, rows, 0.0).sum(axis=1))[1]):
-            raise NotFinite(f"a constraint's fn gave {as_numpy(costs[~xp.isfinite(costs)][:1])}")
-        self._sums = like(sums, self._sums) + sums
+        ended, count = step.terminated | step.truncated, len(costs)
+        if step.resetting is not None:
+            real = ~step.resetting
+            ended, count, costs, reward = ended & real, real.sum(), costs * real, reward * real
+        if not math.isfinite(total := costs.sum()):
+            raise NotFinite(f"a constraint's fn gave {float(total)}")
+        self._sums = like(costs, self._sums)
+        for row, value in enumerate((count, total, costs @ costs, abs(reward).sum())):
+            self._sums[row] += value
         if self.greedy.any():
-            greedy = real & like(real, self.greedy)
-            self._of_greedy = like(sums, self._of_greedy) + xp.where(greedy, rows[:2], 0.0).sum(axis=1)
-        self._lengths.add((step.terminated | step.truncated) & real)
+            greedy = like(costs, self.greedy) if step.resetting is None else like(costs, self.greedy) & real
+            self._of_greedy = like(costs, self._of_greedy)
+            self._of_greedy[0] += greedy.sum()
+            self._of_greedy[1] += (costs * greedy).sum()
+        self._lengths.add(ended)
 
     def revise_if_due(self) -> None:
         if self._sums[0] < self.every:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shaping.arrays import as_numpy, like, namespace
+from shaping.arrays import as_numpy, like
 from shaping.step import Flags, Floats
 
 _EPISODES_KEPT = 1000  # Over all envs, and at least one of each.
@@ -38,15 +38,14 @@ class Ledger:
         self._potentials: dict[str, tuple[Floats | float, int]] = {}
 
     def begin(self, starting: Flags) -> None:
-        xp = namespace(starting)
-        self._sums = xp.where(starting, 0.0, like(starting, self._sums))
-        self._weights = xp.where(starting, 1.0, like(starting, self._weights))
-        self._lengths = like(starting, self._lengths) * ~starting
+        self._sums, self._weights = like(starting, self._sums), like(starting, self._weights)
+        self._lengths = like(starting, self._lengths)
+        self._sums[:, :, starting] = self._lengths[starting] = 0
+        self._weights[starting] = 1.0
 
     def add(self, rewards: Floats) -> None:
-        plain, discounted = self._sums
-        plain += rewards
-        discounted += self._weights * rewards
+        self._sums[0] += rewards
+        self._sums[1] += self._weights * rewards
         self._weights *= self._gamma
         self._lengths += 1
 

@@ -1,7 +1,6 @@
 """The one loop that calls the terms on a step."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -36,8 +35,9 @@ class RewardManager:
         self._calls = [(name, term, has_user_class(term)) for name, term in (*self.terms.items(), *measures)]
         self._needs_numpy = any(is_users or not term.takes_tensors for _, term, is_users in self._calls)
         rows = list(enumerate(spec.terms.values(), start=1))
-        self._is_scheduled = any(entry.schedules for _, entry in rows)
-        self.has_moving_weights = self._is_scheduled or bool(self.constraints)
+        turns = [schedule.steps[-1] for _, entry in rows for schedule in entry.schedules]
+        self._final_from = max(turns, default=0)
+        self.has_moving_weights = bool(turns or self.constraints)
         self._ends = {row: entry.zero_from for row, entry in rows if entry.zero_from is not None}
         self._potentials = {
             row: entry.term
@@ -61,7 +61,9 @@ class RewardManager:
     @property
     def weights(self) -> Weights:
         """Those of the next step."""
-        weights = self.spec.weights_at(self.steps) if self._is_scheduled else self.spec.final_weights
+        weights = (
+            self.spec.weights_at(self.steps) if self.steps < self._final_from else self.spec.final_weights
+        )
         if not self.constraints:
             return weights
         multipliers = np.array([limit.price for limit in self.constraints.values()])
@@ -91,7 +93,7 @@ class RewardManager:
         numpy_step = on_host(step) if self._needs_numpy and is_tensor(parts) else step
         for row, (name, term, is_users) in enumerate(self._calls, start=1):
             self.calling = name
-            if self._has_ended(row):
+            if self._ends and self._has_ended(row):
                 continue
             if is_users:
                 parts[row] = like(parts, one_each(term(copy_step(numpy_step)), self.num_envs, term))
@@ -110,39 +112,31 @@ class RewardManager:
             row: term.reweigh(self._issued[row], float(weights.factors[row]))
             for row, term in self._potentials.items()
         }
-        reward = self._combine(self.parts(step), weights, shifts)
-        first_cost = len(weights.factors)
-        if self.constraints:
-            unconstrained = reward - weights.penalties(self.last_parts).sum(axis=0)
-            for limit, costs in zip(self.constraints.values(), self.last_parts[first_cost:], strict=True):
-                limit.record(step, costs, unconstrained)
+        reward, unconstrained = self._combine(self.parts(step), weights, shifts)
+        for row, limit in enumerate(self.constraints.values(), start=len(weights.factors)):
+            limit.record(step, self.last_parts[row], unconstrained)
         if step.resetting is not None:
-            xp = namespace(reward)
-            self.last_rewards = xp.where(step.resetting, 0.0, self.last_rewards)
-            reward = xp.where(step.resetting, 0.0, reward)
+            self.last_rewards[:, step.resetting] = reward[step.resetting] = 0.0
         self.steps += real_steps(step)
         return reward
 
     def reward_without_terms(self, base_reward: Floats) -> Floats:
         """Where it never `reads_steps`, this saves building one."""
         self.steps += self.num_envs
-        return self._combine(as_floats(base_reward)[None], self.weights, {})
+        if self.spec.objective_scale == 1 and self.spec.floor is None:
+            self.last_parts = self.last_rewards = as_floats(base_reward)[None]
+            return self.last_rewards[0].copy()  # type: ignore[no-any-return]
+        return self._combine(as_floats(base_reward)[None], self.weights, {})[0]
 
-    def _combine(self, parts: Floats, weights: Weights, shifts: dict[int, Floats]) -> Floats:
+    def _combine(self, parts: Floats, weights: Weights, shifts: dict[int, Floats]) -> tuple[Floats, Floats]:
+        """The reward, and the same before the constraints."""
         if self._unweighted:  # 0 times a NaN would spoil the sum.
             self.last_logged = parts[self._unweighted]
             parts[self._unweighted] = 0.0
-        shift: Any = sum(shifts.values()) if shifts else None
-        rewards = weights.weighted(parts)
-        rewards[0] = parts[0]
-        for row, own in shifts.items():
-            rewards[row] += own
-        if weights.floor is not None:
-            rewards = namespace(parts).concat([rewards, weights.added_by_floor(parts, shift)[None]])
-        if self.constraints:
-            rewards = namespace(parts).concat([rewards, weights.penalties(parts)])
-        self.last_weights, self.last_parts, self.last_rewards = weights, parts, rewards
-        return weights.combine(parts, shift)
+        reward, unconstrained, self.last_rewards = weights.itemise(parts, shifts)
+        self.last_rewards[0] = parts[0]
+        self.last_weights, self.last_parts = weights, parts
+        return reward, unconstrained
 
     def _has_ended(self, row: int) -> bool:
         """A term whose weight is 0 for good is no longer called."""

@@ -51,7 +51,10 @@ class TermSpec:
 
     def factor_at(self, step: float) -> float:
         """Of its schedules."""
-        return math.prod(schedule.at(step) for schedule in self.schedules)
+        factor = 1.0
+        for schedule in self.schedules:
+            factor *= schedule.at(step)
+        return factor
 
     @cached_property
     def zero_from(self) -> int | None:

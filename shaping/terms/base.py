@@ -98,8 +98,10 @@ class FunctionTerm(Term):
 
     def __call__(self, step: Step) -> Floats:
         if isinstance(self.fn, InfoKey):  # It alters nothing, and checks its own result.
-            return like(step.base_reward, self.fn(step, self.scale))  # type: ignore[no-any-return]
-        return self.scale * one_each(self.fn(copy_step(step)), len(step.action), self.fn)
+            reward: Floats = like(step.base_reward, self.fn(step))
+        else:
+            reward = one_each(self.fn(copy_step(step)), len(step.action), self.fn)
+        return reward if self.scale == 1 else self.scale * reward
 
 
 def as_term(term: TermLike) -> Term:

@@ -76,7 +76,8 @@ class PotentialShaping(Term):
         self.phi = namespace(starting).where(starting, first, like(starting, self.phi))
 
     def __call__(self, step: Step) -> Floats:
-        next_phi = self.scale * (like(self.phi, self.potential.after(step)) + self.offset)
+        next_phi = like(self.phi, self.potential.after(step)) + self.offset
+        next_phi = next_phi if self.scale == 1 else self.scale * next_phi
         next_phi = namespace(self.phi).where(step.terminated, self._at_termination(next_phi), next_phi)
         reward: Floats = self.context.gamma * next_phi - self.phi
         self.phi = next_phi

@@ -1,6 +1,7 @@
 """Weights that change in the course of training."""
 
 import math
+from bisect import bisect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -33,7 +34,11 @@ class Schedule:
         return cls(tuple(map(float, points)), tuple(map(float, points.values())))
 
     def at(self, step: float) -> float:
-        return float(np.interp(step, self.steps, self.factors))
+        after = bisect(self.steps, step)  # It runs on every step, and np.interp takes ten times as long.
+        if after in (0, len(self.steps)):
+            return self.factors[max(after - 1, 0)]
+        share = (step - self.steps[after - 1]) / (self.steps[after] - self.steps[after - 1])
+        return self.factors[after - 1] + share * (self.factors[after] - self.factors[after - 1])
 
     @property
     def zero_from(self) -> int | None:

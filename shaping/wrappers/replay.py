@@ -52,7 +52,11 @@ class ForgetAnnealed(BaseCallback):
             return
         weights, size = self._manager.weights, self._buffer.size()
         # A potential's last change of weight enters the reward one step later.
-        now = [*weights.factors, *weights.multipliers, *self._manager.last_weights.factors]
+        now = [
+            *weights.factors,
+            *(limit.price for limit in self._manager.constraints.values()),
+            *self._manager.last_weights.factors,
+        ]
         parts = self._buffer.reward_parts[:, :size]
         is_affordable = (self.num_timesteps - self._written_at) * _REWRITTEN_PER_STEP >= parts.size
         if now != self._written and (is_affordable or now == self._seen):

@@ -17,6 +17,7 @@ from stable_baselines3.common.vec_env import (
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from shaping.envs.outcomes import Outcomes
+from shaping.envs.sb3 import AsVecEnv
 from shaping.reward.constraint import Limit
 from shaping.reward.spec import RewardSpec, TermSpec
 from shaping.step import Array, Infos, Step, copy_obs, put
@@ -77,7 +78,7 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
         if self._is_new and self.manager.reads_steps:
             self._is_new = False
             meet_learner(self, self.manager.spec, self.gamma)
-        self._action = np.array(actions)
+        self._action = actions if isinstance(self.venv, AsVecEnv) else np.array(actions)
         self.venv.step_async(actions)
 
     def step_wait(self) -> VecEnvStepReturn:
@@ -85,7 +86,7 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
         if isinstance(infos, Outcomes) and infos.step is not None:
             step, starting = infos.step, infos.starting
             reward = self._reward(base_reward, step if self.manager.reads_steps else None)
-            ended = step.terminated | step.truncated
+            ended = dones if step.resetting is None else step.terminated | step.truncated
         else:
             reward = self._reward(base_reward, self._step(outcome) if self.manager.reads_steps else None)
             ended = starting = dones

@@ -121,7 +121,9 @@ def test_the_trained_the_replayed_and_the_audited_reward_are_equal(walk, seed):
         assert step.base_reward + audited(step) == pytest.approx(expected, abs=1e-6)
         assert model.replay_buffer.rewards[number] == pytest.approx(expected + penalty, abs=1e-5, rel=1e-5)
         if number > 0.8 * STEPS:
-            expected, penalty = by_hand(settings, step, bonus, weights.multipliers.sum())
+            expected, penalty = by_hand(
+                settings, step, bonus, 0 if weights.multipliers is None else weights.multipliers[0]
+            )
             assert trained == pytest.approx(expected + penalty, abs=1e-6)
     assert len(seen) == STEPS
 

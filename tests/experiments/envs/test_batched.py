@@ -62,7 +62,7 @@ def played(line, script):
                     )
                     at[copy] += 1
             obs = after
-    assert stack.shaped.steps == at.sum()
+    assert stack.shaped.manager.steps == at.sum()
     return np.array([each[:steps] for each in rows], float)
 
 
