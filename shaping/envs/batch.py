@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from shaping.arrays import as_numpy, is_tensor, like
+from shaping.arrays import as_numpy, is_tensor, like, namespace
 from shaping.envs.columns import Columns
 from shaping.envs.masks import allowed
 from shaping.errors import ShapingError
@@ -92,12 +92,13 @@ class BatchStep(NamedTuple):
 
 
 class Batch:
-    """Hands out new NumPy arrays, of the shapes that the spaces declare, with every ended env reset.
+    """Hands out new arrays, of the shapes that the spaces declare, with every ended env reset.
 
+    They are NumPy's, unless it is `native`: a simulator's observations, rewards and `info` then stay tensors.
     Only a simulator that resets by itself, a step late, leaves an env `resetting` for one step.
     """
 
-    def __init__(self, envs: Any, n: int | None = None) -> None:
+    def __init__(self, envs: Any, n: int | None = None, native: bool = False) -> None:
         kind = type(envs).__name__
         require(
             isinstance(envs, VectorEnv), f"it must return a gymnasium.vector.VectorEnv, and gave a {kind}"
@@ -107,7 +108,7 @@ class Batch:
         self.envs, self.n, self._mode = envs, envs.num_envs, mode_of(envs)
         self.observation_space, self.action_space = envs.single_observation_space, envs.single_action_space
         self.render_mode = envs.render_mode
-        self._lacks_final_obs = False
+        self._lacks_final_obs, self._native = False, native
         self._device: Any = None
 
     def horizon(self) -> int | None:
@@ -156,7 +157,7 @@ class Batch:
         ended, next_obs = terminated | truncated, obs
         if self._mode is None and ended.any() and any(key in infos for key in _FINAL_OBS):
             self._mode = AutoresetMode.SAME_STEP
-        info = info_of(infos, ended & (self._mode == AutoresetMode.SAME_STEP))
+        info = info_of(infos, ended & (self._mode == AutoresetMode.SAME_STEP), self._native)
         if ended.any():
             obs, next_obs = self._after_an_end(obs, infos, ended, actions)
         else:
@@ -204,7 +205,7 @@ class Batch:
         )
 
     def _step(self, actions: Array) -> tuple[Obs, Floats, Flags, Flags, Any]:
-        sent: Any = np.array(actions, self.action_space.dtype)
+        sent: Any = self._converted(actions, self.action_space.dtype)
         if self._device is not None:
             import torch
 
@@ -215,8 +216,8 @@ class Batch:
         return (
             self._read(result[0], self.observation_space),
             self._rows(result[1], (), float, "reward"),
-            self._rows(result[2], (), bool, "terminated"),
-            self._rows(result[3], (), bool, "truncated"),
+            self._rows(as_numpy(result[2]), (), bool, "terminated"),
+            self._rows(as_numpy(result[3]), (), bool, "truncated"),
             result[4],
         )
 
@@ -228,14 +229,19 @@ class Batch:
         return {key: self._read(obs[key], part, f"{name}[{key!r}]") for key, part in space.items()}
 
     def _rows(self, value: Any, shape: tuple[int, ...], dtype: Any, name: str) -> Array:
-        array, shape = as_numpy(value, dtype), (self.n, *shape)
-        if array.shape != shape:
-            if array.shape[:1] != (self.n,) or np.squeeze(array).shape != tuple(
-                it for it in shape if it != 1
-            ):
-                raise ShapingError(f"{name} must have the shape {shape}, and has {array.shape}")
-            return array.reshape(shape)
-        return array
+        array, shape = self._converted(value, dtype), (self.n, *shape)
+        if array.shape == shape:
+            return array
+        if array.shape[:1] != (self.n,) or _without_ones(array.shape) != _without_ones(shape):
+            raise ShapingError(f"{name} must have the shape {shape}, and has {tuple(array.shape)}")
+        return array.reshape(shape)
+
+    def _converted(self, value: Any, dtype: Any) -> Array:
+        if not (self._native and is_tensor(value)):
+            return as_numpy(value, dtype)
+        xp = namespace(value)
+        tensor: Array = xp.astype(value.detach(), getattr(xp, np.dtype(dtype).name))
+        return tensor
 
     def action_masks(self) -> Array | None:
         """A row for each env: its own, or those of the single environments that it gathers."""
@@ -257,7 +263,11 @@ class Batch:
         self.envs.close()
 
 
+def _without_ones(shape: tuple[int, ...]) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
 def _same(one: Array, other: Array, but_for: Flags) -> bool:
     differs = one != other
     differs[but_for] = False
-    return not differs.any() or bool(np.isnan(one[differs]).all())
+    return not differs.any() or bool(namespace(one).isnan(one[differs]).all())

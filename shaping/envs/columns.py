@@ -90,6 +90,7 @@ class Columns(Infos):
         column, lacking = self._find(key)
         if column is None:
             return np.full(self._n, np.nan)
+        column = as_numpy(column) if is_tensor(column) else column
         if isinstance(column, np.ndarray) and column.size == self._n and column.dtype.kind in "biuf":
             flags = np.nan_to_num(self.numbers(key, 0))
             if ((flags == 0) | (flags == 1)).all():

@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from shaping.arrays import copy_of, is_tensor, like
 from shaping.envs.env import Env
 from shaping.envs.group import EnvGroup
 from shaping.step import Array, Flags, Floats, Infos, Obs, Step, stack
@@ -77,28 +78,31 @@ class Engine(Env):
 
     def step(self, action: Array) -> tuple[Step, Obs]:
         self.steps += self.num_envs
-        given, action = action, np.array(action)  # A simulator may alter what it is given.
+        given, action = action, copy_of(action)  # A simulator may alter what it is given.
         reward, terminated, truncated = self.advance(given)
         next_obs, ended = self.observe(), terminated | truncated
         final = terminated if self.bootstrap else ended
-        step = Step(
-            self.obs,
-            action,
-            reward,
-            next_obs,
-            final,
-            ended ^ final,
-            self.infos(),
-            self.resetting,
-            self._prev_action,
-        )
-        self.obs, self._prev_action = next_obs, action
+        step = self.transition(action, reward, next_obs, final, ended ^ final)
+        self.obs, self._prev_action = next_obs, step.action
         self.done, self.starting = self.turnover(ended)
         if self.done.any():
             self.success = self.successes(ended, reward, terminated)
-            self.obs, self._prev_action = self.restart(self.done), action.copy()
+            self.obs, self._prev_action = self.restart(self.done), copy_of(step.action)
             self._prev_action[self.done] = 0
         return step, self.obs
+
+    def transition(
+        self, action: Array, reward: Floats, next_obs: Obs, terminated: Flags, truncated: Flags
+    ) -> Step:
+        """From `obs`. If the rewards are tensors, so is all of it."""
+        resetting = self.resetting
+        if is_tensor(reward):
+            action, terminated, truncated = (like(reward, array) for array in (action, terminated, truncated))
+            resetting = None if resetting is None else like(reward, resetting)
+        info = self.infos()
+        return Step(
+            self.obs, action, reward, next_obs, terminated, truncated, info, resetting, self._prev_action
+        )
 
     def turnover(self, ended: Flags) -> tuple[Flags, Flags]:
         """The envs that are done for the learner, and those that now start an episode."""

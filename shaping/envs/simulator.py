@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
+from shaping.arrays import as_numpy, is_tensor, like, namespace
 from shaping.envs.engine import Engine, GymEngine, Outcome
 from shaping.envs.group import EnvGroup
 from shaping.envs.info import InfoKey, Infos, copied
-from shaping.step import Array, Flags, Floats, Obs, Step, copy_step, filler, without_resets
+from shaping.step import Array, Flags, Floats, Obs, Step, copy_step, filler, on_host, without_resets
 from shaping.terms.base import one_each
 
 SUCCESS_KEY = "is_success"
@@ -43,7 +44,6 @@ class Scored(Engine):
         return self
 
     def advance(self, actions: Array) -> Outcome:
-        reads_obs = self._objective is not None and not isinstance(self._objective, InfoKey)
         own, terminated, truncated = super().advance(actions)
         self._terminated = terminated
         info = self.infos()
@@ -53,37 +53,42 @@ class Scored(Engine):
             self._once |= info.flags(self._success) == 1
         if self._objective is None:
             return own, terminated, truncated
-        step = Step(
-            self.obs, actions, own, None, terminated, truncated, info, self.resetting, self._prev_action
-        )
-        if reads_obs:  # A function gets copies, which it may alter.
-            step = replace(step, next_obs=self.observe(), truncated=truncated & ~terminated)
-            step = without_resets(copy_step(step))
-        elif self.resetting is not None:
-            step = replace(step, info=info.each(filler(self.resetting)))
-        rewards = one_each(self._objective(step), self.num_envs, self._objective)
-        if not np.isfinite(rewards).all():
-            bad = rewards[~np.isfinite(rewards)][0]
-            raise FloatingPointError(f"env.objective gave a reward of {bad} at step {self.steps}")
-        rewards = rewards if self.resetting is None else np.where(self.resetting, 0.0, rewards)
+        rewards = self._objective_of(actions, own, terminated, truncated & ~terminated)
+        if not namespace(rewards).isfinite(rewards).all():
+            bad = rewards[~namespace(rewards).isfinite(rewards)][0]
+            raise FloatingPointError(f"env.objective gave a reward of {float(bad)} at step {self.steps}")
+        if self.resetting is not None:
+            rewards[self.resetting] = 0.0
         info.add(BUILTIN, own - rewards)
         return rewards, terminated, truncated
+
+    def _objective_of(self, actions: Array, own: Floats, terminated: Flags, truncated: Flags) -> Any:
+        if isinstance(self._objective, InfoKey):
+            step = self.transition(actions, own, None, terminated, truncated)
+            if self.resetting is not None:
+                step = replace(step, info=step.info.each(filler(self.resetting)))
+            return like(own, self._objective(step))
+        step = without_resets(self.transition(actions, own, self.observe(), terminated, truncated))
+        step = on_host(step) if is_tensor(own) else copy_step(step)  # A function may alter its step.
+        return like(own, one_each(self._objective(step), self.num_envs, self._objective))  # type: ignore[misc]
 
     def observe(self) -> Obs:
         """No learner reads a terminal observation. Where that is not finite, the one before is used."""
         obs = super().observe()
         before, self._checked = self._checked, obs
-        for key in self._real_keys * (obs is not before):
+        for key in [] if obs is before else self._real_keys:
             values = obs if key is None else obs[key]
-            if np.isfinite(values).all():
+            xp = namespace(values)
+            if xp.isfinite(values).all():
                 continue
             if before is not None:
-                is_lost = ~np.isfinite(values) & self._terminated.reshape(-1, *[1] * (values.ndim - 1))
-                np.copyto(values, before if key is None else before[key], where=is_lost)
-            if not np.isfinite(values).all():
-                index, *entry = np.argwhere(~np.isfinite(values))[0].tolist()
+                terminated = like(values, self._terminated).reshape(-1, *[1] * (values.ndim - 1))
+                is_lost = ~xp.isfinite(values) & terminated
+                values[is_lost] = (before if key is None else before[key])[is_lost]
+            if not xp.isfinite(values).all():
+                index, *entry = np.argwhere(~np.isfinite(as_numpy(values)))[0].tolist()
                 raise FloatingPointError(
-                    f"the environment gave an observation with {values[index, *entry]} in "
+                    f"the environment gave an observation with {float(values[index, *entry])} in "
                     f"obs{[key] if key else ''}{entry}, at step {self.steps} (env {index})"
                 )
         return obs
@@ -135,7 +140,7 @@ class _OfBatch(Engine):
 
     def advance(self, actions: Array) -> Outcome:
         """In a video, the action of the first env serves all."""
-        actions = np.broadcast_to(actions, (self.num_envs, *actions.shape[1:]))
+        actions = namespace(actions).broadcast_to(actions, (self.num_envs, *actions.shape[1:]))
         (self._moved,) = self._group.step([actions])
         self._obs, self.resetting = self._moved.next_obs, self._moved.resetting
         self.lost_final_obs = self._moved.lacks_final_obs

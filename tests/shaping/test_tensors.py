@@ -1,5 +1,7 @@
 """The reward is the same on torch tensors as on NumPy arrays."""
 
+import itertools
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -7,7 +9,13 @@ import torch
 from gymnasium.vector import AutoresetMode
 
 from shaping import Bonus, Count, Limit, PotentialShaping, Scheduled, ShapedVectorEnv, with_form
+from shaping.arrays import as_numpy
+from shaping.auditing.users_env import of_batch
+from shaping.envs.batch import Batch
 from shaping.reward import manager
+from shaping.reward.spec import RewardSpec
+from shaping.rollout import rollout
+from shaping.terms.base import Context, as_term
 
 
 class Drift(gym.Env):
@@ -21,7 +29,11 @@ class Drift(gym.Env):
 
     def step(self, action):
         self.x, self.t = self.x + np.float32(action - 1), self.t + 1
-        info = {"speed": abs(action - 1.0), "parts": {"heat": float(self.x[0] ** 2)}}
+        info = {
+            "speed": abs(action - 1.0),
+            "is_success": self.t > 3,
+            "parts": {"heat": float(self.x[0] ** 2)},
+        }
         return {"x": self.x}, float(self.x[1]), bool(abs(self.x[0]) > 2), self.t == 6, info
 
 
@@ -91,3 +103,24 @@ def test_rewards_and_metrics_equal_those_on_numpy(monkeypatch, mode, with_numpy_
     assert rewards == pytest.approx(expected)
     assert logged == pytest.approx(metrics)
     assert metrics["limits/heat/price"] < 0 < metrics["shaping/floor/share"]
+
+
+@pytest.mark.parametrize("device", ["cpu", CUDA])
+@pytest.mark.parametrize(
+    "objective", [None, "info.speed", lambda step: step.next_obs["x"][:, 0] - step.prev_action]
+)
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_a_rollout_on_tensors_equals_one_on_numpy(mode, objective, device):
+    def episodes(native):
+        envs = Tensors(gym.vector.SyncVectorEnv([Drift] * 4, autoreset_mode=mode), device)
+        env = of_batch(Batch(envs, native=native), objective and as_term(objective))
+        spec = RewardSpec.of({"heat": "info.parts.heat", "jerk": Jerk()}, floor=0.5)
+        rewards = manager.RewardManager(spec, Context(4, 0.9, env.observation_space, env.action_space))
+        rows = []
+        for step, running in rollout(env, lambda obs, masks: 2 * (obs["x"][:, 1] > 0), itertools.count(), 9):
+            arrays = step.next_obs["x"][:, 0], step.prev_action, step.terminated, rewards.reward(step)
+            assert [torch.is_tensor(array) for array in arrays] == [native] * 4
+            rows.append([*map(as_numpy, arrays), running])
+        return np.array(rows), env.success[0]
+
+    np.testing.assert_equal(episodes(True), episodes(False))
