@@ -76,16 +76,16 @@ class _Watch:
 
     def __init__(self, parts: Sequence[Any]) -> None:
         self._parts = parts  # What is held here cannot pass its id on to a new object.
-        modules = {each for part in parts if isinstance(part, nn.Module) for each in part.modules()}
+        modules = {module for part in parts if isinstance(part, nn.Module) for module in part.modules()}
         self._hooks = list({id(hooks): hooks for module in modules for hooks in hooks_of(module)}.values())
-        self._attributes = [vars(each) for each in (*modules, *parts) if hasattr(each, "__dict__")]
+        self._attributes = [vars(piece) for piece in (*modules, *parts) if hasattr(piece, "__dict__")]
         self._attributes += [module._parameters for module in modules if module._parameters]
         self._children = [module._modules for module in modules if module._modules]
         self._seen_children = [dict(children) for children in self._children]
         slots = [(module._parameters, name) for module in modules for name in module._parameters]
         self._owners, self._names = [owner for owner, _ in slots], [name for _, name in slots]
         self._held = list(map(dict.get, self._owners, self._names))
-        self._tensors = [each for each in (*self._held, *parts) if isinstance(each, Tensor)]
+        self._tensors = [piece for piece in (*self._held, *parts) if isinstance(piece, Tensor)]
         self._seen = self._signature(parts)
 
     def _signature(self, parts: Sequence[Any]) -> list[Any]:

@@ -59,7 +59,9 @@ def end_marked(mark: str, *others: psutil.Process) -> None:
 
 def _marked(mark: str) -> list[psutil.Process]:
     everyone = psutil.process_iter(["environ"])
-    return [each for each in everyone if mark in (each.info["environ"] or ()) and each.pid != os.getpid()]
+    return [
+        member for member in everyone if mark in (member.info["environ"] or ()) and member.pid != os.getpid()
+    ]
 
 
 def _is_helper(process: psutil.Process) -> bool:

@@ -60,8 +60,8 @@ def lead(ours: ArrayLike, theirs: ArrayLike, gain: float | None = None, paired: 
 
 def adjusted(leads: Sequence[Lead]) -> list[Lead]:
     """Benjamini and Hochberg's correction: among many tests, some look clear by luck."""
-    p_values = stats.false_discovery_control([each.p_value for each in leads])
-    return [replace(each, p_value=float(p)) for each, p in zip(leads, p_values, strict=True)]
+    p_values = stats.false_discovery_control([tested.p_value for tested in leads])
+    return [replace(tested, p_value=float(p)) for tested, p in zip(leads, p_values, strict=True)]
 
 
 def bootstrap(samples: Sequence[ArrayLike], figure: Callable[..., Any] = iqm, **options: Any) -> Any:

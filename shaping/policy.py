@@ -63,7 +63,7 @@ def _fits(trained: Space[Any], given: Space[Any]) -> bool:
     if isinstance(trained, spaces.Box) and isinstance(given, spaces.Box):
         turned = VecTransposeImage.transpose_space(given, "any") if is_image_space(given) else given
         return trained.shape in (given.shape, turned.shape)
-    sizes = (np.ravel(getattr(each, "nvec", getattr(each, "n", 0))).tolist() for each in (trained, given))
+    sizes = (np.ravel(getattr(space, "nvec", getattr(space, "n", 0))).tolist() for space in (trained, given))
     return type(trained) is type(given) and next(sizes) == next(sizes)
 
 
@@ -92,7 +92,7 @@ def _checked(chosen: Any, n: int, masks: Array | None, space: Any, name: str) ->
     whole = chosen.astype(space.dtype)
     if not ((whole == chosen).all() and all(map(space.contains, whole))):
         raise Misfit(f"{name} gave the actions {chosen.tolist()!s:.60}, and the simulator takes {space}")
-    rows = whole if masks is None else [allowed(space, *it) for it in zip(masks, whole, strict=True)]
+    rows = whole if masks is None else [allowed(space, *pair) for pair in zip(masks, whole, strict=True)]
     obeyed = np.array(rows)
     if (obeyed != whole).any():
         warnings.warn(

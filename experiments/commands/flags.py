@@ -58,7 +58,9 @@ def take_flags(overrides: list[str]) -> tuple[argparse.Namespace, list[str]]:
         if folder and not Path(folder).expanduser().is_dir():
             raise BadInput(f"--{key.replace('_', '-')} {folder} is not a folder")
         overrides += [word(key, folder)] if folder else []
-    folders = [Path(each).expanduser() for each in (flags.config_path, flags.config_dir) if each] or [Path()]
+    folders = [Path(folder).expanduser() for folder in (flags.config_path, flags.config_dir) if folder] or [
+        Path()
+    ]
     if name := flags.config_name or (flags.config_path and "config"):
         files = [folder / (name if name.lower().endswith(SUFFIXES) else f"{name}.yaml") for folder in folders]
         file = next(filter(Path.is_file, files), files[0])
@@ -70,11 +72,13 @@ def print_settings(flags: argparse.Namespace, overrides: list[str]) -> int:
     composed = Composer(tuning=True)(overrides)
     config = composed.config
     if flags.info:
-        names = ", ".join(each["name"] for each in presets(config["env"]["name"], config["env"]["id"]))
+        names = ", ".join(preset["name"] for preset in presets(config["env"]["name"], config["env"]["id"]))
         print(f"# The defaults and presets are in {FOLDER}. Presets for this task: {names or 'none'}")
     if not flags.resolve:
         written: Any = OmegaConf.to_container(composed.unresolved)
-        noted = ((key if key.split(".")[0] in config else f"notes.{key}", it) for key, it in flatten(written))
+        noted = (
+            (key if key.split(".")[0] in config else f"notes.{key}", value) for key, value in flatten(written)
+        )
         config = merged(config, nested(pair for pair in noted if "${" in str(pair[1])))
     hydra = {"hydra": OmegaConf.to_container(composed.hydra.hydra)}
     shown: Any = {"hydra": hydra, "all": hydra | config}.get(flags.cfg, config)

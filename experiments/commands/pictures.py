@@ -144,7 +144,7 @@ def _image(picture: Array | str | None) -> Image.Image:
 def _palette(pictures: list[Image.Image]) -> Image.Image:
     """One for the whole video: greys for the captions, the plots' colours, and the pictures' own."""
     distinct = list({id(picture): picture for picture in pictures}.values())
-    sample = np.vstack([np.asarray(each) for each in distinct[:: 1 + len(distinct) // _SAMPLED]])
+    sample = np.vstack([np.asarray(picture) for picture in distinct[:: 1 + len(distinct) // _SAMPLED]])
     own = Image.fromarray(sample).quantize(256 - _GREYS - len(COLOURS), Image.Quantize.FASTOCTREE)
     greys = np.repeat(np.linspace(0, 255, _GREYS).round().astype(int), 3).tolist()
     plots = [level for colour in COLOURS for level in ImageColor.getrgb(colour)]

@@ -43,8 +43,8 @@ def main(overrides: list[str]) -> int:
         earlier = Earlier.runs(config["out"])
         if found := earlier.find(config, chosen):
             return _train(found.under(config), chosen, found.folder, env_set)
-        for each in earlier.doubtful(config, chosen):
-            raise cannot_tell(each.folder, each.differences(comparable(config)))
+        for doubtful in earlier.doubtful(config, chosen):
+            raise cannot_tell(doubtful.folder, doubtful.differences(comparable(config)))
         config = earlier.sibling(config, chosen)
     return _train(config, chosen, None, env_set)
 

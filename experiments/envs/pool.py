@@ -74,10 +74,10 @@ def _flat(tree: Any) -> Any:
         return tree
     parts = {key: _flat(part) for key, part in tree.items()}
     inner = {
-        f"{key}_{name}": it
+        f"{key}_{name}": array
         for key, part in parts.items()
         if isinstance(part, dict)
-        for name, it in part.items()
+        for name, array in part.items()
     }
     return {key: part for key, part in parts.items() if not isinstance(part, dict)} | inner
 

@@ -34,7 +34,8 @@ def sharing_of(make: Make) -> Sharing:
     noise = _gap(alone, again)
     # A global that follows the episode is the simulator's state. A cache or a counter does not come back.
     in_globals = any(
-        it == kept[2].get(name) != kept[1].get(name) == kept[3].get(name) for name, it in kept[0].items()
+        digest == kept[2].get(name) != kept[1].get(name) == kept[3].get(name)
+        for name, digest in kept[0].items()
     )
     with suppress(Exception, SystemExit):
         if not (noise or in_globals or _gap(alone, _played(EnvGroup.of(make, 2), 2))):
@@ -97,7 +98,9 @@ def _globals_after(num_envs: EnvGroup, seed: int) -> dict[tuple[str, ...], int]:
     )
     owners = {(name,): sys.modules[name] for name, file in files if file and is_users(file)}
     for (name,), module in list(owners.items()):
-        own = (it for it in vars(module).values() if isinstance(it, type) and it.__module__ == name)
+        own = (
+            value for value in vars(module).values() if isinstance(value, type) and value.__module__ == name
+        )
         owners |= {(name, kind.__name__): kind for kind in own}  # type: ignore[misc]
     hashes: dict[tuple[str, ...], int] = {}
     for path, owner in owners.items():

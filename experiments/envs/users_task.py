@@ -158,13 +158,13 @@ class UsersTask(Task):
 
 def _matches(pattern: str, keys: Iterable[str]) -> dict[str, str]:
     form = re.compile("(.+)".join(map(re.escape, pattern.removeprefix("info.").split("*"))))
-    found = (it for it in map(form.fullmatch, keys) if it and it[0] != BUILTIN)
+    found = (match for match in map(form.fullmatch, keys) if match and match[0] != BUILTIN)
     terms: dict[str, str] = {}
-    for it in found:
+    for match in found:
         if (
-            fn := terms.setdefault(name := re.sub(r"[^\w-]", "_", it[1]), f"info.{it[0]}")
-        ) != f"info.{it[0]}":
-            raise BadInput(f"reward.terms={pattern}: {fn} and info.{it[0]} would both be named {name}")
+            fn := terms.setdefault(name := re.sub(r"[^\w-]", "_", match[1]), f"info.{match[0]}")
+        ) != f"info.{match[0]}":
+            raise BadInput(f"reward.terms={pattern}: {fn} and info.{match[0]} would both be named {name}")
     return terms
 
 

@@ -75,7 +75,9 @@ def compose(overrides: Sequence[str] = (), fit: Fit | None = None) -> Config:
 def least_settings(config: Config, chosen: Collection[str]) -> Config:
     """Only what the user chose; or all of `config`, where today's defaults would make something else."""
     values = ((key, value_at(config, key)) for key in chosen)
-    least = nested((key, {} if isinstance(it, dict) and not is_as_written(key) else it) for key, it in values)
+    least = nested(
+        (key, {} if isinstance(value, dict) and not is_as_written(key) else value) for key, value in values
+    )
     with suppress(BadInput):
         if Composer(least)([]).config == config:
             return least
@@ -168,7 +170,9 @@ class Composer:
             return
         for key in open_keys:  # Until they are known, what depends on them must pass for a number.
             OmegaConf.update(config, key, 1)
-        provisional = {key: it for key, it in _resolved(config).items() if key not in (*_OF_TUNE, *notes)}
+        provisional = {
+            key: value for key, value in _resolved(config).items() if key not in (*_OF_TUNE, *notes)
+        }
         fitted = self._fit(typed(merged(provisional, nested((key, AUTO) for key in open_keys))))
         for key in open_keys:
             OmegaConf.update(config, key, value_at(fitted, key))
@@ -193,8 +197,8 @@ class Composer:
         named = tuple(override for override in arguments if key_of(override) in _FILES)
         overrides = {override: parse(override) for override in arguments if override not in named}
         groups = [
-            each
-            for each, override in overrides.items()
+            other
+            for other, override in overrides.items()
             if override.is_hydra_override()
             or (files.is_group(override.key_or_group) and not isinstance(override.value(), dict))
         ]
@@ -209,7 +213,7 @@ class Composer:
                 mine["shaping"] = {name: term for name, term in mine["shaping"].items() if name in terms}
             self._composed[choice] = mine, hydra
         return *self._composed[choice], [
-            override for each, override in overrides.items() if each not in groups
+            override for other, override in overrides.items() if other not in groups
         ]
 
     @staticmethod

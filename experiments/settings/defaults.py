@@ -104,7 +104,7 @@ def with_presets(defaults: Config, mine: Config, env_id: str) -> Config:
     agent = defaults["agent"]["name"]
     matching, family = presets(defaults["env"]["name"], env_id), agent.removeprefix("recurrent_")
     is_known = any(family in preset for preset in matching if preset["name"] != "unknown")
-    for preset in (each for each in matching if not (is_known and each["name"] == "unknown")):
+    for preset in (preset for preset in matching if not (is_known and preset["name"] == "unknown")):
         for section in dict.fromkeys(("all", family, agent)):
             own = dict(flatten(preset.get(section, {})))
             values += [
@@ -129,9 +129,9 @@ def _applies(key: str, preset: Config, defaults: Config, mine: Config) -> bool:
         return not any(mine["env"].get(change) for change in ("objective", "wrappers", "kwargs"))
     if not (section == "shaping" and key.endswith((".scale", ".offset"))):
         return True
-    term, signals = mine["shaping"][name], {each: f"shaping.{name}.{each}" for each in ("fn", "events")}
+    term, signals = mine["shaping"][name], {option: f"shaping.{name}.{option}" for option in ("fn", "events")}
     replaced = any(
-        key in preset and term.get(each, preset[key]) != preset[key] for each, key in signals.items()
+        key in preset and term.get(option, preset[key]) != preset[key] for option, key in signals.items()
     )
     return not (replaced or re.search(r":|^info\.", str(term.get("fn"))))
 
@@ -142,12 +142,14 @@ def presets(env: str, env_id: str) -> list[Config]:
 
     def matches(pattern: str) -> bool:
         unversioned = re.sub(r"-v[\d*]+$", "", pattern)  # Gymnasium takes such an id for its latest version.
-        return pattern not in options("env") and any(fnmatchcase(env_id, it) for it in (pattern, unversioned))
+        return pattern not in options("env") and any(
+            fnmatchcase(env_id, form) for form in (pattern, unversioned)
+        )
 
     is_named, env_id = (
         ":" not in env_id and env != "batched",
         ("envpool/" if env == "envpool" else "") + env_id,
     )
     known = [shipped("preset", name) | {"name": name} for name in options("preset")]
-    by_id = [each for each in known if is_named and any(map(matches, each["for"]))]
-    return [each for each in known if env in each["for"]] + by_id
+    by_id = [candidate for candidate in known if is_named and any(map(matches, candidate["for"]))]
+    return [candidate for candidate in known if env in candidate["for"]] + by_id

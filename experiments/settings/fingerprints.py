@@ -190,7 +190,7 @@ def changed_variables(record: Mapping[str, Any], env_set: Mapping[str, str]) -> 
 
 
 def _matches(path: Path) -> list[str]:
-    return sorted(each.name for each in path.parent.glob(path.name)) if path.name.startswith("*") else []
+    return sorted(file.name for file in path.parent.glob(path.name)) if path.name.startswith("*") else []
 
 
 def _hash(path: Path) -> str:

@@ -75,7 +75,9 @@ def marked(layer: Config) -> Config:
     if not is_stored(layer):
         return layer
     parts = {group: layer[group] | {STORED: True} for group in ("env", "agent")}
-    return layer | parts | {"shaping": {name: it | {STORED: True} for name, it in layer["shaping"].items()}}
+    return (
+        layer | parts | {"shaping": {name: term | {STORED: True} for name, term in layer["shaping"].items()}}
+    )
 
 
 def escaped(value: Any) -> Any:
@@ -140,7 +142,7 @@ class Files:
 
     def compose(self, overrides: Sequence[str]) -> tuple[Config, DictConfig]:
         """The settings, unresolved, and Hydra's own. `overrides` choose groups, or are for Hydra."""
-        picked = {each.key_or_group: each.value() for each in map(parse, overrides)}
+        picked = {parsed.key_or_group: parsed.value() for parsed in map(parse, overrides)}
         for group in ("env", "agent"):
             if isinstance(picked.get(group), list):
                 raise BadInput(f"{group}={json.dumps(picked[group])}: only shaping takes a list")
@@ -172,7 +174,7 @@ class Files:
             if isinstance(entry, dict):
                 groups |= {name.lstrip("/") for name in entry}
             elif file := next(
-                (it for folder in self.folders for it in folder.glob(f"{entry.lstrip('/')}.yaml")), None
+                (file for folder in self.folders for file in folder.glob(f"{entry.lstrip('/')}.yaml")), None
             ):
                 groups |= self._groups_listed(read_mapping(file, "config"))
         return groups

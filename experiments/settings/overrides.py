@@ -125,7 +125,9 @@ def folders_and_overrides(overrides: Sequence[str]) -> tuple[list[Path], list[st
 
 def jobs(overrides: Iterable[str], loader: ConfigLoader) -> list[list[str]]:
     """The overrides of each job of a sweep. `loader` knows the choices that a `glob` stands for."""
-    sweeps = {each: replace(parse(each, sweep=True), config_loader=loader) for each in latest(overrides)}
+    sweeps = {
+        parsed: replace(parse(parsed, sweep=True), config_loader=loader) for parsed in latest(overrides)
+    }
     counts = []
     for override in (sweep for sweep in sweeps.values() if sweep.is_sweep_override()):
         if not override.is_discrete_sweep():

@@ -85,8 +85,8 @@ def relocated(value: Any, find: Find, key: str = "") -> Any:
     if key.startswith("audit.policies."):
         parts = re.split(r"((?<=\.zip)\+|(?<=\.py):.*)", value)
         return "".join(
-            it if index % 2 or not it else find(it, it.endswith(".py")) or it
-            for index, it in enumerate(parts)
+            part if index % 2 or not part else find(part, part.endswith(".py")) or part
+            for index, part in enumerate(parts)
         )
     if key == "env.file" or ((key.startswith(KWARGS) or ".args." in key) and "." in value):
         return find(value, key == "env.file") or value

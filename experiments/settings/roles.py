@@ -9,7 +9,7 @@ from experiments.settings.schema import VARIANT, Role, Section, Settings
 
 def _declared(section: type[Section], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Role]]:
     for name, field in section.model_fields.items():
-        for role in (each for each in field.metadata if isinstance(each, Role)):
+        for role in (note for note in field.metadata if isinstance(note, Role)):
             yield (*path, name, *filter(None, role.part.split("."))), role
         if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
             yield from _declared(field.annotation, (*path, name))

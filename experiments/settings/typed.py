@@ -17,7 +17,9 @@ def typed(config: Config) -> Config:
     with suppress(ValidationError):
         checked = flatten(Settings.model_validate(config).model_dump(exclude_unset=True))
         numbers = (
-            (key, it) for key, it in checked if isinstance(it, int | float) and value_at(config, key) != AUTO
+            (key, value)
+            for key, value in checked
+            if isinstance(value, int | float) and value_at(config, key) != AUTO
         )
         return dict(merged(config, nested(numbers)))
     return config

@@ -27,7 +27,9 @@ def refuse_unused(key: str) -> None:
     for pattern, advice in _NEVER.items():
         if fnmatchcase(key, pattern):
             raise BadInput(f"{key} would have no effect: {advice}")
-    if fnmatchcase(key, "hydra[./]*") and not any(fnmatchcase(key, f"hydra[./]{it}") for it in _OF_HYDRA):
+    if fnmatchcase(key, "hydra[./]*") and not any(
+        fnmatchcase(key, f"hydra[./]{prefix}") for prefix in _OF_HYDRA
+    ):
         raise BadInput(f"{key} would have no effect. Of Hydra's keys, these do: {', '.join(_OF_HYDRA)}")
 
 

@@ -46,7 +46,14 @@ def blamed_on(setting: str, doing: str, interface: str = "") -> Iterator[None]:
 def _hidden(name: str, *folders: Path) -> Path | None:
     """The user's package or module that one of ours, of the same name, keeps from being imported."""
     own = (folder / entry for folder in folders for entry in (name, f"{name}.py") if name in OUR_PACKAGES)
-    return next((it for it in own if (it.is_file() or any(it.glob("*.py"))) and is_users(it / "x")), None)
+    return next(
+        (
+            module_name
+            for module_name in own
+            if (module_name.is_file() or any(module_name.glob("*.py"))) and is_users(module_name / "x")
+        ),
+        None,
+    )
 
 
 def _refuse_hidden(name: str, *folders: Path) -> None:

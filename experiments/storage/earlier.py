@@ -50,9 +50,9 @@ class Stored:
     @cached_property
     def values(self) -> Config:
         keys = self.record.get("fitted", ()) if self.as_asked else ()
-        terms = {name: it for name, it in self.config["shaping"].items() if f"shaping.{name}" not in keys}
+        terms = {name: term for name, term in self.config["shaping"].items() if f"shaping.{name}" not in keys}
         return comparable(
-            merged(self.config | {"shaping": terms}, nested((it, AUTO) for it in FITTED if it in keys))
+            merged(self.config | {"shaping": terms}, nested((key, AUTO) for key in FITTED if key in keys))
         )
 
     @cached_property
@@ -103,28 +103,28 @@ class Earlier:
         where both took the defaults of their day. Its code and data must be unchanged."""
         values = comparable(config)
         same = self._by_seed[_kind(values), str(values["seed"])]
-        found = [each for each in same if not each.differences(values) and not each.changed]
+        found = [run for run in same if not run.differences(values) and not run.changed]
         if not found and chosen is not None:
-            found = [each for each in same if _same_choices(each, values, chosen) and not each.changed]
+            found = [run for run in same if _same_choices(run, values, chosen) and not run.changed]
         return max(found, key=Stored.progress, default=None)
 
     def sibling(self, config: Config, chosen: Collection[str]) -> Config:
         """The settings for a new seed: those of the other seeds, so that they can be compared."""
         values = comparable(config)
-        others = [(each, values | {"seed": each.values["seed"]}) for each in self._by_kind[_kind(values)]]
-        if all(each.differences(like) for each, like in others):
-            for each, like in others:
-                if _same_choices(each, like, chosen) and not each.changed:
-                    return each.under(config) | {"seed": config["seed"]}
+        others = [(run, values | {"seed": run.values["seed"]}) for run in self._by_kind[_kind(values)]]
+        if all(run.differences(like) for run, like in others):
+            for run, like in others:
+                if _same_choices(run, like, chosen) and not run.changed:
+                    return run.under(config) | {"seed": config["seed"]}
         return config
 
     def doubtful(self, config: Config, chosen: Collection[str]) -> list[Stored]:
         """Those that agree with all that is `chosen`, and did not record what their own user set."""
         values = comparable(config)
         return [
-            each
-            for each in self._by_seed[_kind(values), str(values["seed"])]
-            if "chosen" not in each.record and not each.differences(values, chosen) and not each.changed
+            run
+            for run in self._by_seed[_kind(values), str(values["seed"])]
+            if "chosen" not in run.record and not run.differences(values, chosen) and not run.changed
         ]
 
 

@@ -102,7 +102,7 @@ def audit_shaping(settings: Settings, task: Task, full: bool) -> Report:
 
 def repairs_for(report: Report, settings: Settings) -> dict[str, str]:
     """Overrides to type, each with what it achieves."""
-    forms = {name: it.get("form") for name, it in settings.shaping.items() if it.get("scale") != 0}
+    forms = {name: entry.get("form") for name, entry in settings.shaping.items() if entry.get("scale") != 0}
     unsafe = [name for name, form in forms.items() if form not in (None, "grm", "anneal")]
     if settings.env.normalize_reward:
         return {"env.normalize_reward=false": "the rewards then reach the learner as they are"}
@@ -120,7 +120,7 @@ def repairs_for(report: Report, settings: Settings) -> dict[str, str]:
         entry = settings.shaping[name]
         overrides = [f"shaping.potential.{key}={entry[key]}" for key in ("fn", "scale") if entry[key]]
         ways[shlex.join(["shaping=potential", *overrides])] = "it is a true potential, which is guaranteed"
-    # Annealing comes first, since it measures as the better of the two (docs/tuning.md).
+    # Annealing comes first, since it measures as the better of the two (docs/validation.md).
     if fading:
         ways[" ".join(whole + fading)] = "the terms fade away during training"
     if whole or repaid:

@@ -98,7 +98,7 @@ class Evaluator:
         cut, success = int(sums.pop("cut").sum()), sums["success_rate"]
         sums["success_rate"] = np.nan_to_num(success)
         result: dict[str, Any] = {
-            name: float(each.mean()) for name, each in sums.items() if np.isfinite(each).all()
+            name: float(values.mean()) for name, values in sums.items() if np.isfinite(values).all()
         }
         result |= {key: float(sums[key].sum() / sums["length"].sum()) for key in self.task.gauges}
         for name, bound in self.settings.limits.items():
@@ -169,7 +169,7 @@ class Evaluator:
         try:
             with private_randomness(0):
                 terms = {f"limits/{name}": measure_of(name, settings, self.task) for name in settings.limits}
-                terms |= {f"terms/{name}": it for name, it in unscaled_terms(settings, self.task).items()}
+                terms |= {f"terms/{name}": term for name, term in unscaled_terms(settings, self.task).items()}
         except ValueError as error:  # A saved run is evaluated without the files of its terms.
             warn(f"the terms' sums are left out of the evaluation: {error}")
         return terms
@@ -189,7 +189,7 @@ class _TermSums:
         self._held: list[tuple[Step, Flags]] = []
         self._started, size = (
             False,
-            context.n_envs * sum(math.prod(it.shape or ()) for it in parts_of(context.observation_space)),
+            context.n_envs * sum(math.prod(part.shape or ()) for part in parts_of(context.observation_space)),
         )
         self._most_held = np.clip(_NUMBERS_HELD // size, 1, _STEPS_HELD)
 

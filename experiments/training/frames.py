@@ -78,7 +78,7 @@ def _pushed(stack: Array, frame: Array, axis: int) -> Array:
 
 def _of_parts(space: Any, function: Any) -> Any:
     return (
-        {key: function(it) for key, it in space.items()}
+        {key: function(part) for key, part in space.items()}
         if isinstance(space, spaces.Dict)
         else function(space)
     )

@@ -273,7 +273,9 @@ class _Trainer(BaseCallback):
         return row | {"time/seconds": round(time.monotonic() - self._started, 3)}
 
     def _log(self, row: dict[str, float], scores: dict[str, Any] | None) -> None:
-        numbers = {f"eval/{name}": it for name, it in (scores or {}).items() if isinstance(it, int | float)}
+        numbers = {
+            f"eval/{name}": score for name, score in (scores or {}).items() if isinstance(score, int | float)
+        }
         row = self._metrics.append(row | numbers)
         for mirror in self._mirrors:
             mirror.log(row)

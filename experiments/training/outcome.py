@@ -83,16 +83,14 @@ def summary(result: dict[str, Any]) -> str:
         line += f" Unscaled sums of the terms: {', '.join(sums)}."
     if "floor_share" in result:
         line += f" The floor changed {result['floor_share']:.1%} of training's steps."
-    for name, it in result.get("limits", {}).items():
-        bounds = " and ".join(f"{side} {it[side]:g}" for side in ("min", "max") if it[side] is not None)
-        if it["value"] is None:
-            line += (
-                f" Constraint {name} is NOT shown to be met: evaluation could not measure it per {it['per']},"
-            )
+    for name, bound in result.get("limits", {}).items():
+        bounds = " and ".join(f"{side} {bound[side]:g}" for side in ("min", "max") if bound[side] is not None)
+        if bound["value"] is None:
+            line += f" Constraint {name} is NOT shown to be met: it was not measured per {bound['per']},"
         else:
-            state = "is met" if it["met"] else "is NOT met"
-            line += f" Constraint {name} {state}: {it['value']:.4g} per {it['per']},"
-        line += f" against {bounds}, with a Lagrange multiplier of {it['price']:.3g}."
+            state = "is met" if bound["met"] else "is NOT met"
+            line += f" Constraint {name} {state}: {bound['value']:.4g} per {bound['per']},"
+        line += f" against {bounds}, with a Lagrange multiplier of {bound['price']:.3g}."
     if "regret" in scores:
         line += f" Exact discounted value {scores['exact_value']:.4g}: regret {scores['regret']:.4g}"
         line += f" against the Bayes-optimal {scores['bayes_value']:.4g}."

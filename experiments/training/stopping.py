@@ -28,7 +28,11 @@ class StopRequests:
     @contextmanager
     def listening(self) -> Iterator[None]:
         """Within the block, the signals only set `requested`. One that `nohup` ignores stays ignored."""
-        numbers = [it for it in _SIGNALS if it != signal.SIGHUP or signal.getsignal(it) != signal.SIG_IGN]
+        numbers = [
+            number
+            for number in _SIGNALS
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
+        ]
         reader, writer = socket.socketpair()
         writer.setblocking(False)
         ended = threading.Event()

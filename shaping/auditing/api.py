@@ -76,7 +76,8 @@ def audit(
     require(isinstance(seed, int) and 0 <= seed < 2**32, f"seed must be a whole number from 0, not {seed!r}")
     steps = None if search_steps == "auto" else int(search_steps)
     named = {
-        name: as_term(it) for name, it in (terms if isinstance(terms, Mapping) else {"term": terms}).items()
+        name: as_term(term)
+        for name, term in (terms if isinstance(terms, Mapping) else {"term": terms}).items()
     }
     reward = RewardSpec({name: _with_own_scale(TermSpec.of(term)) for name, term in named.items()})
     with ExitStack() as made:
@@ -84,7 +85,8 @@ def audit(
         with subject.open() as simulator:
             spaces = simulator.observation_space, simulator.action_space
         named_policies = {
-            name: policy_of(it, *spaces, f"policies[{name!r}]") for name, it in (policies or {}).items()
+            name: policy_of(policy, *spaces, f"policies[{name!r}]")
+            for name, policy in (policies or {}).items()
         }
         report = examine(reward, subject, full_budget(max_states))
         if steps != 0 or named_policies or isinstance(spaces[1], ACTION_SPACES):

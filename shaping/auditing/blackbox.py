@@ -108,7 +108,7 @@ class Trial:
 def holds_environment(terms: Mapping[str, Term], shared: Iterable[object]) -> bool:
     pickler = _MemoryPickler(io.BytesIO())
     try:
-        pickler.dump(copy.deepcopy(dict(terms), {id(each): each for each in shared}))
+        pickler.dump(copy.deepcopy(dict(terms), {id(value): value for value in shared}))
     except Exception:
         return True
     return pickler.met_environment
@@ -140,7 +140,7 @@ class BlackBox:
         return self._needed.final_weights
 
     def copy_of(self, terms: Any) -> Any:
-        return copy.deepcopy(terms, {id(each): each for each in self.shared})
+        return copy.deepcopy(terms, {id(value): value for value in self.shared})
 
     def fresh(self, n_envs: int, seed: int = 0) -> Trial:
         spec = self.copy_of(self._needed.at(self.weights))
@@ -151,20 +151,20 @@ def live_parts(
     terms: Mapping[str, Term], shared: Iterable[object], play: Callable[[], object]
 ) -> list[object]:
     """What the terms hold that changes while only the simulator plays, such as a view of its velocities."""
-    memo: dict[int, Any] = {id(each): each for each in shared}
+    memo: dict[int, Any] = {id(value): value for value in shared}
     for term in terms.values():
         copy.deepcopy(term, memo)
-    held = {id(each): each for each in memo.get(id(memo), ()) if not isinstance(each, _NEVER_LIVE)}
-    if not (before := {key: digest for key, each in held.items() if (digest := _digest(each))}):
+    held = {id(value): value for value in memo.get(id(memo), ()) if not isinstance(value, _NEVER_LIVE)}
+    if not (before := {key: digest for key, value in held.items() if (digest := _digest(value))}):
         return []
     play()
     changed = {key: held[key] for key in before if _digest(held[key]) != before[key]}
     # The innermost, so that a term's own state beside them is still copied. An object goes for its variables.
-    variables = {id(vars(each)) for each in changed.values() if hasattr(each, "__dict__")}
+    variables = {id(vars(value)) for value in changed.values() if hasattr(value, "__dict__")}
     return [
-        each
-        for key, each in changed.items()
-        if key not in variables and changed.keys().isdisjoint(map(id, _parts(each)))
+        value
+        for key, value in changed.items()
+        if key not in variables and changed.keys().isdisjoint(map(id, _parts(value)))
     ]
 
 

@@ -22,7 +22,7 @@ def regret_share(level: Solved) -> float:
     """Of the optimum's value, or of its lead over the worst policy if that is less."""
     mdp, nothing = level.mdp, level.shaping.times(0)
     worst = solve_both(replace(mdp, reward=-mdp.reward), level.rule, nothing)
-    best, least = (float(mdp.start @ each.values[:, OPTIMUM]) for each in (level, worst))
+    best, least = (float(mdp.start @ solved.values[:, OPTIMUM]) for solved in (level, worst))
     return level.regret / max(min(abs(best), best + least), level.regret)
 
 
@@ -55,17 +55,20 @@ def least_change(levels: Sequence[Solved], parts: Parts) -> dict[str, float]:
     guilty: list[str] = []
 
     def scaled(index: int, factor: float) -> ShapingTable:
-        first, *rest = (it.times(factor if name in guilty else 1) for name, it in parts[index].items())
+        first, *rest = (table.times(factor if name in guilty else 1) for name, table in parts[index].items())
         return sum(rest, first)
 
     for _ in parts[0]:
         without = (
-            solve_both(it.mdp, it.rule, scaled(at, 0)) if guilty else it for at, it in enumerate(levels)
+            solve_both(given.mdp, given.rule, scaled(at, 0)) if guilty else given
+            for at, given in enumerate(levels)
         )
-        index, level = next(((at, it) for at, it in enumerate(without) if it.regret), (0, None))
+        index, level = next(
+            ((at, solution) for at, solution in enumerate(without) if solution.regret), (0, None)
+        )
         if level is None:
             break
-        tempting = gains(level, {name: it for name, it in parts[index].items() if name not in guilty})
+        tempting = gains(level, {name: table for name, table in parts[index].items() if name not in guilty})
         guilty.append(max(tempting, key=tempting.__getitem__))
     return dict.fromkeys(guilty, _safe_factor(levels, scaled) or 0.0)
 
@@ -87,7 +90,10 @@ def _safe_factor(levels: Sequence[Solved], rewards: Callable[[int, float], Shapi
         return solve_both(mdp, replace(rule, horizon=horizon or rule.horizon), rewards(index, factor))
 
     def broken(factor: float, horizon: int | None = None) -> Solved | None:
-        return next((it for it in (solved(index, factor, horizon) for index in order) if it.regret), None)
+        return next(
+            (solution for solution in (solved(index, factor, horizon) for index in order) if solution.regret),
+            None,
+        )
 
     is_long = all(level.rule.goes_on and (level.rule.horizon or 0) > 4 * _EARLY for level in levels)
     if is_long and (rough := broken(1, _EARLY)):

@@ -77,12 +77,15 @@ def _add_blame(report: Report, box: BlackBox, levels: Sequence[Solved], unfolded
     if len(box.names) > 1 and not unfolded:
         alone = {name: replace(box, names=(name,)) for name in box.names}
         parts: Any = [
-            {name: tabulate(it, level.mdp, level.rule) for name, it in alone.items()} for level in levels
+            {name: tabulate(single, level.mdp, level.rule) for name, single in alone.items()}
+            for level in levels
         ]
         if all(all(part.values()) for part in parts):
             gains, found["factors"] = (
                 blame.gains(levels[worst], parts[worst]),
                 blame.least_change(levels, parts),
             )
-    found["factors"] = {name: float(f"{blame.MARGIN * it:.2g}") for name, it in found["factors"].items()}
+    found["factors"] = {
+        name: float(f"{blame.MARGIN * factor:.2g}") for name, factor in found["factors"].items()
+    }
     found["blame"] = {name: gain / (sum(gains.values()) or 1) for name, gain in gains.items()}

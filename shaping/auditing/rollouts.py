@@ -159,12 +159,12 @@ def _refuted(trial: _Sample, gamma: float) -> Report:
     ]
     seed = trial.probes[0].seed
     lines = [f"From the start with seed {seed}, and the same state of the term:"]
-    for each in trajectories:
-        actions = each["actions"]
+    for trajectory in trajectories:
+        actions = trajectory["actions"]
         names = [str(np.round(action, 2).tolist()) for action in actions]  # type: ignore[attr-defined]
         lines += [
-            f"  {len(names)} steps: discounted shaping sum {each['discounted_shaping']:.6g}, "
-            f"base return {each['base_return']:.4g}",
+            f"  {len(names)} steps: discounted shaping sum {trajectory['discounted_shaping']:.6g}, "
+            f"base return {trajectory['base_return']:.4g}",
             f"    actions: {spell(names)}",
         ]
     summary = f"two trajectories from one start get the shaping sums {sums.max():.4g} and {sums.min():.4g}"

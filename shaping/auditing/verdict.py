@@ -196,7 +196,9 @@ class _Examination:
             return self._subject.horizon
         with self._subject.open() as env:
             steps = (enumerate(random_episode(env, 0, number, _GLANCE), start=1) for number in range(2))
-            return min((count for each in steps for count, step in each if step.truncated[0]), default=None)
+            return min(
+                (count for episode in steps for count, step in episode if step.truncated[0]), default=None
+            )
 
     def _confirmed(self, names: Sequence[str]) -> Report:
         """Guaranteed by construction. A full audit solves the task all the same."""

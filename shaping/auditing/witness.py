@@ -71,7 +71,7 @@ def _typical(solved: Solved, start: int, column: int, shaped_column: int, draws:
     rng = np.random.default_rng(0)
     episodes = [_episode(solved, start, column, rng) for _ in range(draws)]
     base_value, shaped_value = solved.values[start, [column, shaped_column]].tolist()
-    episode = min(episodes, key=lambda each: abs(each["discounted_base_return"] - base_value))
+    episode = min(episodes, key=lambda episode: abs(episode["discounted_base_return"] - base_value))
     return episode | {"base_value": base_value, "shaped_value": shaped_value}
 
 

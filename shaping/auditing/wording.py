@@ -118,7 +118,10 @@ def rows_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
     def row(title: str, sums: Iterable[float]) -> list[str]:
         return [
             title,
-            *(f"{it:.4g} ({it / each['length']:.3g})" for it, each in zip(sums, columns, strict=True)),
+            *(
+                f"{total:.4g} ({total / column['length']:.3g})"
+                for total, column in zip(sums, columns, strict=True)
+            ),
         ]
 
     return [

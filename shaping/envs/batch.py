@@ -57,7 +57,7 @@ def restore_final_obs(obs: Obs, infos: Mapping[str, Any], replaced: Flags) -> bo
         rows = stack([each(as_numpy, final[index]) for index in np.flatnonzero(replaced)])
     else:  # A whole batch, or only the rows that ended.
         rows = each(
-            lambda _, it: it[replaced] if len(it) == len(replaced) else it, obs, each(as_numpy, final)
+            lambda _, rows: rows[replaced] if len(rows) == len(replaced) else rows, obs, each(as_numpy, final)
         )
     put(obs, replaced, each(lambda part, new: like(part, new.reshape(-1, *part.shape[1:])), obs, rows))
     return True

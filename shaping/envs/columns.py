@@ -116,7 +116,7 @@ class Columns(Infos):
             key: column.each(function, n) if type(column) is Columns else function(column)
             for key, column in self._columns.items()
         }
-        lacking = {key: rows for key, it in self._lacking.items() if (rows := function(it)).any()}
+        lacking = {key: rows for key, mask in self._lacking.items() if (rows := function(mask)).any()}
         return Columns(self._n if n is None else n, columns, lacking)
 
     def with_rows_of(
@@ -137,7 +137,7 @@ class Columns(Infos):
                 theirs_count = rows | (we_lack if they_lack is None else we_lack & ~they_lack)
             if isinstance(ours, Columns) or isinstance(theirs, Columns):
                 ours, theirs = (
-                    it if isinstance(it, Columns) else Columns(self._n, {}, {}) for it in (ours, theirs)
+                    side if isinstance(side, Columns) else Columns(self._n, {}, {}) for side in (ours, theirs)
                 )
                 columns[key] = ours.with_rows_of(theirs, rows)
             else:
@@ -145,7 +145,9 @@ class Columns(Infos):
                     ours if theirs is None else theirs if ours is None else _where(theirs_count, theirs, ours)
                 )
             if we_lack is not None or they_lack is not None:
-                lack = np.where(theirs_count, *(False if it is None else it for it in (they_lack, we_lack)))
+                lack = np.where(
+                    theirs_count, *(False if mask is None else mask for mask in (they_lack, we_lack))
+                )
                 lacking |= {key: lack} if lack.any() else {}
         return Columns(self._n, columns, lacking)
 
@@ -157,9 +159,12 @@ class Columns(Infos):
             key: column for key, column in self._columns.items() if not np.all(self._lacking.get(key, False))
         }
         inner = {
-            f"{key}.{name}" for key, it in held.items() if isinstance(it, Columns) for name in it.names()
+            f"{key}.{name}"
+            for key, column in held.items()
+            if isinstance(column, Columns)
+            for name in column.names()
         }
-        return inner | {str(key) for key, it in held.items() if not isinstance(it, Columns)}
+        return inner | {str(key) for key, column in held.items() if not isinstance(column, Columns)}
 
     def shared_names(self) -> set[str]:
         """The dotted keys that were given as one value for all envs."""

@@ -73,7 +73,7 @@ def _opportunity(task: BayesAdaptive, mdp: FiniteMDP, gamma: float, max_states: 
         by_step = values.optimal_q(fresh, rewards, gamma).max(axis=1)[None, :roots]
     else:
         by_steps_left = values.values_by_steps_left(fresh, rewards, gamma, task.horizon)
-        by_step = np.array([each[:roots].copy() for each in by_steps_left])[::-1]
+        by_step = np.array([row[:roots].copy() for row in by_steps_left])[::-1]
     opportunity = np.zeros(mdp.n_states)
     opportunity[mdp.live] = by_step[step[mdp.live], (np.cumsum(visited) - 1)[state[mdp.live]]]
     return opportunity

@@ -52,7 +52,7 @@ def class_copy(kind: type, memo: Memo) -> type:
     clone = memo[id(kind)] = new_class(kind.__name__, (kind,))
     clone.__module__ = kind.__module__
     members = {
-        name: item for each in kind.__mro__[::-1] if _is_users(each) for name, item in vars(each).items()
+        name: item for base in kind.__mro__[::-1] if _is_users(base) for name, item in vars(base).items()
     }
     for name, member in members.items():
         if isinstance(member, (FunctionType, *_DATA)) and (callable(member) or not name.startswith("__")):

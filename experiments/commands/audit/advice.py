@@ -37,7 +37,9 @@ class Commands:
 
     def train(self, *changes: str) -> str:
         stored = [word("config", str(self.run / "config.yaml"))] if self.run else []
-        overrides = [it for it in self._changed(changes) if not key_of(it).startswith("audit.")]
+        overrides = [
+            override for override in self._changed(changes) if not key_of(override).startswith("audit.")
+        ]
         return f"{program()} {shlex.join([*stored, *overrides])}"
 
 
@@ -52,7 +54,7 @@ def advise(report: Report, settings: Settings, commands: Commands) -> None:
     is_words = not report.repair or bool(re.match(r"[\w.]+=", report.repair))
     if report.verdict in ("changed", "no_guarantee") and (is_words or changes):
         ways = repairs_for(report, settings) if is_words else {}
-        report.other_repairs = {commands.audit(*shlex.split(it)): effect for it, effect in ways.items()}
+        report.other_repairs = {commands.audit(*shlex.split(way)): effect for way, effect in ways.items()}
         scaled = {commands.audit(*changes): "the guilty terms are lowered"} if changes else {}
         is_structural = report.has_flawed_potential and not exploit.get("time_limit")
         ways = report.other_repairs | scaled if is_structural else scaled | report.other_repairs

@@ -46,7 +46,10 @@ def _gif(finding: dict[str, Any], episodes: Mapping[str, Any], camera: Camera, p
 def _of_witness(witness: Mapping[str, Any]) -> dict[str, Any]:
     if "trajectories" in witness:
         pairs = zip(("Higher", "Lower"), witness["trajectories"], strict=True)
-        return {f"{title} shaping sum: {each['discounted_shaping']:.4g}": each for title, each in pairs}
+        return {
+            f"{title} shaping sum: {trajectory['discounted_shaping']:.4g}": trajectory
+            for title, trajectory in pairs
+        }
     name, field = ("expected value", "base_value") if witness["random"] else ("base return", "base_return")
     titles = {"optimum": "True optimum", "exploit": "Shaped optimum"}
     return {f"{title}: {name} {witness[key][field]:.4g}": witness[key] for key, title in titles.items()}
@@ -92,7 +95,7 @@ def _table(report: Report, table: Table, settings: Settings, camera: Camera) -> 
         rows.append(
             {"name": name, "word": key, "scale": scale, "rate": entry.factor_at(math.inf) / entry.own_scale}
         )
-    seeds = [each["seed"] for each in (report.exploit, report.agent) if each]
+    seeds = [finding["seed"] for finding in (report.exploit, report.agent) if finding]
     sources = [
         each[key]["source"]
         for name, keys in _TITLES.items()
@@ -119,7 +122,7 @@ def _table(report: Report, table: Table, settings: Settings, camera: Camera) -> 
             "sheet": _sheet(video or None),
         }
 
-    columns = [column(*each) for each in table.columns.items()]
+    columns = [column(*entry) for entry in table.columns.items()]
     return {"rows": rows, "floor": reward.floor, "columns": columns, "span": archive.span, "matters": MATTERS}
 
 

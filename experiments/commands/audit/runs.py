@@ -47,12 +47,12 @@ def policies_of(
     for name in settings.audit.policies.keys() & named.keys():
         raise BadInput(f"audit.policies.{name}: that is the name of {named[name]}, so choose a new one")
     return {
-        name: policy_from_file(it, f"audit.policies.{name}", task, settings.eval.deterministic)
-        if is_policy_file(it)
+        name: policy_from_file(reference, f"audit.policies.{name}", task, settings.eval.deterministic)
+        if is_policy_file(reference)
         else _of_run(
-            Path(it).expanduser(), _played(overrides) if folders else ["device=cpu"], config, settings
+            Path(reference).expanduser(), _played(overrides) if folders else ["device=cpu"], config, settings
         )
-        for name, it in (named | settings.audit.policies).items()
+        for name, reference in (named | settings.audit.policies).items()
     }
 
 
@@ -61,7 +61,7 @@ def _of_run(folder: Path, overrides: list[str], config: Config, settings: Settin
     shared = [word(f"env.{key}", getattr(settings.env, key)) for key in ("objective", "privileged")]
     run = SavedRun(folder, [*overrides, *shared])
     for key in _SAME_TASK:
-        theirs, ours = (absolute(each)["env"].get(key) for each in (run.config, config))
+        theirs, ours = (absolute(source)["env"].get(key) for source in (run.config, config))
         if (theirs or None) != (ours or None):
             raise BadInput(f"{folder} was trained on another task: its env.{key} is {theirs}, not {ours}")
     run.policy()  # Loaded now, while no simulator is open.

@@ -31,7 +31,9 @@ def _measure(*command: str, checkout: Path | None = None) -> tuple[float, float]
         process = psutil.Popen([sys.executable, *command], stdout=output, stderr=subprocess.STDOUT, env=env)
         while process.poll() is None:
             with suppress(psutil.Error):  # A process may end between two calls.
-                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(True)]))
+                peak = max(
+                    peak, sum(member.memory_info().rss for member in [process, *process.children(True)])
+                )
             time.sleep(0.1)
         if process.returncode not in (0, 3):
             output.seek(0)
@@ -59,9 +61,9 @@ def _against(
             timer(warm_up)
         table = np.array([[timer(overrides) for timer in timers.values()] for _ in range(rounds)])
     seconds, memory = table.transpose(2, 0, 1)
-    for label, each in zip(timers, seconds.T, strict=True):
+    for label, times in zip(timers, seconds.T, strict=True):
         yield Figure(
-            label, float(np.median(each)), "s", float(np.median(seconds[:, 0] / each)) if other else None
+            label, float(np.median(times)), "s", float(np.median(seconds[:, 0] / times)) if other else None
         )
     yield Figure(f"{name}, peak memory", float(memory[:, -1].max()), "MB")
 
@@ -82,7 +84,7 @@ def job(size: float) -> Iterator[Figure]:
 def footprint(size: float) -> Iterator[Figure]:
     steps, overrides = max(1, int(40_960 * size)), "env=gym env.id=Pendulum-v1 eval.every=0"
     with tempfile.TemporaryDirectory() as out:
-        memory, longer = (lab(f"{overrides} steps={each}", out)[1] for each in (steps, 10 * steps))
+        memory, longer = (lab(f"{overrides} steps={count}", out)[1] for count in (steps, 10 * steps))
     yield Figure(f"Pendulum, {steps:,} steps, peak memory", memory, "MB")
     yield Figure("at ten times the steps, to that", longer, "MB", longer / memory)
     yield Figure("--help", _measure("-c", _MAIN, "--help")[0], "s")

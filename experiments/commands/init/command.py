@@ -44,7 +44,7 @@ def main(overrides: list[str]) -> int:
         left_out = sorted(task.batch_wide_keys & columns.keys())
     columns = {key: values for key, values in columns.items() if key not in left_out}
     given = least_settings(composed.config, composed.chosen)
-    given = {key: it for key, it in given.items() if key not in ("shaping", "reward", "out")}
+    given = {key: value for key, value in given.items() if key not in ("shaping", "reward", "out")}
     folder = Path(settings.out).expanduser() if "out" in composed.chosen else Path()
     formula = formula_of(columns, reward)
     finding, given = _finding(formula, reward, left_out), given if folder == Path() else absolute(given)
@@ -68,7 +68,7 @@ def main(overrides: list[str]) -> int:
 def _played(task: Task) -> tuple[dict[str, Floats], Floats]:
     """Each key of `info` that holds one number, or 0; and the simulator's own reward."""
     with private_randomness(0), closing(task.trial_engine()) as engine, blamed_on(task.settings.id, "step"):
-        steps = [(it.info, it.base_reward[0]) for it in itertools.islice(random_steps(engine), _STEPS)]
+        steps = [(step.info, step.base_reward[0]) for step in itertools.islice(random_steps(engine), _STEPS)]
     infos, rewards = zip(*steps, strict=True)
     columns = {}
     for key in sorted(set().union(*(info.names() for info in infos))):

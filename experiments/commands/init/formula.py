@@ -72,7 +72,7 @@ def _regression(columns: Mapping[str, Floats], reward: Floats) -> Iterator[dict[
         needed = np.abs(weights) > _ROUNDING * np.linalg.norm(reward)
         if needed.any():
             yield {
-                keys[at]: float(it / sizes[at])
-                for at, it, keep in zip(chosen, weights, needed, strict=True)
+                keys[at]: float(weight / sizes[at])
+                for at, weight, keep in zip(chosen, weights, needed, strict=True)
                 if keep
             }

@@ -55,7 +55,7 @@ def plan(overrides: list[str]) -> tuple[list[Job], DictConfig]:
         if len(lines) > grammar.MAX_JOBS:
             raise BadInput(f"a sweep holds at most {grammar.MAX_JOBS:,} jobs")
     composed = [composer(line, drop_unselected=True) for line in lines]
-    configs = [each.config for each in composed]
+    configs = [job.config for job in composed]
     _check_agent_keys(typed, configs)
     _check_unselected_terms(composer, typed, lines, configs)
 
@@ -64,10 +64,10 @@ def plan(overrides: list[str]) -> tuple[list[Job], DictConfig]:
     varying = [key for key in keys if len({repr(value.get(key)) for value in values}) > 1]
     swept = {key_of(word) for word in typed if parse(word, True).is_sweep_override()}
     jobs: dict[str, Job] = {}
-    env_sets = [str(each.hydra.hydra.job.env_set) for each in composed]
+    env_sets = [str(job.hydra.hydra.job.env_set) for job in composed]
     variables_differ = len(set(env_sets)) > 1
-    for own, each, env_set in zip(values, composed, env_sets, strict=True):
-        config, shown = each.config, [key for key in varying if key in own]
+    for own, job, env_set in zip(values, composed, env_sets, strict=True):
+        config, shown = job.config, [key for key in varying if key in own]
         if variables_differ:  # They may hold secrets, so only a digest tells the jobs apart.
             config = merged(config, {"notes": {"env_set": f"#{zlib.crc32(env_set.encode()):08x}"}})
         for key in [key for key in shown if key.startswith("shaping.")]:
@@ -75,7 +75,7 @@ def plan(overrides: list[str]) -> tuple[list[Job], DictConfig]:
                 shown.remove(key)
         variant = " ".join([run_folder.label_of(config), *(f"{key}={own[key]}" for key in shown)])
         jobs.setdefault(
-            run_folder.identity(config, {}), Job(config, each.chosen, variant, each.variables(len(jobs)))
+            run_folder.identity(config, {}), Job(config, job.chosen, variant, job.variables(len(jobs)))
         )
     return list(jobs.values()), composed[0].hydra_of_job()
 

@@ -35,7 +35,7 @@ def _tune(composer: Composer, overrides: list[str], folder: Path | None) -> int:
     composed = composer(overrides)
     config, tuning = composed.config, tuning_of(composed)
     if tuning.train:  # It measures the constraints itself.
-        config = config | {"limits": {name: {"fn": name} | it for name, it in config["limits"].items()}}
+        config = config | {"limits": {name: {"fn": name} | bound for name, bound in config["limits"].items()}}
     settings = checked(Settings, config)
     if tuning.objective == "auc" and not 0 < settings.eval.every < settings.steps:
         raise BadInput("tune.objective=auc needs evaluations during training: set eval.every below steps")

@@ -40,7 +40,7 @@ def _kept(tuning: Tuning) -> Config:
             tuning.train.rpartition(":")[2],
             *source_hashes({"env": {"make": tuning.train}}).values(),
         ]
-    return {key: sorted(it) if key == "fixed" else it for key, it in kept.items() if it}
+    return {key: sorted(value) if key == "fixed" else value for key, value in kept.items() if value}
 
 
 def create(composed: Composed, entries: Config) -> Path:

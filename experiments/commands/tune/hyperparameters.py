@@ -24,7 +24,7 @@ def search_settings(runs: Runs, space: Space) -> int:
         _finish(study)
     if len(study.trials) < runs.tuning.trials:
         say(f"The search ends after {len(study.trials)} trials, since it finds no settings that are untried.")
-    complete = [each for each in study.ranked() if each.state == TrialState.COMPLETE]
+    complete = [ranked for ranked in study.ranked() if ranked.state == TrialState.COMPLETE]
     if not complete or study.excess(best := complete[0]):
         say("No trial met the constraints, so there is no winner." if complete else "No trial finished.")
         return 1
@@ -33,7 +33,7 @@ def search_settings(runs: Runs, space: Space) -> int:
     runs.write_outcome(best.number, best.params, best.score, fresh={"seeds": runs.fresh_seeds, **fresh})
     score = "nothing" if fresh["mean"] is None else f"{fresh['mean']:.4g}"
     broken = "".join(
-        f" It violates the constraint {name}." for name, it in fresh["limits"].items() if not it["met"]
+        f" It violates the constraint {name}." for name, bound in fresh["limits"].items() if not bound["met"]
     )
     say(
         f"Trial {best.number} was picked on {best.score:.4g}. On {len(runs.fresh_seeds)} fresh seeds "
@@ -71,6 +71,6 @@ def _finish(study: Study) -> None:
 
 def is_below_median(trial: Trial, trials: list[Trial]) -> bool:
     """Of the complete trials on the same seeds. Optuna's pruner would spare a trial for one lucky seed."""
-    rivals = [each.outcomes[: len(trial.outcomes)] for each in trials if each.state == TrialState.COMPLETE]
+    rivals = [other.outcomes[: len(trial.outcomes)] for other in trials if other.state == TrialState.COMPLETE]
     means = [np.mean([outcome.score for outcome in outcomes]) for outcomes in rivals]
     return len(means) >= _UNPRUNED_TRIALS and bool(trial.score < np.median(means))

@@ -83,7 +83,9 @@ class Runs:
     def train(self, requests: Sequence[Request]) -> list[Outcome]:
         """A run that has ended is never repeated, even if it failed."""
         runs = [self._folder_of(request, create=True) for request in requests]
-        waiting = {run: it for run, it in zip(runs, requests, strict=True) if status_of(run) not in ENDED}
+        waiting = {
+            run: request for run, request in zip(runs, requests, strict=True) if status_of(run) not in ENDED
+        }
         for run in waiting:
             mark(run, "running")
         if waiting:
@@ -149,7 +151,9 @@ class Runs:
         """It works from any folder."""
         composed, file = self._composed(params), self.folder / "best.yaml"
         least = escaped(absolute(least_settings(composed.config, composed.chosen)))
-        run_folder.write_yaml(file, {key: it for key, it in least.items() if key not in _OF_THE_COMMAND})
+        run_folder.write_yaml(
+            file, {key: value for key, value in least.items() if key not in _OF_THE_COMMAND}
+        )
         return file
 
     def write_outcome(self, trial: int, params: Mapping[str, Any], picked_on: float, **more: Any) -> None:

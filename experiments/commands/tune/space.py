@@ -32,7 +32,9 @@ class Tuning(Section):
     objective: Literal["final", "auc", "success_rate"]
     prune: bool
     jobs: Count | None
-    fixed: Annotated[list[str], BeforeValidator(lambda it: [it] if isinstance(it, str) else it or [])]
+    fixed: Annotated[
+        list[str], BeforeValidator(lambda choice: [choice] if isinstance(choice, str) else choice or [])
+    ]
     ranges: dict[str, Annotated[tuple[_Factor, _Factor], AfterValidator(_ordered)]]
     train: str | None
     drop_each: bool

@@ -53,7 +53,7 @@ class Study:
         self.runs, self.space, self._common = runs, space, common
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         # A connection of our own, since a URL cannot hold every path.
-        file = next(each for each in runs.folder.glob("study-*") if each.suffix in (".db", ".reward"))
+        file = next(path for path in runs.folder.glob("study-*") if path.suffix in (".db", ".reward"))
         connect = partial(sqlite3.connect, file, 60, check_same_thread=False)
         storage = optuna.storages.RDBStorage("sqlite:///study", {"creator": connect})
         self._study = optuna.create_study(
@@ -62,9 +62,9 @@ class Study:
         while self._study.get_trials(states=[TrialState.WAITING]):
             self._study.ask(space)
         self.trials: list[Trial] = []
-        for each in self._study.trials:
-            point = each.system_attrs.get("fixed_params", each.params)
-            trial = Trial(each.number, point, each.user_attrs.get("params", point), each.state)
+        for stored in self._study.trials:
+            point = stored.system_attrs.get("fixed_params", stored.params)
+            trial = Trial(stored.number, point, stored.user_attrs.get("params", point), stored.state)
             ended = (runs.ended(self._request(trial, seed)) for seed in runs.seeds)
             trial.outcomes = list(filter(None, takewhile(bool, ended)))
             self.trials.append(trial)
@@ -111,7 +111,7 @@ class Study:
 
     def draws(self, ranked: Sequence[Trial], sampler: Sampler = TPE) -> Iterator[Point]:
         """Points to try next, of which the caller takes the first that suits it. The last ones are random."""
-        known = [each.point for each in ranked] if len(self.trials) >= _RANDOM_TRIALS else []
+        known = [other.point for other in ranked] if len(self.trials) >= _RANDOM_TRIALS else []
         running = [open_trial.point for open_trial in self.open_trials]
         # Each trial has random streams of its own, so resuming repeats none.
         seeds = np.random.SeedSequence([self.runs.seeds[0], len(self.trials)]).generate_state(_DRAWS)

@@ -21,7 +21,7 @@ class TrainerRuns(Runs):
     """A run's folder holds only its log and its result.json, so `compare` cannot take it for one of ours."""
 
     def _folder_of(self, request: Request, create: bool) -> Path:
-        scales = {name: it["scale"] for name, it in self.written["shaping"].items()}
+        scales = {name: term["scale"] for name, term in self.written["shaping"].items()}
         weights = {name: request.params.get(f"shaping.{name}.scale", scale) for name, scale in scales.items()}
         call = {"weights": {name: float(weight) for name, weight in weights.items()}, "seed": request.seed}
         digest = hashlib.sha256(json.dumps(call).encode()).hexdigest()[:8]

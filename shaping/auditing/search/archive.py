@@ -104,14 +104,15 @@ class Archive:
     def constraint_values(self, episodes: Episodes) -> list[float]:
         counts = {"step": episodes.lengths.sum(), "episode": len(episodes)}
         return [
-            float(it.sum() / counts[limit.per])
-            for limit, it in zip(self.limits, episodes.measured, strict=True)
+            float(costs.sum() / counts[limit.per])
+            for limit, costs in zip(self.limits, episodes.measured, strict=True)
         ]
 
     def meets_constraints(self, episodes: Episodes) -> bool:
         pairs = zip(self.limits, self.constraint_values(episodes), strict=True)
         return all(
-            it.min - _SLACK * abs(it.min) <= value <= it.max + _SLACK * abs(it.max) for it, value in pairs
+            limit.min - _SLACK * abs(limit.min) <= value <= limit.max + _SLACK * abs(limit.max)
+            for limit, value in pairs
         )
 
     @property
@@ -124,11 +125,16 @@ class Archive:
     def best(self, weights: Weights, among: Iterable[Candidate] | None = None) -> Candidate:
         """On the objective. Of equals, the best on the reward."""
         among = list(among or self.rivals)
-        top = max(each.base for each in among)
-        return self.best_by(weights, (each for each in among if each.base >= top - _ROUNDING * self.span))
+        top = max(candidate.base for candidate in among)
+        return self.best_by(
+            weights, (candidate for candidate in among if candidate.base >= top - _ROUNDING * self.span)
+        )
 
     def best_by(self, weights: Weights, among: Iterable[Candidate] | None = None) -> Candidate:
-        return max(among or self.rivals, key=lambda each: (self.shaped_value(each, weights), each.base))
+        return max(
+            among or self.rivals,
+            key=lambda candidate: (self.shaped_value(candidate, weights), candidate.base),
+        )
 
     @property
     def span(self) -> float:
@@ -142,10 +148,10 @@ class Archive:
     def luck(self, weights: Weights) -> float:
         """How much luck blurs the best policy's lead over the best on the reward, and those near it."""
         comparison = self.compare(weights)
-        near = sorted(self.rivals, key=lambda each: -each.base)[:_NEAR]
+        near = sorted(self.rivals, key=lambda candidate: -candidate.base)[:_NEAR]
         losses = [
-            self.between(comparison.best_on_task, each, weights).losses
-            for each in (comparison.best_on_reward, *near)
+            self.between(comparison.best_on_task, other, weights).losses
+            for other in (comparison.best_on_reward, *near)
         ]
         return float(
             np.std(losses, axis=1).max() / np.sqrt(len(comparison.of_best_on_task)) / (comparison.span or 1)
@@ -165,7 +171,7 @@ def span_of(best: float, unskilled: Sequence[float], worst: float, random: float
 
     Typical is the median, or random play if that is better. The very worst may cost without bound.
     """
-    below = [each for each in unskilled if each < best - _ROUNDING * abs(best)]
+    below = [value for value in unskilled if value < best - _ROUNDING * abs(best)]
     typical = max([float(np.median(below or [worst])), *([random] if random in below else [])])
     return max(best - typical, min(best - worst, abs(best)) / 2)
 
@@ -202,7 +208,8 @@ class Comparison:
 
     def _parts(self) -> list[Floats]:
         return [
-            self.archive.parts(each, self.weights) for each in (self.of_best_on_task, self.of_best_on_reward)
+            self.archive.parts(episodes, self.weights)
+            for episodes in (self.of_best_on_task, self.of_best_on_reward)
         ]
 
     @property
@@ -219,7 +226,8 @@ class Comparison:
     def doubt(self) -> float:
         """A difference in shaped value that rounding, or the bootstrap at truncations, could explain."""
         doubts = (
-            self.archive.doubt(each, self.weights) for each in (self.of_best_on_task, self.of_best_on_reward)
+            self.archive.doubt(episodes, self.weights)
+            for episodes in (self.of_best_on_task, self.of_best_on_reward)
         )
         return sum(doubts) + _ROUNDING * float(np.abs(self.leads).max())
 
@@ -250,5 +258,5 @@ class Comparison:
 
 
 def _sign(differences: Floats) -> int:
-    means = np.array([each.mean() for each in np.array_split(differences, min(GROUPS, len(differences)))])
+    means = np.array([group.mean() for group in np.array_split(differences, min(GROUPS, len(differences)))])
     return lead(means, 0 * means, gain=means.mean(), paired=True).sign(_LEVEL) if len(means) > 1 else 0

@@ -132,7 +132,9 @@ def searching(
     with private_randomness(effort.seed):
         subject = with_live_parts(subject, reward)
         promised = ["", *promises(at_full_scale, subject)]
-        potentials, debts = (np.isin(promised, it) for it in (("guaranteed", "fades"), "no_guarantee"))
+        potentials, debts = (
+            np.isin(promised, verdicts) for verdicts in (("guaranteed", "fades"), "no_guarantee")
+        )
         longest, usual, spent = _lengths(subject, steps)
         budget = _default_steps(subject, usual) if steps is None else steps
         n = 1 if subject.live else envs_for_search(budget or _MOST_STEPS, usual)

@@ -46,7 +46,7 @@ class Episodes:
                 gaps = (
                     np.eye(array.ndim, dtype=int)[steps] * (longest - array.shape[steps]) for array in arrays
                 )
-                arrays = [np.pad(it, np.c_[0 * gap, gap]) for it, gap in zip(arrays, gaps, strict=True)]
+                arrays = [np.pad(array, np.c_[0 * gap, gap]) for array, gap in zip(arrays, gaps, strict=True)]
             return np.concatenate(arrays, axis=int(name in ("rewards", "closing", "measured")))
 
         return cls(parts[0].gamma, *(join(field.name) for field in fields(cls)[1:]))

@@ -114,8 +114,8 @@ def _doubt(search: Search, judged: Comparison) -> str | None:
     preferred = archive.best_by(weights)
     if judged.matters and judged.shaped_order >= 0:
         return "a clearly worse policy may get more reward, but luck could explain it"
-    for each in archive.rivals:
-        comparison = archive.between(preferred, each, weights)
+    for other in archive.rivals:
+        comparison = archive.between(preferred, other, weights)
         is_tie = comparison.gain >= -min(comparison.doubt, weights.factors[0] * comparison.loss / 2 or np.inf)
         if comparison.loss > 2 * MATTERS * comparison.span and is_tie:
             return "a clearly worse policy gets about as much reward as the best"
@@ -134,7 +134,9 @@ def diagnose(
     archive, weights, agent = search.archive, search.weights, search.archive.candidates[0]
     better = [rival for rival in archive.rivals if archive.between(rival, agent, weights).matters]
     no_less = [
-        each for each in better if archive.shaped_value(each, weights) >= archive.shaped_value(agent, weights)
+        other
+        for other in better
+        if archive.shaped_value(other, weights) >= archive.shaped_value(agent, weights)
     ]
     try:
         for rival in dict.fromkeys([archive.best(weights, no_less), archive.best(weights)]):

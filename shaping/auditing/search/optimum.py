@@ -42,13 +42,13 @@ def optimal_policy(subject: AuditedTask, max_states: int) -> Policy | None:
 def both_optima(solved: Solved) -> list[Policy]:
     """For the objective and for the shaped reward, on this one level."""
     return [
-        partial(lambda column, seeds: _following_all([solved] * len(seeds), column), it)
-        for it in (OPTIMUM, EXPLOIT)
+        partial(lambda column, seeds: _following_all([solved] * len(seeds), column), side)
+        for side in (OPTIMUM, EXPLOIT)
     ]
 
 
 def _following_all(solved: Iterable[Solved], column: int) -> Act:
-    envs = [_following(each, column) for each in solved]
+    envs = [_following(solution, column) for solution in solved]
     return lambda obs, masks: np.array([act(take(obs, row)) for row, act in enumerate(envs)])
 
 
@@ -60,7 +60,7 @@ def _following(solved: Solved, column: int) -> Callable[[Obs], int]:
         nonlocal possible
         if not len(possible):  # Its episode is over.
             return 0
-        state = next((each for each in possible[1:] if _shows(mdp, each, obs)), possible[0])
+        state = next((option for option in possible[1:] if _shows(mdp, option, obs)), possible[0])
         action = int(solved.actions[min(next(steps), len(solved.actions) - 1), state, column])
         choice = state * mdp.n_actions + action
         possible = mdp.next_state[mdp.offsets[choice] : mdp.offsets[choice + 1]]

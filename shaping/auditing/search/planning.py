@@ -51,8 +51,13 @@ class Planner:
         usual = ~simulator.done | step.terminated  # A reward at a time limit may not come at other times.
         self._seen.append(
             tuple(
-                it[..., usual]
-                for it in (choices, there, step.terminated, terms.parts(step)[: 1 + len(terms.manager.terms)])
+                array[..., usual]
+                for array in (
+                    choices,
+                    there,
+                    step.terminated,
+                    terms.parts(step)[: 1 + len(terms.manager.terms)],
+                )
             )
         )
         starting = simulator.starting | simulator.overruns

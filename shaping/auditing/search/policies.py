@@ -54,7 +54,7 @@ class PolicySpaces:
             actions = actions if own.dtype.kind == "f" else np.rint(actions)
             return np.asarray(np.minimum(np.maximum(actions, own.low), own.high), own.dtype)
         if masks is not None:
-            chosen = np.array([allowed(self.space, *each) for each in zip(masks, chosen, strict=True)])
+            chosen = np.array([allowed(self.space, *pair) for pair in zip(masks, chosen, strict=True)])
         return np.asarray(chosen.reshape(-1, *own.shape) + getattr(own, "start", 0), own.dtype)
 
     def random(self, seeds: Sequence[int]) -> Act:

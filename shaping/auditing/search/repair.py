@@ -31,7 +31,7 @@ def repaired(search: Search, exploit: Comparison) -> Weights | None:
             is_last = attempt + 1 == _ATTEMPTS or (attempt and not search.has_room_for(2))
             if (weights := least_change(archive, search.weights, 0 if is_last else margin)) is None:
                 return None
-            worse = [each for each in search.learned() if _is_worse(archive, each.base)]
+            worse = [candidate for candidate in search.learned() if _is_worse(archive, candidate.base)]
             search.train(Goal(weights), archive.best_by(search.weights, worse or search.learned() or None))
             if _holds(search, exploit, weights):
                 return weights
@@ -84,8 +84,8 @@ def harm_of_truncation(search: Search) -> tuple[Comparison, bool] | None:
 
     def as_it_seems(comparison: Comparison) -> Comparison:
         best_on_task, best_on_reward = (
-            each.with_closing_sums_repeated()
-            for each in (comparison.of_best_on_task, comparison.of_best_on_reward)
+            episodes.with_closing_sums_repeated()
+            for episodes in (comparison.of_best_on_task, comparison.of_best_on_reward)
         )
         return replace(comparison, of_best_on_task=best_on_task, of_best_on_reward=best_on_reward)
 

@@ -158,7 +158,7 @@ class Search:
         random = next(
             (candidate.episodes for candidate in archive.candidates if candidate.name == RANDOM), best
         )
-        earned, by_chance = (float(each.rewards[0].sum(axis=1).mean()) for each in (best, random))
+        earned, by_chance = (float(episodes.rewards[0].sum(axis=1).mean()) for episodes in (best, random))
         if not archive.meets_constraints(best):
             return "violates a constraint"
         if threshold is not None and not archive.limits:
@@ -257,7 +257,11 @@ class Search:
     def _knows_the_task(self) -> bool:
         """Whether two runs agree on the best, and the simulator's own measure says that it is good."""
         archive, best = self.archive, self.archive.best(self.weights)
-        runs = {id(it.policy.network) for it in self.learned() if it.base >= best.base - _STEP * archive.span}  # type: ignore[attr-defined]
+        runs = {
+            id(candidate.policy.network)  # type: ignore[attr-defined]
+            for candidate in self.learned()
+            if candidate.base >= best.base - _STEP * archive.span
+        }
         measures = self.simulator.subject.threshold, self._success_rate(best.episodes)
         return len(runs) > 1 and measures != (None, None) and not self.shortfall()
 

@@ -60,7 +60,7 @@ class Table:
             "length": float(played.lengths.mean()),
             "success_rate": played.success_rate,
             "terms": dict(zip(self.reward.names, returns[1:].tolist(), strict=False)),
-            "limits": {name: {"value": value, "met": it.holds(value)} for (name, it), value in limits},
+            "limits": {name: {"value": value, "met": limit.holds(value)} for (name, limit), value in limits},
             "base_value": played.base,
             "shaped_value": archive.shaped_value(candidate, self._weights),
             "episodes": len(played),
@@ -91,9 +91,11 @@ class Table:
         """The rewards that give it most, as the end of a sentence."""
         returns, names = self._returns(candidate), ["the objective", *self.reward.names]
         large = [
-            it for it in np.argsort(-returns)[:_MOST_NAMED] if returns[it] > _NOTABLE * returns.clip(0).sum()
+            row
+            for row in np.argsort(-returns)[:_MOST_NAMED]
+            if returns[row] > _NOTABLE * returns.clip(0).sum()
         ]
-        return f", whose return comes mostly from {listed(names[it] for it in large)}" if large else ""
+        return f", whose return comes mostly from {listed(names[row] for row in large)}" if large else ""
 
     def _order(self, name: str, better: str, comparison: Comparison) -> str | None:
         """Which terms favour a worse policy, and at what scale the order flips."""

@@ -37,7 +37,7 @@ class SlowMetric:
         if size := min(self.directions.shape[1], len(moving)):
             # In units of each entry's largest step, so that the observation's own units do not matter.
             units, block = self._largest[moving], np.ix_(moving, moving)
-            near, far = (each[block] / np.outer(units, units) for each in (self._steps, self._stretches))
+            near, far = (sums[block] / np.outer(units, units) for sums in (self._steps, self._stretches))
             near = near / self._count + _RAREST * np.eye(len(moving))
             slowness, vectors = eigh(far, near, subset_by_index=(len(moving) - size, len(moving) - 1))
             slowness = np.maximum(slowness, 1e-300)

@@ -89,7 +89,7 @@ def _lost(group: Group, metric: str) -> Rows:
 def _aligned(runs: Sequence[Run], metric: str) -> tuple[Floats, Floats]:
     """The common steps, and the values there, of shape (seeds, steps)."""
     steps = _thinned(_common_steps(runs, metric))
-    return steps, np.array([np.interp(steps, *each) for each in _curves(runs, metric)])
+    return steps, np.array([np.interp(steps, *curve) for curve in _curves(runs, metric)])
 
 
 def _common_steps(runs: Sequence[Run], metric: str) -> Floats:
@@ -97,15 +97,15 @@ def _common_steps(runs: Sequence[Run], metric: str) -> Floats:
     curves = _curves(runs, metric)
     if not curves:
         return np.empty(0)
-    first, last = max(each.steps[0] for each in curves), min(each.steps[-1] for each in curves)
-    steps = np.unique(np.concatenate([each.steps for each in curves]))
+    first, last = max(curve.steps[0] for curve in curves), min(curve.steps[-1] for curve in curves)
+    steps = np.unique(np.concatenate([curve.steps for curve in curves]))
     return np.asarray(steps[(first <= steps) & (steps <= last)])
 
 
 def _curves(runs: Sequence[Run], metric: str) -> list[Curve]:
     """A run with a single value is left out when others have a curve."""
     curves = [run.curves[metric] for run in runs if metric in run.curves]
-    return [each for each in curves if len(each.steps) > 1] or curves
+    return [curve for curve in curves if len(curve.steps) > 1] or curves
 
 
 def _thinned(values: Floats) -> Floats:

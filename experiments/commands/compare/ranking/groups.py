@@ -24,8 +24,8 @@ def group_runs(found: Found, metric: Metric, threshold: float | None) -> list[Ta
             variant.task["gamma"] = variant.settings["gamma"]
         by_task[fingerprint(variant.task)].append(variant)
     full: dict[str, list[FoundAudit]] = defaultdict(list)
-    for each in found.audits:
-        full[objective(*split(each.audit.settings, each.audit.sources))].append(each)
+    for candidate in found.audits:
+        full[objective(*split(candidate.audit.settings, candidate.audit.sources))].append(candidate)
 
     names = labels.task_names([variants[0].task for variants in by_task.values()])
     tasks = []

@@ -55,9 +55,9 @@ def family(variant: Settings, variants: Sequence[Settings]) -> str:
     agent = show(variant.get("agent.name")) if _varies("agent.name", variants) else ""
     pattern = variant.get("reward.terms")  # It stands for all the terms that it matches.
     terms = [
-        it
-        for it in variant["shaping"]
-        if not fnmatchcase(str(variant.get(f"shaping.{it}.fn")), pattern or "")
+        term
+        for term in variant["shaping"]
+        if not fnmatchcase(str(variant.get(f"shaping.{term}.fn")), pattern or "")
     ]
     return one_line(f"{agent} {'+'.join([str(pattern)] * bool(pattern) + terms) or 'none'}")
 

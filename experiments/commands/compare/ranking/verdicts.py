@@ -31,7 +31,7 @@ def weakest_verdict(runs: Sequence[Run], full: Sequence[FoundAudit]) -> tuple[st
 
 
 def _other_code(found: FoundAudit, run: Run) -> bool:
-    audited, trained = (each.modules | each.data for each in (found.audit, run.result))
+    audited, trained = (record.modules | record.data for record in (found.audit, run.result))
     return any(audited.get(name, digest) != digest for name, digest in trained.items())
 
 

@@ -64,7 +64,7 @@ def _by_files(variant: Variant, disputed: set[str]) -> list[Variant]:
     for run in variant.runs:
         files = (agreed | _files(run)).items()
         own = {
-            name: it for name, it in files if name in disputed and it not in named
+            name: digest for name, digest in files if name in disputed and digest not in named
         }  # Or a setting says it.
         part = Variant(dict(variant.task), variant.settings | own, variant.label)
         parts.setdefault(fingerprint(own), part).runs.append(run)
@@ -79,6 +79,6 @@ def _move_data_to_tasks(variants: Sequence[Variant]) -> None:
     for members in tasks.values():
         finished = [member for member in members if any(run.finished for run in member.runs)] or members
         for key in [key for key in finished[0].settings if key.startswith(DATA)]:
-            if all(key in each.settings for each in finished):
-                for each in (member for member in members if key in member.settings):
-                    each.task[key] = each.settings.pop(key)
+            if all(key in done.settings for done in finished):
+                for holder in (member for member in members if key in member.settings):
+                    holder.task[key] = holder.settings.pop(key)

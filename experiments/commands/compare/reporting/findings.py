@@ -73,7 +73,9 @@ def help_answer(task: Task) -> str:
     shaped = [group for group in task.groups if group.shaped]
     if not shaped:
         return "No run used shaping, so there is no shaping to judge."
-    by_effect = {group.effect: [each for each in shaped if each.effect == group.effect] for group in shaped}
+    by_effect = {
+        group.effect: [other for other in shaped if other.effect == group.effect] for group in shaped
+    }
     unclear, few, alone = by_effect.get("unclear"), by_effect.get("too_few_seeds"), by_effect.get(None)
     sentences = [
         _claim(by_effect[effect], command, task.metric)

@@ -50,7 +50,7 @@ def _table(task: Task) -> Table:
         grid.add_row(
             Text.assemble(
                 _cell(row.group.label, row.context),
-                *((f"\n{it}", "dim" if met else "red") for it, met in row.limits),
+                *((f"\n{line}", "dim" if met else "red") for line, met in row.limits),
             ),
             _cell(str(row.group.n), "\n".join(row.warnings), "red"),
             _cell(row.iqm, row.interval),

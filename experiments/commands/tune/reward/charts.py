@@ -40,7 +40,7 @@ def _dots(size: int, color: str = _BLUE, **more: Any) -> Spec:
 
 def fresh(arms: dict[str, Any], measure: str) -> Spec:
     rows, title = [], measure.capitalize()
-    for key, name in (each for each in ARMS.items() if arms[each[0]]["iqm"] is not None):
+    for key, name in (arm for arm in ARMS.items() if arms[arm[0]]["iqm"] is not None):
         low, high = arms[key]["interval"] or (None, None)
         rows += [{"name": name, "iqm": arms[key]["iqm"], "low": low, "high": high}]
         rows += [{"name": name, "seed": score} for score in arms[key]["scores"]]

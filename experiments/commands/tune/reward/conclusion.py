@@ -92,7 +92,9 @@ def _terms(search: Search, fresh: "_Fresh", blamed: set[str]) -> dict[str, dict[
             worths[name] = worth.Worth("off", 0.0)
         elif name in blamed and worths[name].finding in ("useless", "hidden"):
             worths[name] = replace(worths[name], finding="unclear")
-    return {name: vars(it) | {"exploitable": name in blamed} | more[name] for name, it in worths.items()}
+    return {
+        name: vars(effect) | {"exploitable": name in blamed} | more[name] for name, effect in worths.items()
+    }
 
 
 class _Fresh:
@@ -108,7 +110,9 @@ class _Fresh:
     def measure(self, *rewards: Params) -> list[Arm]:
         keys, seeds = [json.dumps(reward, sort_keys=True) for reward in rewards], self._runs.fresh_seeds
         new = {key: reward for key, reward in zip(keys, rewards, strict=True) if key not in self.arms}
-        outcomes = iter(self._runs.train([self._request(it, seed) for it in new.values() for seed in seeds]))
+        outcomes = iter(
+            self._runs.train([self._request(size, seed) for size in new.values() for seed in seeds])
+        )
         self.arms |= {key: [next(outcomes) for _ in seeds] for key in new}
         return [self.arms[key] for key in keys]
 

@@ -27,7 +27,7 @@ def sentences(outcome: dict[str, Any], weights: Weights, tuned: Params) -> list[
     """The answer, the figures behind it, what changed, and what to drop. `outcome` is as in tune.json."""
     fresh, terms, scales = outcome["fresh"], outcome["terms"], weights.scales_of(tuned)
     figures = ", ".join(
-        f"{it} {number(fresh[it]['iqm'])}" for it in ("tuned", *_RIVALS) if fresh[it]["scores"]
+        f"{arm} {number(fresh[arm]['iqm'])}" for arm in ("tuned", *_RIVALS) if fresh[arm]["scores"]
     )
     lines = [_answer(outcome, tuned == weights.written)]
     lines += [f"Interquartile means on {len(fresh['seeds'])} fresh seeds: {figures}."]

@@ -54,7 +54,7 @@ class Search:
 
     def ranking(self) -> list[Trial]:
         """Those that may win, the best first. Of equals, that which learned sooner."""
-        return [each for each in self.study.ranked(self._pace) if not self.fate(each)]
+        return [ranked for ranked in self.study.ranked(self._pace) if not self.fate(ranked)]
 
     def fate(self, trial: Trial) -> str:
         """Why it cannot win, or nothing if it can."""
@@ -90,7 +90,9 @@ class Search:
         seen = self.behaviours()
         for _ in range(size):
             tried = [trial.params for trial in self.trials]
-            if params := next((each for each in self._candidates(seen) if each not in tried), None):
+            if params := next(
+                (candidate for candidate in self._candidates(seen) if candidate not in tried), None
+            ):
                 self._add(params)
         return self._train()
 
@@ -99,7 +101,7 @@ class Search:
 
     def _candidates(self, seen: Behaviours) -> Iterator[Params]:
         weights, study = self.weights, self.study
-        for audit in (each for each in self.gate.audits[::-1] if each.is_exploitable):
+        for audit in (audit for audit in self.gate.audits[::-1] if audit.is_exploitable):
             scales = weights.scales_of(audit.trial.params)
             if repair := audit.report["scales"]:
                 yield weights.params(weights.scales_at(weights.point_of(scales | repair)))
@@ -109,7 +111,9 @@ class Search:
                 yield weights.params(scales | dict.fromkeys(free, 0.0))
         guess = self.behaviours(self.trials[0]).evening(weights.lasting(weights.written))
         # Weights seldom cause a crash, and while all end alike, a model would only follow luck in training.
-        ranked = [each for each in study.ranked(self._pace) if each.has_score] if self._ends_differ() else []
+        ranked = (
+            [ranked for ranked in study.ranked(self._pace) if ranked.has_score] if self._ends_differ() else []
+        )
         # With no guess to start from, a Gaussian process finds good weights in fewer trials than TPE.
         draws = study.draws(ranked, TPE if guess.any() else GPSampler)
         silent = list(compress(weights.names, seen.is_silent))  # No run could tell what changing these does.
@@ -133,15 +137,15 @@ class Search:
 
     def _has_clear_leader(self) -> bool:
         ranking = self.ranking()
-        return any(each in self.gate.of_leaders for each in ranking) or any(
+        return any(ranked in self.gate.of_leaders for ranked in ranking) or any(
             map(self.gate.passes, ranking[:1])
         )
 
     def _final(self, count: int, size: int) -> None:
         """The best on one seed is partly lucky, so `size` leaders get their seed number `count`."""
-        leaders = [each for each in self.ranking() if len(each.outcomes) >= count - 1]
-        leaders.sort(key=lambda trial: -sum(each.score for each in trial.outcomes[: count - 1]))
-        costs = np.cumsum([len(each.outcomes) < count for each in leaders[:size]])
+        leaders = [ranked for ranked in self.ranking() if len(ranked.outcomes) >= count - 1]
+        leaders.sort(key=lambda trial: -sum(outcome.score for outcome in trial.outcomes[: count - 1]))
+        costs = np.cumsum([len(finalist.outcomes) < count for finalist in leaders[:size]])
         if len(leaders := leaders[: (costs <= self.left).sum()]) > 1:
             self.study.train(leaders := [leader for leader in leaders if len(leader.outcomes) < count], count)
             for trial in leaders:
@@ -177,5 +181,7 @@ class Search:
         configs = map(read_stored, self.runs.folder.glob("trials/*/config.yaml"))
         terms = {config["label"]: config["shaping"] for config in configs}
         while known := terms.get(f"trial {len(self.trials)}"):
-            forms = {f"shaping.{name}.form": it["form"] for name, it in known.items() if it.get("form")}
-            self._add(self.weights.params({name: it["scale"] for name, it in known.items()}) | forms)
+            forms = {
+                f"shaping.{name}.form": value["form"] for name, value in known.items() if value.get("form")
+            }
+            self._add(self.weights.params({name: value["scale"] for name, value in known.items()}) | forms)

@@ -72,7 +72,7 @@ def estimated(search: Search) -> dict[str, Worth]:
 
     def changes(drawn: Any) -> Floats:
         found = -_slopes(2 * factors[drawn] / (1 + factors[drawn]), scores[drawn])
-        if len((again := seen.of_trials([trials[each].number for each in drawn])).scores):
+        if len((again := seen.of_trials([trials[draw].number for draw in drawn])).scores):
             for index in np.flatnonzero(is_priced):
                 found[index] = again.expected(np.where(np.arange(len(written)) == index, 0, written))
             found[is_priced] = np.clip(found[is_priced] - again.expected(written), *room)
