@@ -15,7 +15,7 @@ from experiments.settings.stored import read_record
 from experiments.storage.run_folder import atomic
 from experiments.training.agent import fit_to_budget, load_agent
 from experiments.training.experiment import Experiment
-from shaping import Bonus, Term
+from shaping import Term
 from shaping.pickles import Pickler, Unpickler
 from shaping.randomness import random_state, restore_random_state
 from shaping.reward.spec import TermSpec
@@ -32,7 +32,7 @@ def save(folder: Path, experiment: Experiment, position: dict[str, Any], after_f
     """`position` is the trainer's own, and comes back from `restore`."""
     model, stack = experiment.model, experiment.stack
     has_ended = model.num_timesteps >= experiment.settings.steps
-    terms, limits = _state_of(stack.shaped.terms), _state_of(stack.shaped.limits)
+    terms, limits = _state_of(stack.shaped.manager.terms), _state_of(stack.shaped.limits)
     state = {
         "format": _FORMAT,
         "model": experiment.model_bytes(),
@@ -123,8 +123,6 @@ def _without_weights(state: Any, spec: TermSpec) -> Any:
 
 
 def _without_scale(state: Any, scale: float) -> Any:
-    if isinstance(state, Bonus):  # A user's, which was pickled whole.
-        state.scale /= scale
     if not (isinstance(state, dict) and "context" in state):
         return state
     if "center" in state:  # The running mean of `pbim`.
@@ -176,7 +174,7 @@ def _restore_checkpoint(folder: Path, experiment: Experiment) -> dict[str, Any] 
     for name, saved in state.get("limits", {}).items():
         term_state.restore(spec.constraints[name], saved)
     stack.shaped.manager.use(replace(spec, terms=terms))
-    experiment.trained_terms = stack.shaped.terms
+    experiment.trained_terms = stack.shaped.manager.terms
     for name, statistics in (state["normalizer"] or {}).items():
         setattr(stack.normalizer, name, statistics)
     model: Any = load_agent(

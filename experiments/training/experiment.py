@@ -43,7 +43,7 @@ class Experiment:
 
     def __post_init__(self) -> None:
         self.normalizer = self.stack.normalizer
-        self.trained_terms: dict[str, Term] = self.stack.shaped.terms
+        self.trained_terms: dict[str, Term] = self.stack.shaped.manager.terms
 
     def evaluate(self, final: bool = False) -> dict[str, Any]:
         if final and (whole := Evaluator(self.settings, self.task)).num_envs != self.evaluator.num_envs:
@@ -54,7 +54,7 @@ class Experiment:
     def connect(self) -> None:
         """Show the agent to the terms that read it."""
         stacked = self.stack.viewed.frames.repeated if self.settings.env.shows_the_past else None
-        for term in self.stack.shaped.terms.values():
+        for term in self.stack.shaped.manager.terms.values():
             if isinstance(term, LearnedPotential):
                 term.follow(self.model, self.settings.env.reward_scale, stacked)
 

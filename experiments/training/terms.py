@@ -101,7 +101,8 @@ def term_spec(name: str, settings: Settings, task: Task, **changes: Any) -> Term
     try:
         entry = checked_arguments(kind, entry, key, {"fn": Any})
         scale, own_scale = entry["scale"], 1.0
-        if scale and form.get("form") == "bampf":  # It is not linear in its scale.
+        is_linear = form.get("form") != "bampf" and not isinstance(entry.get("fn"), type)
+        if scale and not is_linear:
             scale, own_scale = 1.0, scale
         entry["scale"] = own_scale
         if kind is FunctionTerm:

@@ -42,7 +42,7 @@ class RewardManager:
         self._potentials = {
             row: entry.term
             for row, entry in rows
-            if entry.schedules and isinstance(entry.term, PotentialShaping)
+            if entry.schedule and not entry.anneal and isinstance(entry.term, PotentialShaping)
         }
         self._issued = {row: np.zeros(self.num_envs) for row in self._potentials}
         self._unweighted = [row for row, entry in rows if not entry.scale]
@@ -50,7 +50,7 @@ class RewardManager:
         self.last_parts = np.zeros((1 + len(self._calls), self.num_envs))
         """Unweighted, [objective + terms + constraints, num_envs]. 0 for a term that is only logged."""
         self.last_logged = np.zeros((len(self._unweighted), self.num_envs))
-        """What the terms at scale 0 gave."""
+        """What the terms at scale 0 would have added at scale 1."""
         self.last_rewards = np.zeros((1 + len(spec.names) + len(measures), self.num_envs))
         """The base reward, and what each term, the floor and each constraint added."""
 
@@ -131,7 +131,9 @@ class RewardManager:
     def _combine(self, parts: Floats, weights: Weights, shifts: dict[int, Floats]) -> tuple[Floats, Floats]:
         """The reward, and the same before the constraints."""
         if self._unweighted:  # 0 times a NaN would spoil the sum.
-            self.last_logged = parts[self._unweighted]
+            entries = list(self.spec.terms.values())
+            factors = np.array([[entries[row - 1].factor_at(self.steps)] for row in self._unweighted])
+            self.last_logged = like(parts, factors) * parts[self._unweighted]
             parts[self._unweighted] = 0.0
         reward, unconstrained, self.last_rewards = weights.itemise(parts, shifts)
         self.last_rewards[0] = parts[0]
@@ -145,7 +147,8 @@ class RewardManager:
     def potentials(self, weights: Weights) -> dict[str, Floats]:
         """Each weighted Φ. That of a term which is only logged is at scale 1."""
         return {
-            name: (float(weights.factors[row]) if entry.scale else 1.0) * entry.term.phi
+            name: (float(weights.factors[row]) if entry.scale else entry.factor_at(self.steps))
+            * entry.term.phi
             for row, (name, entry) in enumerate(self.spec.terms.items(), start=1)
             if entry.term.phi is not None and not self._has_ended(row)
         }

@@ -32,11 +32,12 @@ class TermSpec:
     @classmethod
     def of(cls, term: TermLike, scale: float = 1.0, own_scale: float = 1.0) -> Self:
         """With the schedules of `Scheduled` and of the form `anneal` taken out of the term."""
-        inner, schedules = as_term(term), dict[type, Schedule]()
-        while isinstance(inner, Scheduled) and type(inner) in {Scheduled, Annealed} - schedules.keys():
-            schedules[type(inner)] = inner.schedule
-            inner = inner.term
-        return cls(inner, scale, schedules.get(Scheduled), schedules.get(Annealed), own_scale)
+        inner, schedule, anneal = as_term(term), None, None
+        if type(inner) is Scheduled:
+            schedule, inner = inner.schedule, inner.term
+        if type(inner) is Annealed:
+            anneal, inner = inner.schedule, inner.term
+        return cls(inner, scale, schedule, anneal, own_scale)
 
     def with_schedules_inside(self) -> Term:
         """The reverse of `of`."""

@@ -89,7 +89,9 @@ class Scheduled(Term):
 
     def __call__(self, step: Step) -> Floats:
         factor = self._factor
-        shift = self.term.reweigh(self._issued, factor) if isinstance(self.term, PotentialShaping) else 0.0
+        shift: Floats | float = 0.0
+        if isinstance(self.term, PotentialShaping) and not isinstance(self, Annealed):
+            shift = self.term.reweigh(self._issued, factor)
         reward = factor * one_each(self.term(step), len(step.action), self.term) + shift
         self.phi = None if self.term.phi is None else factor * self.term.phi
         self.steps += real_steps(step)
@@ -100,7 +102,7 @@ class Scheduled(Term):
         return "fades" if own is None and self.schedule.zero_from is not None else own
 
     def metrics(self) -> dict[str, float]:
-        return self.term.metrics()
+        return {**self.term.metrics(), "weight" if isinstance(self, Annealed) else "schedule": self._factor}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Terms that earlier releases dumped hold `points`, or for annealing `until`."""

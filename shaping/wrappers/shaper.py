@@ -35,7 +35,8 @@ class Shaper:
 
     @property
     def terms(self) -> dict[str, Term]:
-        return self.manager.terms
+        """Those at work here, with their schedules."""
+        return {name: entry.with_schedules_inside() for name, entry in self.manager.spec.terms.items()}
 
     @property
     def limits(self) -> Mapping[str, Limit]:
@@ -77,7 +78,7 @@ class Shaper:
     def pop_metrics(self) -> dict[str, float]:
         """Means over each env's latest episodes, if any ended since the last call, and of the potentials."""
         metrics, spec, steps = self._ledger.pop(), self.manager.spec, self.manager.steps
-        for kind, parts in ("shaping", self.terms), ("limits", self.limits):
+        for kind, parts in ("shaping", self.manager.terms), ("limits", self.limits):
             for name, part in parts.items():
                 for key, value in part.metrics().items():
                     metrics[f"{kind}/{name}/{key}"] = _one_number(value, f"{kind}.{name}: its metric {key!r}")
@@ -100,7 +101,7 @@ class Shaper:
             "format": _STATE_FORMAT,
             "n_envs": manager.num_envs,
             "steps": manager.steps,
-            "terms": {name: entry.with_schedules_inside() for name, entry in manager.spec.terms.items()},
+            "terms": self.terms,
             "limits": self.limits,
         }
         return bytes(cloudpickle.dumps(state))

@@ -244,3 +244,37 @@ def test_the_audit_does_not_overlook_a_key_that_random_play_never_meets(run, wal
     done = run(f"{line} audit.search_steps=0", status=3)
     assert done.json("audit.json")["answer"] == "unknown"
     assert "info.reward_goal matches reward.terms" in done.json("audit.json")["warnings"][-1]
+
+
+def test_a_wrappers_terms_keep_their_schedules(walk):
+    terms = {
+        "late": shaping.Scheduled(walk["right"], {0: 0, 1e6: 1}),
+        "early": shaping.with_form(walk["right"], "anneal", until=2),
+    }
+    first = shaping.ShapedVecEnv(DummyVecEnv([walk["Walk"]]), terms, 0.9)
+    second = shaping.ShapedVecEnv(DummyVecEnv([walk["Walk"]]), first.terms, 0.9)
+    second.reset()
+    assert [second.step(np.ones(1, int))[1][0] for _ in range(3)] == pytest.approx([1, 0.5, 0], abs=1e-5)
+
+
+@pytest.mark.parametrize("unpaid", [[], ["phi"]])
+def test_an_annealed_potential_is_its_difference_times_the_factor(walk, unpaid):
+    term = shaping.with_form(shaping.PotentialShaping(walk["nearness"]), "anneal", until=4)
+    venv = shaping.ShapedVecEnv(DummyVecEnv([walk["Walk"]]), {"phi": term}, 1.0, unpaid=unpaid)
+    venv.reset()
+    for _ in range(9):
+        venv.step(np.ones(1, int))
+    logged = venv.pop_metrics()["shaping/phi/unscaled_return" if unpaid else "shaping/phi/return"]
+    assert logged == pytest.approx((1 + 0.75 + 0.5 + 0.25) / 9, abs=1e-6)
+
+
+def test_a_users_bonus_is_given_its_scale(run, walk):
+    Path("capped.py").write_text(
+        "import numpy as np, shaping\n"
+        "class Capped(shaping.Bonus):\n"
+        "    def __call__(self, step): return np.full(len(step.action), min(self.scale, 2.0))\n"
+    )
+    line = f"{TASK} n_envs=1 audit.enabled=false shaping=[c] shaping.c.fn=capped.py:Capped shaping.c.scale=5"
+    shaped = build(compose(line.split())).stack.shaped
+    shaped.reset()
+    assert shaped.step(np.ones(1, int))[1] == 2

@@ -174,7 +174,7 @@ def test_explore_keeps_its_distance_through_a_checkpoint_and_then_fades(run, sto
 
     def noting(folder, experiment, *more):
         restored = restore(folder, experiment, *more)
-        term = experiment.stack.shaped.terms["explore"]
+        term = experiment.stack.shaped.manager.terms["explore"]
         kept.append((term._steps, term._metric.directions.any()))
         return restored
 
