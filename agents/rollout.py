@@ -82,10 +82,10 @@ class Rollout:
     def _settle(self) -> None:
         buffer, pending = self._buffer, slice(self._valued, self._acted)
         if self._cuts:
-            steps, copies, last = (
+            steps, env_ids, last = (
                 _joined(np.concatenate, column) for column in zip(*self._cuts, strict=True)
             )
-            buffer.rewards[steps, copies] += self._gamma * self._path.values(last)
+            buffer.rewards[steps, env_ids] += self._gamma * self._path.values(last)
         if self._valued < self._acted:
             values = self._path.values(each_part(lambda part: part[pending], buffer.observations))
             buffer.values[pending] = values.reshape(-1, buffer.n_envs)

@@ -180,7 +180,7 @@ def test_limits_are_kept_at_their_known_price_and_rank_first(run):
     compared = run("compare runs figures=false")
     ranking = [(it["limits"]["heat"]["met"], it["iqm"]) for it in compared.json("summary.json")["groups"]]
     assert ranking == sorted(ranking, reverse=True) and ranking[-1][1] > min(iqm for _, iqm in ranking)
-    assert "NOT met" in compared.out and "price" in (compared.folder / "report.html").read_text()
+    assert "NOT met" in compared.out and "multiplier" in (compared.folder / "report.html").read_text()
 
 
 def test_a_slack_limit_changes_no_weight(run):
