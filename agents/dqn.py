@@ -7,19 +7,22 @@ import stable_baselines3 as sb3
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
+from stable_baselines3.common.utils import obs_as_tensor
 from torch import Tensor, nn
 
 from agents import replay
 from agents.dqn_cpu import CpuPath
-from agents.inputs import is_batch
+from agents.dqn_value_heads import DqnValueHeads
+from agents.inputs import Obs, is_batch
 from agents.kernels import Array
 from agents.q_layers import make_dueling, with_layer_norm
 from agents.tunable import Tunable
+from agents.value_heads import WithValueHeads
 
 _LARGEST_VALUE = 10.0  # What the largest discounted sum of rewards so far comes to, in `value_unit`s.
 
 
-class DQN(Tunable[CpuPath], sb3.DQN):
+class DQN(WithValueHeads, Tunable[CpuPath], sb3.DQN):
     """A drop-in `stable_baselines3.DQN`. `tuned` tells whether the faster path is in use.
 
     Both paths draw the same random numbers, so they explore alike and replay the same batches.
@@ -29,6 +32,8 @@ class DQN(Tunable[CpuPath], sb3.DQN):
     - `dueling` learns Q as a value plus advantages. Only this class opens a model that was saved with it.
     - `normalize_values` learns Q in `value_unit`s, which makes it the same whatever the reward's unit.
     """
+
+    _heads_class = DqnValueHeads
 
     def __init__(
         self,
@@ -104,6 +109,8 @@ class DQN(Tunable[CpuPath], sb3.DQN):
         return path.can_train(self.policy.optimizer)
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        if self.value_heads is not None:
+            self.value_heads.train(gradient_steps, batch_size)
         path = self._training_path()
         if gradient_steps < 1 or (path is None and not (self.double or self.normalize_values)):
             return super().train(gradient_steps, batch_size)
@@ -155,7 +162,29 @@ class DQN(Tunable[CpuPath], sb3.DQN):
         if not is_batch(observation, self.observation_space) or (path := self._acting_path()) is None:
             return super().predict(observation, state, episode_start, deterministic)
         if not deterministic and np.random.rand() < self.exploration_rate:
-            rows = next(iter(observation.values())) if isinstance(observation, dict) else observation
-            space: Any = self.action_space  # These are the draws of one `sample` for each row.
-            return space.start + space.np_random.integers(space.n, size=len(rows), dtype=space.dtype), state
-        return path.greedy_actions(observation), state
+            return self._random_actions(observation), state
+        return path.q_values(observation).argmax(axis=1), state
+
+    def _random_actions(self, obs: Obs) -> Array:
+        """These are the draws of one `sample` for each row."""
+        space: Any = self.action_space
+        rows = next(iter(obs.values())) if isinstance(obs, dict) else obs
+        actions: Array = space.start + space.np_random.integers(space.n, size=len(rows), dtype=space.dtype)
+        return actions
+
+    def _sample_action(self, learning_starts: int, *args: Any, **kwargs: Any) -> tuple[Array, Array]:
+        heads, obs = self.value_heads, self._last_obs
+        if heads is None or not heads.live or self.num_timesteps < learning_starts:
+            return super()._sample_action(learning_starts, *args, **kwargs)
+        if np.random.rand() < self.exploration_rate:
+            actions = self._random_actions(obs)
+        else:
+            actions = heads.greedy_actions(obs, self.value_unit * self._q_values(obs))
+        return actions, actions
+
+    def _q_values(self, obs: Obs) -> Array:
+        if (path := self._acting_path()) is not None:
+            return path.q_values(obs)
+        with torch.no_grad():
+            values: Array = self.q_net(obs_as_tensor(obs, self.device)).cpu().numpy()
+        return values

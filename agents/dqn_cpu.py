@@ -66,10 +66,9 @@ class CpuPath:
     def can_train(self, optimizer: Any) -> bool:
         return is_plain_adam(optimizer, self._online.parameters.weights)
 
-    def greedy_actions(self, obs: Obs) -> Array:
+    def q_values(self, obs: Obs) -> Array:
         self._online.parameters.read()
-        actions: Array = self._online(as_inputs(obs, self._space)).argmax(axis=1)
-        return actions
+        return self._online(as_inputs(obs, self._space))
 
     def update_target(self, tau: float) -> None:
         online, target = self._online.parameters, self._target.parameters

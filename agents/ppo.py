@@ -16,6 +16,7 @@ from agents.kernels import Array
 from agents.plain import is_untouched
 from agents.ppo_cpu import CpuPath
 from agents.ppo_cuda import CudaPath
+from agents.ppo_value_heads import OnPolicyValueHeads
 from agents.rollout import Rollout, Steps, WithStockLocals
 from agents.tunable import Tunable
 
@@ -25,7 +26,7 @@ WORK_FOR_A_GPU = 5e7
 """Weights times batch size. A CPU core takes about as long over this as a GPU takes to launch any update."""
 
 
-class PPO(Tunable[CpuPath | CudaPath], sb3.PPO):
+class PPO(OnPolicyValueHeads, Tunable[CpuPath | CudaPath], sb3.PPO):
     """A drop-in `stable_baselines3.PPO`. `tuned` tells whether a faster path is in use.
 
     On the CPU's, the buffer's values and bootstrapped rewards are filled in when the rollout ends.
@@ -81,9 +82,9 @@ class PPO(Tunable[CpuPath | CudaPath], sb3.PPO):
         callback.on_rollout_end()
         return True
 
-    def train(self) -> None:
+    def _update(self) -> None:
         if (path := self._training_path()) is None:
-            return super().train()
+            return super()._update()
         self.policy.set_training_mode(True)
         self._update_learning_rate(self.policy.optimizer)
         clip_range = float(self.clip_range(self._current_progress_remaining))  # type: ignore[operator]

@@ -14,7 +14,7 @@ from agents.kernels import Array, kernel
 from agents.mlp import Mlp
 from agents.parameters import FlatParameters
 from agents.plain import is_perceptron, is_plain_adam, is_plain_policy, is_untouched
-from agents.ppo_heads import Categorical, Gaussian
+from agents.ppo_distributions import Categorical, Gaussian
 from agents.rollout import Choice, Steps, batches
 
 

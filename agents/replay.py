@@ -66,18 +66,41 @@ def sample(
     """
     if not can_sample_at_once(buffer, normalizer):
         return _from_tensors(buffer.sample(size, env=normalizer), gamma)
+    return _sample(
+        buffer, buffer.rewards, buffer.timeouts, size, getattr(buffer, "gamma", gamma), normalizer, count
+    )[0]
+
+
+def sample_through_endings(
+    buffer: Any, rewards: Array, size: int, gamma: float, normalizer: VecNormalize | None
+) -> tuple[Transitions, Array]:
+    """A minibatch of a plain buffer with other `rewards`, in which every ending counts as a truncation.
+
+    With it comes each sample's last transition, as an index into the buffer's flattened arrays.
+    """
+    return _sample(buffer, rewards, buffer.dones, size, gamma, normalizer, 1)
+
+
+def _sample(
+    buffer: Any,
+    rewards: Array,
+    timeouts: Array,
+    size: int,
+    gamma: float,
+    normalizer: VecNormalize | None,
+    count: int,
+) -> tuple[Transitions, Array]:
     rows, envs = np.empty((2, count * size), np.int64)
     for start in range(0, count * size, size):
         rows[start : start + size] = np.random.randint(0, buffer.size(), size=size)
         envs[start : start + size] = np.random.randint(0, buffer.n_envs, size=size)
-    n_steps, gamma = getattr(buffer, "n_steps", 1), getattr(buffer, "gamma", gamma)
-    firsts, lasts, rewards, discounts = _n_step_returns(
-        buffer.rewards, buffer.dones, buffer.timeouts, buffer.pos, rows, envs, n_steps, F(gamma)
+    firsts, lasts, returns, discounts = _n_step_returns(
+        rewards, buffer.dones, timeouts, buffer.pos, rows, envs, getattr(buffer, "n_steps", 1), F(gamma)
     )
     obs, next_obs = _take(buffer.observations, firsts), _take(buffer.next_observations, lasts)
     if normalizer is not None:
         obs, next_obs = normalizer.normalize_obs(obs), normalizer.normalize_obs(next_obs)
-    return Transitions(obs, _take(buffer.actions, firsts), rewards, discounts, next_obs)
+    return Transitions(obs, _take(buffer.actions, firsts), returns, discounts, next_obs), lasts
 
 
 def _from_tensors(batch: Any, gamma: float) -> Transitions:

@@ -83,7 +83,7 @@ class Rollout:
         buffer, pending = self._buffer, slice(self._valued, self._acted)
         if self._cuts:
             steps, env_ids, last = (
-                _joined(np.concatenate, column) for column in zip(*self._cuts, strict=True)
+                joined(np.concatenate, column) for column in zip(*self._cuts, strict=True)
             )
             buffer.rewards[steps, env_ids] += self._gamma * self._path.values(last)
         if self._valued < self._acted:
@@ -117,10 +117,19 @@ def _cuts(dones: Array, infos: list[dict[str, Any]]) -> tuple[Array, Obs] | None
         index: info.get("terminal_observation") for index, info in ended if info.get("TimeLimit.truncated")
     }
     cut = {index: last for index, last in cut.items() if last is not None}
-    return (np.array(list(cut)), _joined(np.stack, list(cut.values()))) if cut else None
+    return (np.array(list(cut)), joined(np.stack, list(cut.values()))) if cut else None
 
 
-def _joined(join: Any, observations: Sequence[Obs]) -> Obs:
+def last_observations(dones: Array, infos: Any) -> Obs:
+    """Of the envs that are done."""
+    if hasattr(infos, "cuts") and not infos.is_unpacked:
+        return infos.last
+    return joined(
+        np.stack, [infos[index]["terminal_observation"] for index in np.flatnonzero(dones).tolist()]
+    )
+
+
+def joined(join: Any, observations: Sequence[Obs]) -> Obs:
     if isinstance(observations[0], dict):
         return {key: join([obs[key] for obs in observations]) for key in observations[0]}
     return join(observations)

@@ -30,6 +30,11 @@ reward:
   terms: null
   objective_scale: 1.0
   floor: null
+  form: null
+  advice:
+    gamma: null
+    strength: 1.0
+    anneal_share: 0.8
 
 limits: {}
 

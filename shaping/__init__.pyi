@@ -17,6 +17,7 @@ from .terms.flawed import Progress as Progress
 from .terms.flawed import StalePotential as StalePotential
 from .terms.flawed import TerminalMismatch as TerminalMismatch
 from .terms.forms import with_form as with_form
+from .terms.heads import with_value_head as with_value_head
 from .terms.intrinsic.explore import Explore as Explore
 from .terms.intrinsic.neural import E3B as E3B
 from .terms.intrinsic.neural import ICM as ICM

@@ -110,7 +110,7 @@ class _FirstEpisode:
         """With titles for names. An annealed term would show only zeros, so it is at its full weight."""
         settings, shown = self._evaluator.settings, {}
         for name, entry in reward_spec(settings, self._evaluator.task).terms.items():
-            title = f"{name} (not annealed)" if entry.anneal else name
+            title = f"{name} ({'advice' if entry.is_advice else 'not annealed'})" if entry.anneal else name
             term = AsTrained(self._trained[name]) if name in self._trained else entry.term
             weight = entry.scale * replace(entry, anneal=None).factor_at(settings.steps)
             shown[title if entry.scale else f"{name} (only logged)"] = TermSpec(

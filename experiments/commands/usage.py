@@ -39,7 +39,8 @@ Usage: {me} [train] [KEY=VALUE ...]
   agent=dqn agent.learning_rate=1e-3             the agent, and Stable-Baselines3's arguments
   shaping=[potential,count]                      the terms that are added to the reward
   shaping.potential.fn=my.py:phi                 your own potential
-  shaping.rnd.scale=0.01 shaping.rnd.form=grm    a term's weight, and raw|anneal|bampf|pbim|grm
+  shaping.rnd.scale=0.01 shaping.rnd.form=grm    a term's weight, and raw|advice|anneal|bampf|pbim|grm
+  reward.form=advice                             every term guides the agent, and then fades
   limits.heat.fn=info.heat limits.heat.max=2     a constraint
   gamma=0.99 seed=0 steps=1e6 n_envs=64 device=auto|cpu|cuda
   eval.every=10000 eval.episodes=100 wandb.mode=auto|online|offline|disabled

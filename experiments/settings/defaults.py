@@ -52,7 +52,8 @@ def group_defaults(mine: Config) -> Config:
     names = sorted(mine["shaping"])
     files = {*(set(names) & set(options("shaping"))), *_OWN_TERMS.values()}
     config: Config = _composed(*overrides, f"shaping=[{','.join(sorted(files))}]")
-    terms = {name: _term(name, mine["shaping"][name], config["shaping"]) for name in names}
+    form = value_at(mine, "reward.form")
+    terms = {name: _in_form(_term(name, mine["shaping"][name], config["shaping"]), form) for name in names}
     project = os.environ.get("WANDB_PROJECT") or config["wandb"]["project"]
     return config | {"shaping": terms, "wandb": config["wandb"] | {"project": project}}
 
@@ -67,9 +68,31 @@ def _is_users(mine: Config, shipped: Config) -> bool:
     return mine.get("potential") is not None
 
 
-def own_term(fn: str) -> Config:
-    """The settings of a bonus of the user's, with nothing else set."""
-    return dict(_composed("shaping=arbitrary")["shaping"]["arbitrary"] | {"fn": fn})
+def own_term(fn: str, form: str | None) -> Config:
+    """The settings of a bonus of the user's, with nothing else set. `form` is `reward.form`."""
+    return _in_form(_composed("shaping=arbitrary")["shaping"]["arbitrary"] | {"fn": fn}, form)
+
+
+def _in_form(term: Config, form: str | None) -> Config:
+    """With the keys that every term has. Of the forms, a potential takes only advice.
+
+    A class of the user's may have a `gamma` of its own, so it is given none.
+    """
+    takes_form = form == "advice" or (form is not None and "anneal_share" in term)
+    common = _every_term() if term["_target_"].startswith("shaping.") else {"form": None}
+    common = {key: value for key, value in common.items() if key not in term}
+    return term | common | ({"form": form} if takes_form else {})
+
+
+@cache
+def _every_term() -> Config:
+    return read_mapping(FOLDER / "shaping" / "_term.yaml", "shaping")
+
+
+def form_of(term: Config) -> str | None:
+    """None for a potential in the summed reward, which has no form."""
+    form: str | None = term.get("form")
+    return form if form == "advice" or "anneal_share" in term else None
 
 
 def _term(name: str, mine: Any, known: Config) -> Config:

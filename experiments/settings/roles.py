@@ -6,6 +6,8 @@ from typing import Any
 
 from experiments.settings.schema import VARIANT, Role, Section, Settings
 
+_OPTIONAL = ("reward", "reward.advice")  # Sections that a stored run may lack.
+
 
 def _declared(section: type[Section], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Role]]:
     for name, field in section.model_fields.items():
@@ -38,4 +40,4 @@ def essentials(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         if role.changes != "nothing" and value != role.absent:
             key = name if isinstance(name, str) else f"<{name}>"  # In env.kwargs, 0 is not "0".
             kept[key] = essentials(value, f"{prefix}{name}.") if isinstance(value, dict) else value
-    return {key: value for key, value in kept.items() if prefix or (key, value) != ("reward", {})}
+    return {key: value for key, value in kept.items() if value != {} or f"{prefix}{key}" not in _OPTIONAL}

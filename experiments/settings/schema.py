@@ -111,12 +111,22 @@ class Env(Section):
         return self.frame_stack > 1 or self.past_actions > 0
 
 
+class Advice(Section):
+    gamma: Annotated[Share | None, Role("variant", absent=None)] = None
+    strength: Annotated[Positive, Role("variant", absent=1.0)] = 1.0
+    anneal_share: Annotated[PositiveShare, Role("variant", absent=0.8)] = 0.8
+
+
 class Reward(Section):
     terms: Annotated[
         str | None, Field(pattern=r"^info\.[^*]*\*[^*]*$"), Role("variant", text=True, absent=None)
     ] = None
     objective_scale: Annotated[NotNegative, Role("variant", absent=1.0)] = 1.0
     floor: Annotated[float | None, _NUMBER, Role("variant", absent=None)] = None
+    form: Annotated[
+        Literal["raw", "advice", "anneal", "bampf", "pbim", "grm"] | None, Role("variant", absent=None)
+    ] = None
+    advice: Annotated[Advice, VARIANT] = Advice()
 
 
 class Bound(Section):
@@ -170,6 +180,9 @@ class Settings(Section):
         Role("variant", part="*.fn", text=True),
         Role("variant", part="*.potential", text=True),
         Role("variant", part="*.key", text=True),
+        Role("variant", part="*.form", absent=None),
+        Role("variant", part="*.gamma", absent=None),
+        Role("variant", part="*.episodic", absent=True),
         Role("variant", part="*.new_share", absent=None),
         Role("variant", part="*.events", text=True, absent=None),
         Role("variant", part="*.event_weight", absent=20.0),

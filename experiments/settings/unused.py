@@ -45,6 +45,13 @@ def _why_unused(key: str, config: Config) -> str | None:
     env, agent, term = config["env"], config["agent"], config["shaping"].get(name, {})
     if section == "shaping" and option in _FORM_OF and term.get("form") != _FORM_OF[option]:
         return f"it belongs to form={_FORM_OF[option]}, and the form is {term.get('form')}"
+    forms = [entry.get("form") for entry in config["shaping"].values()]
+    if config["reward"]["terms"]:  # Its matches are not known yet.
+        forms.append(config["reward"]["form"])
+    if key == "reward.form" and forms and config["reward"]["form"] not in (None, *forms):
+        return "every term names its own form, or is a potential"
+    if key.startswith("reward.advice.") and "advice" not in forms:
+        return "no term has form=advice"
     if section == "shaping" and option == "event_weight" and term.get("events") is None:
         return "it needs `events`"
     if key == "env.processes" and env["processes"] and env["name"] not in ("gym", "mountaincar"):

@@ -77,9 +77,11 @@ def _agent_class(settings: Settings, task: Task) -> Any:
     if task.masked and settings.agent["name"] != "ppo":
         raise BadInput(f"{settings.env.id} has action_masks(), which only agent=ppo obeys")
     if task.masked:
-        return import_module("sb3_contrib").MaskablePPO
+        return import_module("agents.contrib").MaskablePPO
+    if settings.agent["name"] == "recurrent_ppo":
+        return import_module("agents.contrib").RecurrentPPO
     stock = stock_class(settings.agent["name"])
-    return getattr(agents, stock.__name__, stock) if learner == "tuned" else stock
+    return getattr(agents, stock.__name__) if learner == "tuned" else stock
 
 
 def argument_names(agent: str) -> set[str]:
@@ -226,6 +228,26 @@ def fit_to_budget(model: BaseAlgorithm, steps: int) -> None:
             )
 
 
+def has_value_heads(settings: Settings) -> bool:
+    name = settings.agent["name"]
+    return bool(name == "recurrent_ppo" or (name != "sac" and settings.agent.get("learner") != "stock"))
+
+
+def _require_value_heads(settings: Settings, venv: VecEnv, arguments: dict[str, Any]) -> None:
+    if not (heads := venv.value_heads.heads):  # type: ignore[attr-defined]
+        return
+    name, head = next(iter(heads.items()))
+    what = "form=advice" if head.is_advice else f"the value head of shaping.{name}"
+    other = "form=anneal" if head.is_advice else f"shaping.{name}.gamma=null shaping.{name}.episodic=true"
+    if settings.agent["name"] == "sac":
+        raise BadInput(f"agent=sac has no value heads, which {what} needs: use agent=ppo, or {other}")
+    if not has_value_heads(settings):
+        raise BadInput(f"agent.learner=stock has no value heads, which {what} needs: set it to tuned")
+    for key in ("optimize_memory_usage", "replay_buffer_class"):
+        if arguments.get(key):
+            raise BadInput(f"agent.{key}: {what} needs the plain replay buffer")
+
+
 def build_agent(settings: Settings, task: Task, venv: VecEnv, device: str) -> BaseAlgorithm:
     arguments, observed = {"policy": "auto"} | checked_agent(settings), venv.observation_space
     agent, own = _AGENTS[name := settings.agent["name"]], venv.unwrapped.action_space
@@ -233,6 +255,7 @@ def build_agent(settings: Settings, task: Task, venv: VecEnv, device: str) -> Ba
         raise BadInput(
             f"agent={name} needs {agent.actions[1]} actions, and {settings.env.id} has {own}: use agent=ppo"
         )
+    _require_value_heads(settings, venv, arguments)
     if arguments["policy"] == "auto":
         kind = (
             "MultiInput"

@@ -11,10 +11,12 @@ import gymnasium as gym
 from experiments.envs.tables import TableTask
 from experiments.envs.task import Task
 from experiments.errors import BadInput
+from experiments.settings.defaults import form_of
 from experiments.settings.fingerprints import source_hashes, used_files
 from experiments.settings.schema import Env, Settings
 from experiments.settings.tree import Config
 from experiments.storage.run_folder import FORMAT, write_json
+from experiments.training.agent import has_value_heads
 from experiments.training.terms import reward_spec
 from shaping import ShapingError
 from shaping.auditing.report import Report
@@ -102,8 +104,8 @@ def audit_shaping(settings: Settings, task: Task, full: bool) -> Report:
 
 def repairs_for(report: Report, settings: Settings) -> dict[str, str]:
     """Overrides to type, each with what it achieves."""
-    forms = {name: entry.get("form") for name, entry in settings.shaping.items() if entry.get("scale") != 0}
-    unsafe = [name for name, form in forms.items() if form not in (None, "grm", "anneal")]
+    forms = {name: form_of(entry) for name, entry in settings.shaping.items() if entry.get("scale") != 0}
+    unsafe = [name for name, form in forms.items() if form not in (None, "grm", "anneal", "advice")]
     if settings.env.normalize_reward:
         return {"env.normalize_reward=false": "the rewards then reach the learner as they are"}
     whole = ["reward.floor=null"] if settings.reward.floor is not None else []  # No form mends these.
@@ -120,12 +122,19 @@ def repairs_for(report: Report, settings: Settings) -> dict[str, str]:
         entry = settings.shaping[name]
         overrides = [f"shaping.potential.{key}={entry[key]}" for key in ("fn", "scale") if entry[key]]
         ways[shlex.join(["shaping=potential", *overrides])] = "it is a true potential, which is guaranteed"
-    # Annealing comes first, since it measures as the better of the two (docs/validation.md).
+    # They come in the order in which they measure (docs/results.md, docs/validation.md).
+    if unsafe and has_value_heads(settings) and not any(map(_has_own_head, settings.shaping.values())):
+        advised = [f"shaping.{name}.form=advice" for name in unsafe]
+        ways[" ".join(whole + advised)] = "the terms guide the agent, and then fade"
     if fading:
         ways[" ".join(whole + fading)] = "the terms fade away during training"
     if whole or repaid:
         ways[" ".join(whole + repaid)] = "each bonus is taken back later, which is guaranteed"
     return ways
+
+
+def _has_own_head(term: Config) -> bool:
+    return term.get("gamma") is not None or not term.get("episodic", True)
 
 
 def write_report(report: Report, config: Config, folder: Path, full: bool) -> None:

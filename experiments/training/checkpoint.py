@@ -24,7 +24,7 @@ from shaping.terms import state as term_state
 NAME = "checkpoint.pkl"
 _TERMS = "terms.pkl"
 _FORMAT = 4
-_PARTS = ("reward_parts", "shaping_parts")  # [parts, rows, envs], under today's name and that of format 3.
+_PARTS = ("reward_parts", "head_rewards", "shaping_parts")  # [parts, rows, envs]. The last is of format 3.
 _OF_THE_MODEL = ("device", "observation_space", "action_space")
 
 

@@ -86,7 +86,7 @@ def with_matches(config: Config, task: Task) -> Config:
             raise BadInput(
                 f"shaping.{name} is a shipped term, and matches {pattern} too: add shaping.{name}.fn={fn}"
             )
-        terms.setdefault(name, own_term(fn))
+        terms.setdefault(name, own_term(fn, value_at(config, "reward.form")))
     for name, term in terms.items():
         if term.get("fn") == config["env"]["objective"] == pattern.replace("*", name):
             raise BadInput(f"shaping.{name} would add the objective again: set reward.objective_scale")

@@ -67,8 +67,7 @@ class SkipResets(BaseCallback):
             row, dead = self._dead.popitem()
             real = np.random.choice(np.flatnonzero(~dead), dead.sum())
             _replace(buffer, _OF_A_REPLAY, (row, dead), (row, real))
-            if hasattr(buffer, "reward_parts"):
-                buffer.reward_parts[:, row, dead] = buffer.reward_parts[:, row, real]
+            _replace(buffer, ("reward_parts", "head_rewards"), (..., row, dead), (..., row, real))
             if getattr(buffer, "n_steps", 1) > 1:  # A return over several steps must stop here.
                 going_on = dead & (buffer.dones[row] == 0)
                 buffer.dones[row, going_on] = buffer.timeouts[row, going_on] = 1

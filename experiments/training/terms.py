@@ -1,6 +1,7 @@
 """Build the shaping terms that the settings select."""
 
 import copy
+import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, update_wrapper
@@ -13,7 +14,15 @@ from experiments.display import warn
 from experiments.envs.task import Task
 from experiments.errors import BadInput, unknown
 from experiments.settings.files import scalar_of
-from experiments.settings.schema import AUTO, Count, PositiveShare, Settings, checked, checked_arguments
+from experiments.settings.schema import (
+    AUTO,
+    Count,
+    PositiveShare,
+    Settings,
+    Share,
+    checked,
+    checked_arguments,
+)
 from experiments.settings.user_code import blamed_on, load_function
 from shaping import (
     BestSoFar,
@@ -25,6 +34,7 @@ from shaping import (
     Step,
     Term,
     with_form,
+    with_value_head,
 )
 from shaping.envs.info import InfoKey
 from shaping.envs.simulator import BUILTIN
@@ -34,7 +44,7 @@ from shaping.terms.flawed import DiscountMismatch, Progress, TerminalMismatch
 from shaping.terms.schedule import Scheduled
 
 _REVISIONS, _SHORTEST_PERIOD = 100, 200  # Of a constraint's multiplier, under a learner that has no rollouts.
-_FORM_OPTIONS = ("form", "last", "bound", "delay", "center")
+_FORM_OPTIONS = ("last", "bound", "delay", "center")
 _BONUSES = ("closer", "displaced", "first_action")  # Built-in functions of a Step, not of observations.
 _EVALUATED = (FunctionTerm, PotentialShaping, Progress, TerminalMismatch, DiscountMismatch)
 
@@ -44,7 +54,11 @@ def reward_spec(settings: Settings, task: Task) -> RewardSpec:
     terms, whole = {name: term_spec(name, settings, task) for name in settings.shaping}, settings.reward
     if whole.floor is not None and FLOOR in terms:
         raise BadInput("shaping.floor: reward.floor is shown as a term of that name, so rename yours")
-    spec = RewardSpec(terms, whole.objective_scale, whole.floor, _constraints(settings, task))
+    constraints = _constraints(settings, task)
+    try:
+        spec = RewardSpec(terms, whole.objective_scale, whole.floor, constraints)
+    except ShapingError as error:
+        raise BadInput(f"shaping={','.join(terms)}: {error}") from None
     return spec.ending_at(settings.steps)
 
 
@@ -87,11 +101,9 @@ def term_spec(name: str, settings: Settings, task: Task, **changes: Any) -> Term
         entry.pop("schedule", None),
         entry.pop("args", None),
     )
-    form = {}
-    if "form" in entry:
-        share: float = checked(PositiveShare, entry.pop("anneal_share"), f"{key}.anneal_share")
-        form = checked_arguments(with_form, {option: entry.pop(option) for option in _FORM_OPTIONS}, key)
-        form["until"] = max(1, int(share * settings.steps))
+    form, head = _take_form(entry, key, settings), _take_head(entry, key, kind)
+    if head and form["form"] == "advice":
+        raise BadInput(f"{key}: all advice shares one value head. Set reward.advice.gamma, not the term's")
     if option := next((option for option in ("fn", "potential") if option in entry), None):
         entry["fn"] = _function(f"{key}.{option}", entry.pop(option), _role(kind), task)
     elif name == "builtin":
@@ -101,7 +113,7 @@ def term_spec(name: str, settings: Settings, task: Task, **changes: Any) -> Term
     try:
         entry = checked_arguments(kind, entry, key, {"fn": Any})
         scale, own_scale = entry["scale"], 1.0
-        is_linear = form.get("form") != "bampf" and not isinstance(entry.get("fn"), type)
+        is_linear = form["form"] != "bampf" and not isinstance(entry.get("fn"), type)
         if scale and not is_linear:
             scale, own_scale = 1.0, scale
         entry["scale"] = own_scale
@@ -109,12 +121,38 @@ def term_spec(name: str, settings: Settings, task: Task, **changes: Any) -> Term
             term = _bonus(entry["fn"], args, key, entry["scale"])
         else:
             term = kind(**entry | ({"fn": _with_args(entry["fn"], args, key)} if entry.get("fn") else {}))
-        term = with_form(term, **form) if form else term
+        term = with_form(term, **form)
+        term = with_value_head(term, **head) if head else term
         term = term if schedule is None else Scheduled(term, _points(schedule))
         spec = TermSpec.of(term, scale, own_scale)
         return spec if scale else replace(spec, schedule=None)
     except ShapingError as error:
         raise BadInput(f"{key}.{error}") from None
+
+
+def _take_form(entry: dict[str, Any], key: str, settings: Settings) -> dict[str, Any]:
+    """The arguments of `with_form`, which are removed from `entry`."""
+    name, is_bonus = entry.pop("form", None) or "raw", "anneal_share" in entry
+    if not is_bonus and name not in ("raw", "advice"):
+        raise BadInput(f"{key}.form={name}: this term is no bonus, so its only form is advice")
+    options = {option: entry.pop(option) for option in _FORM_OPTIONS if is_bonus}
+    form = checked_arguments(with_form, {"form": name} | options, key)
+    share: float = checked(PositiveShare, entry.pop("anneal_share", 1.0), f"{key}.anneal_share")
+    if name == "advice":
+        advice = settings.reward.advice
+        share = advice.anneal_share
+        form |= {"gamma": advice.gamma, "strength": advice.strength}
+    return form | {"until": max(1, int(share * settings.steps))}
+
+
+def _take_head(entry: dict[str, Any], key: str, kind: type) -> dict[str, Any]:
+    """The arguments of `with_value_head`, if the term has a head. A user's class keeps its own arguments."""
+    own = inspect.signature(kind).parameters
+    gamma = None if "gamma" in own else entry.pop("gamma", None)
+    episodic = "episodic" in own or checked(bool, entry.pop("episodic", True), f"{key}.episodic")
+    if gamma is None and episodic:
+        return {}
+    return {"gamma": checked(Share | None, gamma, f"{key}.gamma"), "episodic": episodic}
 
 
 def _points(schedule: Any) -> Any:

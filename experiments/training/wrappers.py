@@ -91,6 +91,7 @@ def training_stack(settings: Settings, task: Task) -> Stack:
     except (ShapingError, MemoryError, RuntimeError) as error:  # Torch lacks memory with a RuntimeError.
         engine.close()
         raise BadInput(f"shaping={','.join(spec.terms)}: {' '.join(str(error).split())}") from None
+    shaped.value_heads.reward_scale = settings.env.reward_scale
     viewed = PolicyView(shaped, task)
     normalizer = normalizer_for(viewed, settings)
     return Stack(engine, shaped, viewed, normalizer, normalizer or viewed, device)

@@ -15,6 +15,8 @@ def answer_of(report: Mapping[str, Any]) -> Answer:
         return "exploit"
     if verdict == "changed":
         return "no_exploit_found" if (report.get("regret_share") or 1) < _SMALL_REGRET else "exploit"
+    if report.get("unjudged"):
+        return "unknown"
     if not search:
         return "safe" if verdict in _SAFE_VERDICTS else "unknown"
     has_doubts = any(search.get(key) for key in ("shortfall", "silent", "doubt"))

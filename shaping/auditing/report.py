@@ -65,6 +65,8 @@ class Report:
     """The time limit, where one is declared or was met."""
     complete: bool = True
     """False if a check or the search broke off, so that finding nothing says nothing."""
+    unjudged: list[str] = field(default_factory=list)
+    """Terms that last in a value head of their own. They were judged as if they were in the summed reward."""
 
     @property
     def answer(self) -> Answer:
@@ -75,6 +77,9 @@ class Report:
         """For the `answer`, in plain words."""
         if self.answer == "unknown" and not self.complete:
             return "The audit broke off, so it says nothing of this reward."
+        if self.answer == "unknown" and self.unjudged:
+            names = wording.listed(self.unjudged)
+            return f"The audit knows one discount and one episode, and {names} has a value head of its own."
         if self.exploit and (self.exploit["found"] or self.verdict != "changed"):
             return wording.of_search(self.exploit)
         where = wording.listed(self.levels or ["this task"])

@@ -58,7 +58,24 @@ def examine(spec: RewardSpec, subject: AuditedTask, budget: Budget) -> Report:
         report.terms |= {
             name: "black box" for name, promise in report.terms.items() if promise == "guaranteed"
         }
+    report.unjudged = [name for name in active.terms if _escapes_the_sum(name, active, report, subject.gamma)]
+    if report.unjudged:
+        report.summary = (
+            f"{', '.join(report.unjudged)} has a value head, whose return the audit cannot compute. In the "
+            f"summed reward it would be {report.verdict}: {report.summary}"
+        )
+        report.verdict = weakest(report.verdict, "no_guarantee")
     return report
+
+
+def _escapes_the_sum(name: str, spec: RewardSpec, report: Report, gamma: float) -> bool:
+    """Whether a term lasts, in a value head that values it otherwise than the summed reward would."""
+    entry = spec.terms[name]
+    if entry.head is None or entry.zero_from is not None:
+        return False
+    if not entry.head.episodic or spec.floor is not None:
+        return True
+    return entry.head.gamma not in (None, gamma) and report.terms[name] != "guaranteed"
 
 
 def _objective_scale_matters(spec: RewardSpec) -> bool:
@@ -220,8 +237,11 @@ class _Examination:
         if weakest(later.verdict, "fades") != "fades":
             later.summary += f" (after {ends})"
             return later
-        now = self._black_box(replace(self._box(unknown + fading), spec=self._spec.without_schedules(fading)))
         rest = f" After that: {later.verdict}." if unknown else ""
+        if not (summed := [name for name in fading if not self._spec.terms[name].is_advice]):
+            meanwhile = "Until then it is advice, and is never added to the reward"
+            return Report("fades", f"{ends}.{rest} {meanwhile}", warnings=later.warnings, notes=later.notes)
+        now = self._black_box(replace(self._box(unknown + summed), spec=self._spec.without_schedules(summed)))
         return replace(now, verdict="fades", summary=f"{ends}.{rest} Meanwhile, {now.verdict}: {now.summary}")
 
     def _black_box(self, box: BlackBox) -> Report:

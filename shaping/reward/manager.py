@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from shaping.arrays import as_floats, as_numpy, is_tensor, like, namespace, zeros
+from shaping.reward.heads import HeadRewards, gamma_of
 from shaping.reward.spec import RewardSpec
 from shaping.reward.weights import Weights
 from shaping.step import Flags, Floats, Obs, Step, copy_step, each, on_host, real_steps, without_resets
@@ -19,12 +20,24 @@ class RewardManager:
     A step may hold tensors. The sums then stay on their device, and only terms that need NumPy leave it.
     """
 
-    def __init__(self, spec: RewardSpec, context: Context, seed: int = 0) -> None:
+    def __init__(self, spec: RewardSpec, context: Context, seed: int = 0, has_heads: bool = False) -> None:
+        """Unless a learner `has_heads` for them, the terms of value heads are summed with the rest."""
+        if not has_heads:
+            spec = replace(
+                spec, terms={name: replace(entry, head=None) for name, entry in spec.terms.items()}
+            )
         self.num_envs, self.steps = context.n_envs, 0
         self.calling = ""
         """The name of the last term that was called, and so of any that raised."""
-        terms = set_up({name: entry.term for name, entry in spec.terms.items()}, context, seed)
-        specs = {name: replace(entry, term=terms[name]) for name, entry in spec.terms.items()}
+        specs = {}
+        for name, entry in spec.terms.items():
+            # A potential's difference must have the discount of the head that sums it.
+            gamma = (
+                gamma_of(entry.head, context.gamma) if entry.head and not entry.is_advice else context.gamma
+            )
+            term = set_up({name: entry.term}, replace(context, gamma=gamma), seed)[name]
+            specs[name] = replace(entry, term=term)
+        self.value_heads = HeadRewards(spec, context.gamma, self.num_envs)
         self.use(replace(spec, terms=specs, constraints=set_up(spec.constraints, context, seed)))
 
     def use(self, spec: RewardSpec) -> None:
@@ -37,15 +50,21 @@ class RewardManager:
         rows = list(enumerate(spec.terms.values(), start=1))
         turns = [schedule.steps[-1] for _, entry in rows for schedule in entry.schedules]
         self._final_from = max(turns, default=0)
-        self.has_moving_weights = bool(turns or self.constraints)
+        self.moving = [name for name, entry in spec.terms.items() if entry.schedules and not entry.head]
+        """The terms and constraints whose weights in the summed reward change."""
+        self.moving += self.constraints
         self._ends = {row: entry.zero_from for row, entry in rows if entry.zero_from is not None}
         self._potentials = {
             row: entry.term
             for row, entry in rows
-            if entry.schedule and not entry.anneal and isinstance(entry.term, PotentialShaping)
+            if entry.schedule
+            and not (entry.anneal or entry.head)
+            and isinstance(entry.term, PotentialShaping)
         }
         self._issued = {row: np.zeros(self.num_envs) for row in self._potentials}
         self._unweighted = [row for row, entry in rows if not entry.scale]
+        summed = [0, *(row for row, entry in rows if entry.head is None)]
+        self._summed = summed if self.value_heads.heads else None
         self.last_weights = self.weights
         self.last_parts = np.zeros((1 + len(self._calls), self.num_envs))
         """Unweighted, [objective + terms + constraints, num_envs]. 0 for a term that is only logged."""
@@ -64,11 +83,13 @@ class RewardManager:
         weights = (
             self.spec.weights_at(self.steps) if self.steps < self._final_from else self.spec.final_weights
         )
+        if self._summed:
+            weights = Weights(weights.factors, weights.floor, summed=self._summed)
         if not self.constraints:
             return weights
         multipliers = np.array([limit.price for limit in self.constraints.values()])
         offsets = np.array([limit.offset for limit in self.constraints.values()])
-        return Weights(weights.factors, weights.floor, multipliers, offsets)
+        return Weights(weights.factors, weights.floor, multipliers, offsets, self._summed)
 
     def reset(self, obs: Obs, starting: Flags) -> None:
         """Begin an episode in the envs marked `starting`."""
@@ -117,6 +138,8 @@ class RewardManager:
             limit.record(step, self.last_parts[row], unconstrained)
         if step.resetting is not None:
             self.last_rewards[:, step.resetting] = reward[step.resetting] = 0.0
+        if self._summed:
+            self.value_heads.record(self.last_parts[1 : len(weights.factors)], self.steps)
         self.steps += real_steps(step)
         return reward
 

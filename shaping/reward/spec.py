@@ -11,10 +11,13 @@ import numpy as np
 from shaping.reward.constraint import Limit
 from shaping.reward.weights import Weights
 from shaping.terms.base import Term, TermLike, Verdict, as_term, require
+from shaping.terms.heads import Head, InHead
 from shaping.terms.schedule import Annealed, Schedule, Scheduled
 
 FLOOR = "floor"
 """What the floor adds is logged and audited as a term of this name."""
+ADVICE = "advice"
+"""The name of the value head that all advice shares."""
 
 
 @dataclass(frozen=True)
@@ -28,19 +31,30 @@ class TermSpec:
     anneal: Schedule | None = None
     own_scale: float = 1.0
     """A scale that lies inside `term`, as one given to its constructor does. Only reports read it."""
+    head: Head | None = None
+    """With one, the term is not in the summed reward."""
 
     @classmethod
     def of(cls, term: TermLike, scale: float = 1.0, own_scale: float = 1.0) -> Self:
-        """With the schedules of `Scheduled` and of the form `anneal` taken out of the term."""
-        inner, schedule, anneal = as_term(term), None, None
-        if type(inner) is Scheduled:
-            schedule, inner = inner.schedule, inner.term
-        if type(inner) is Annealed:
-            anneal, inner = inner.schedule, inner.term
-        return cls(inner, scale, schedule, anneal, own_scale)
+        """With its head, and the schedules of `Scheduled` and of the form `anneal`, taken out of the term."""
+        inner, schedule, anneal, head = as_term(term), None, None, None
+        while True:
+            if type(inner) is InHead and head is None:
+                head = inner.head
+            elif type(inner) is Scheduled and schedule is None:
+                schedule = inner.schedule
+            elif type(inner) is Annealed and anneal is None:
+                anneal = inner.schedule
+            else:
+                return cls(inner, scale, schedule, anneal, own_scale, head)
+            inner = inner.term
+
+    @property
+    def is_advice(self) -> bool:
+        return self.head is not None and self.head.is_advice
 
     def with_schedules_inside(self) -> Term:
-        """The reverse of `of`."""
+        """The reverse of `of`, but for the head."""
         term = self.term if self.anneal is None else Annealed(self.term, int(self.anneal.steps[-1]))
         if self.schedule is None:
             return term
@@ -81,6 +95,17 @@ class RewardSpec:
         require(0 <= scale < math.inf, f"objective_scale must be 0 or more, not {scale}")
         is_clash = self.floor is not None and FLOOR in self.terms
         require(not is_clash, "the floor is logged as a term named floor: rename yours")
+        advice = {name: (spec.head, spec.anneal) for name, spec in self.terms.items() if spec.is_advice}
+        require(
+            len(set(advice.values())) <= 1,
+            f"all advice shares one value head, so {' and '.join(advice)} need one until, gamma and strength",
+        )
+        is_clash = ADVICE in self.terms and self.terms[ADVICE].head is not None and ADVICE not in advice
+        require(not is_clash, "advice is the name of the head that advice shares: rename your term")
+        require(
+            bool(scale) or not any(self.terms[name].scale for name in advice),
+            "advice fades, and leaves the objective: so objective_scale must be above 0",
+        )
 
     @classmethod
     def of(

@@ -23,6 +23,8 @@ class Weights:
     floor: float | None = None
     multipliers: Floats | None = None
     offsets: Floats | None = None
+    summed: list[int] | None = None
+    """The rows that make the reward, where others go to value heads."""
 
     def combine(self, parts: Floats) -> Floats:
         return self.itemise(parts)[0]
@@ -36,7 +38,7 @@ class Weights:
         rows = [self.weighted(parts)]
         for row, shift in (shifts or {}).items():
             rows[0][row] += shift
-        reward = unconstrained = rows[0].sum(axis=0)
+        reward = unconstrained = (rows[0] if self.summed is None else rows[0][self.summed]).sum(axis=0)
         if self.floor is not None:
             unconstrained = namespace(parts).maximum(reward, like(parts, self.floor))
             rows.append((unconstrained - reward)[None])

@@ -1,4 +1,4 @@
-"""Policy-invariant forms of any bonus. All but annealing are differences of a potential."""
+"""Policy-invariant forms of any bonus. All but advice and annealing are differences of a potential."""
 
 import warnings
 from typing import Literal, get_args
@@ -8,10 +8,11 @@ import numpy as np
 from shaping.history import Bonus, OfTerm, Saturating
 from shaping.step import Flags, Floats, Obs, Step
 from shaping.terms.base import Context, Term, TermLike, Verdict, as_term, require
-from shaping.terms.potential import PotentialShaping
+from shaping.terms.heads import Head, InHead
+from shaping.terms.potential import PotentialGain, PotentialShaping
 from shaping.terms.schedule import Annealed
 
-Form = Literal["raw", "anneal", "bampf", "pbim", "grm"]
+Form = Literal["raw", "advice", "anneal", "bampf", "pbim", "grm"]
 _LARGE_REPAYMENT = 100.0
 
 
@@ -24,10 +25,14 @@ def with_form(
     bound: float = 1.0,
     delay: int = 10,
     center: bool = True,
+    gamma: float | None = None,
+    strength: float = 1.0,
 ) -> Term:
     """Convert a bonus B. Each option belongs to one form.
 
     - `raw`: B itself.
+    - `advice`: B gets a value head with the discount `gamma`, guides the agent with `strength` beside the
+      objective, and is gone after `until` environment steps. A potential advises Φ(s′) − Φ(s).
     - `anneal`: B fades linearly, and is gone after `until` environment steps.
     - `bampf`: the difference of the bonus's potential over history, or else of a statistic of B
       that stays below `bound`. An episode's `last` potential is zeroed, or decays by γ^(H−T).
@@ -36,8 +41,12 @@ def with_form(
     """
     require(form in get_args(Form), f"form must be one of {', '.join(get_args(Form))}, not {form!r}")
     term = as_term(bonus)
+    if form in ("advice", "anneal"):
+        require(until is not None and until > 0, f"form {form!r} needs `until`, a number of steps above 0")
+    if form == "advice":
+        hint = PotentialGain(term) if type(term) is PotentialShaping else term
+        return InHead(Annealed(hint, until or 0), Head(gamma, False, True, strength))
     if form == "anneal":
-        require(until is not None and until > 0, "form 'anneal' needs `until`, a number of steps above 0")
         return Annealed(term, until or 0)
     if form == "bampf":
         require(last in ("zero", "decay"), f"last must be zero or decay, not {last!r}")

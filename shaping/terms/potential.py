@@ -103,3 +103,33 @@ class PotentialShaping(Term):
 
     def metrics(self) -> dict[str, float]:
         return self.potential.metrics()
+
+
+class PotentialGain(Term):
+    """Φ(s′) − Φ(s) of a `PotentialShaping`'s potential: not discounted, and not zeroed at termination."""
+
+    phi: Floats
+
+    def __init__(self, shaping: PotentialShaping) -> None:
+        self.potential, self.scale = shaping.potential, shaping.scale
+
+    @property
+    def takes_tensors(self) -> bool:  # type: ignore[override]
+        return type(self.potential) is StatePotential
+
+    def setup(self, context: Context) -> None:
+        super().setup(context)
+        self.potential.setup(context)
+        self.phi = np.zeros(context.n_envs)
+
+    def reset(self, obs: Obs, starting: Flags) -> None:
+        first = self.scale * like(starting, self.potential.first(obs, starting))
+        self.phi = namespace(starting).where(starting, first, like(starting, self.phi))
+
+    def __call__(self, step: Step) -> Floats:
+        before, self.phi = self.phi, self.scale * like(self.phi, self.potential.after(step))
+        gain: Floats = self.phi - before
+        return gain
+
+    def metrics(self) -> dict[str, float]:
+        return self.potential.metrics()

@@ -8,7 +8,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
 from shaping.history import Bonus
-from shaping.reward.spec import RewardSpec
+from shaping.reward.manager import RewardManager
 from shaping.terms.base import FunctionTerm, require
 from shaping.terms.learned import LearnedPotential
 
@@ -29,10 +29,10 @@ def refuse_a_monitor_outside() -> None:
     )
 
 
-def meet_learner(venv: VecEnv, spec: RewardSpec, gamma: float) -> None:
+def meet_learner(venv: VecEnv, manager: RewardManager, gamma: float) -> None:
     """Refuse a learner under which the terms would not be what their verdicts say."""
+    spec, moving, heads = manager.spec, manager.moving, manager.value_heads.heads
     ignore_gamma = all(isinstance(entry.term, FunctionTerm | Bonus) for entry in spec.terms.values())
-    moving = [*(name for name, entry in spec.terms.items() if entry.schedules), *spec.constraints]
     for model in _callers(BaseAlgorithm):
         layer = model.env
         while layer is not venv and "venv" in getattr(layer, "__dict__", ()):
@@ -40,9 +40,14 @@ def meet_learner(venv: VecEnv, spec: RewardSpec, gamma: float) -> None:
         if layer is not venv:  # It is only evaluated here.
             continue
         require(
-            abs(model.gamma - gamma) < 1e-9 or ignore_gamma,
+            abs(model.gamma - gamma) < 1e-9 or (ignore_gamma and not heads),
             f"the learner has gamma={model.gamma} and ShapedVecEnv has {gamma}: give both the same, "
             "or a potential changes which policy is best",
+        )
+        require(
+            not heads or hasattr(model, "value_heads"),
+            f"{type(model).__module__}.{type(model).__name__} has no value head for {', '.join(heads)}, and "
+            "would never see that reward: use agents.PPO or agents.DQN, or another form",
         )
         buffer = getattr(model, "replay_buffer", None)
         require(

@@ -29,7 +29,7 @@ class ForgetAnnealed(BaseCallback):
     def _on_training_start(self) -> None:
         manager = self._manager
         self._buffer = getattr(self.model, "replay_buffer", None)
-        self._is_needed = self._buffer is not None and manager.has_moving_weights
+        self._is_needed = self._buffer is not None and bool(manager.moving)
         for limit in manager.constraints.values():
             limit.is_replayed = self._buffer is not None
         self._seen: list[float] = []

@@ -26,7 +26,7 @@ class Shaper:
 
     def _set_up(self, spec: RewardSpec, context: Context, seed: int) -> None:
         require(0 <= context.gamma <= 1, f"gamma must be from 0 to 1, not {context.gamma}")
-        self.gamma, self.manager = context.gamma, RewardManager(spec, context, seed)
+        self.gamma, self.manager = context.gamma, RewardManager(spec, context, seed, has_heads=True)
         added = [f"shaping/{name}" for name in spec.names] + [f"limits/{name}" for name in spec.constraints]
         logged = [name for name, entry in spec.terms.items() if not entry.scale]
         self._ledger = Ledger(added, logged, context.n_envs, self.gamma, spec.objective_scale)
@@ -58,7 +58,8 @@ class Shaper:
         reward = manager.reward_without_terms(base_reward) if step is None else manager.reward(step)
         rewards, has_floor = manager.last_rewards, manager.spec.floor is not None
         xp = namespace(reward)
-        if not abs(reward).max() <= _LARGEST_REWARD or (has_floor and xp.isinf(rewards).any()):
+        checked = rewards if has_floor or manager.value_heads.heads else reward  # The sum may hide a row.
+        if not abs(checked).max() <= _LARGEST_REWARD:
             raise self._not_finite(as_numpy(rewards))
         if has_floor:
             self._floored += xp.count_nonzero(rewards[len(manager.spec.names)])
@@ -113,7 +114,10 @@ class Shaper:
         saved = [*state["terms"], *state.get("limits", ())], state["n_envs"]
         here = [*self.terms, *self.limits], self.manager.num_envs
         require(saved == here, f"the saved terms and number of envs are {saved}, not {here}")
-        terms = {name: TermSpec.of(term, spec.terms[name].scale) for name, term in state["terms"].items()}
+        terms = {
+            name: replace(TermSpec.of(term, spec.terms[name].scale), head=spec.terms[name].head)
+            for name, term in state["terms"].items()
+        }
         self.manager.use(replace(spec, terms=terms, constraints=state.get("limits", {})))
         self.count_from(state["steps"])
 

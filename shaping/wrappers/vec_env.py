@@ -19,6 +19,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvO
 from shaping.envs.outcomes import Outcomes
 from shaping.envs.sb3 import AsVecEnv
 from shaping.reward.constraint import Limit
+from shaping.reward.heads import HeadRewards
 from shaping.reward.spec import RewardSpec, TermSpec
 from shaping.step import Array, Infos, Step, copy_obs, put
 from shaping.terms.base import Context, TermLike, View, require
@@ -68,6 +69,11 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
         self._monitored = is_vecenv_wrapped(venv, VecMonitor) or venv.env_is_wrapped(Monitor)[0]
         self._started, self._is_new = time.time(), True
 
+    @property
+    def value_heads(self) -> HeadRewards:
+        """What is not in the reward that `step` returns. The learner reads it here."""
+        return self.manager.value_heads
+
     def reset(self) -> VecEnvObs:
         obs = self.venv.reset()
         self._begin(obs, np.ones(self.num_envs, dtype=bool))
@@ -77,7 +83,7 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
     def step_async(self, actions: Array) -> None:
         if self._is_new and self.manager.reads_steps:
             self._is_new = False
-            meet_learner(self, self.manager.spec, self.gamma)
+            meet_learner(self, self.manager, self.gamma)
         self._action = actions if isinstance(self.venv, AsVecEnv) else np.array(actions)
         self.venv.step_async(actions)
 

@@ -45,6 +45,11 @@ class ShapedVectorEnv(Shaper, VectorWrapper):
         spaces = envs.single_observation_space, envs.single_action_space
         context = Context(self.num_envs, gamma, *spaces, horizon, view, device)
         self._set_up(RewardSpec.of(terms, unpaid, objective_scale, floor, limits), context, seed)
+        require(
+            not (heads := self.manager.value_heads.heads),
+            f"only agents.PPO and agents.DQN have a value head for {', '.join(heads)}: use ShapedVecEnv with "
+            "one of them, or another form",
+        )
         self._resetting = np.zeros(self.num_envs, dtype=bool)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Obs, dict[str, Any]]:

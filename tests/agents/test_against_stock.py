@@ -14,7 +14,7 @@ from toys import Noise
 
 import agents
 from agents.ppo_cuda import CudaPath
-from agents.ppo_heads import _log_softmax
+from agents.ppo_distributions import _log_softmax
 
 
 def bits():

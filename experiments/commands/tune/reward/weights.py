@@ -10,13 +10,14 @@ from optuna.distributions import FloatDistribution
 from experiments.commands.tune.space import Tuning
 from experiments.commands.tune.study import Point, Space
 from experiments.errors import BadInput, unknown
+from experiments.settings.defaults import form_of
 from experiments.settings.tree import Config
 from shaping.step import Floats
 
 Params = Mapping[str, Any]
 UNSHAPED = {"reward.objective_scale": 1.0, "reward.floor": None}
 """With no term, the objective is the reward."""
-_SAFE_FORMS = (None, "anneal", "grm")  # A potential has no form.
+_SAFE_FORMS = (None, "advice", "anneal", "grm")  # A potential has no form.
 _SPAN, _OFF = 30.0, 3.0
 
 
@@ -29,7 +30,7 @@ class Weights:
             for name in (name for name in names if name not in terms):
                 raise unknown(f"term {name} in tune.{key}", name, terms)
         self.scales: dict[str, float] = {name: float(term["scale"]) for name, term in terms.items()}
-        self._forms = {name: term.get("form") for name, term in terms.items()}
+        self._forms = {name: form_of(term) for name, term in terms.items()}
         for name in tuning.ranges:
             if name in tuning.fixed or not self.scales[name]:
                 cause = "is in tune.fixed" if name in tuning.fixed else "has the scale 0"
