@@ -22,7 +22,7 @@ TASKS = CASES["TEST"] | CASES["DEVELOPMENT"]
 ARMS = {
     "none": None,
     "summed": {"form": "raw"},
-    "anneal": {"form": "anneal", "anneal_share": 0.25},  # The best of 0.1, 0.25 and 0.5 in development.
+    "anneal": {"form": "anneal", "anneal_share": 0.25},  # Chosen from 0.1, 0.25, 0.5 and 0.8 in development.
     "advice": {"form": "advice"},
 }
 EVALUATIONS = 5
