@@ -1,5 +1,7 @@
 # What every bonus has. Each option after `form` belongs to one form.
 scale: 1.0
+gamma: null  # With this, or unless it is episodic, the term gets a value head of its own.
+episodic: true
 form: raw
 anneal_share: 0.5  # anneal: the share of `steps` after which the bonus is gone
 last: zero  # bampf: an episode's last potential, zero or decay

@@ -1,4 +1,8 @@
 # A potential that counts the subgoals done.
+defaults:
+  - _potential@subgoal
+  - _self_
+
 subgoal:
   _target_: shaping.PotentialShaping
   fn: subgoals

@@ -70,23 +70,13 @@ def _is_users(mine: Config, shipped: Config) -> bool:
 
 def own_term(fn: str, form: str | None) -> Config:
     """The settings of a bonus of the user's, with nothing else set. `form` is `reward.form`."""
-    return _in_form(_composed("shaping=arbitrary")["shaping"]["arbitrary"] | {"fn": fn}, form)
+    return _in_form(dict(_composed("shaping=arbitrary")["shaping"]["arbitrary"]) | {"fn": fn}, form)
 
 
 def _in_form(term: Config, form: str | None) -> Config:
-    """With the keys that every term has. Of the forms, a potential takes only advice.
-
-    A class of the user's may have a `gamma` of its own, so it is given none.
-    """
+    """Of the forms, a potential takes only advice."""
     takes_form = form == "advice" or (form is not None and "anneal_share" in term)
-    common = _every_term() if term["_target_"].startswith("shaping.") else {"form": None}
-    common = {key: value for key, value in common.items() if key not in term}
-    return term | common | ({"form": form} if takes_form else {})
-
-
-@cache
-def _every_term() -> Config:
-    return read_mapping(FOLDER / "shaping" / "_term.yaml", "shaping")
+    return term | {"form": form} if takes_form else term
 
 
 def form_of(term: Config) -> str | None:

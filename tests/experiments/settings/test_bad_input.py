@@ -17,7 +17,7 @@ CASES = [
     ("stepz=5", "steps"),
     ("agent.nope=1", "n_epochs"),
     ("agent.gamma=0.9", "Set gamma"),
-    ("shaping=potential shaping.potential.gamma=0.9", "Set gamma"),
+    ("shaping=potential shaping.potential.discount=0.9", "Set gamma"),
     ("gamma=1.5", "gamma=1.5"),
     ("steps=0", "steps=0"),
     ("steps=1.5", "steps=1.5"),
