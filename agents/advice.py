@@ -31,7 +31,7 @@ class Advice:
         shift = self.mean - mean if kept else 0.0
         self.mean = mean + kept * shift
         self.variance = kept * self.variance + (1 - kept) * (variance + kept * shift**2)
-        released = self.searching - (self.left - left) / _QUICKEST_RELEASE
+        released = self.searching - max(self.left - left, 0) / _QUICKEST_RELEASE
         self.left, self.searching = left, max(0.0, 1 - progress / _FULL_PROGRESS, released)
 
     @property

@@ -7,13 +7,13 @@ import stable_baselines3 as sb3
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
-from stable_baselines3.common.utils import obs_as_tensor
 from torch import Tensor, nn
 
 from agents import replay
+from agents.device_replay import is_on_device, move_if_it_fits
 from agents.dqn_cpu import CpuPath
 from agents.dqn_value_heads import DqnValueHeads
-from agents.inputs import Obs, is_batch
+from agents.inputs import Obs, as_tensors, is_batch
 from agents.kernels import Array
 from agents.q_layers import make_dueling, with_layer_norm
 from agents.tunable import Tunable
@@ -52,6 +52,12 @@ class DQN(WithValueHeads, Tunable[CpuPath], sb3.DQN):
 
     def _setup_model(self) -> None:
         super()._setup_model()
+        if (
+            self._vec_normalize_env is None
+            and self.env is not None
+            and replay.is_plain_buffer(self.replay_buffer)
+        ):
+            move_if_it_fits(self.replay_buffer, self.device)
         if self.dueling:
             make_dueling(self.q_net.q_net)
             make_dueling(self.q_net_target.q_net)
@@ -112,7 +118,8 @@ class DQN(WithValueHeads, Tunable[CpuPath], sb3.DQN):
         if self.value_heads is not None:
             self.value_heads.train(gradient_steps, batch_size)
         path = self._training_path()
-        if gradient_steps < 1 or (path is None and not (self.double or self.normalize_values)):
+        is_stock = not (self.double or self.normalize_values or is_on_device(self.replay_buffer))
+        if gradient_steps < 1 or (path is None and is_stock):
             return super().train(gradient_steps, batch_size)
         self._update_learning_rate(self.policy.optimizer)
         if path is None:
@@ -125,11 +132,10 @@ class DQN(WithValueHeads, Tunable[CpuPath], sb3.DQN):
 
     def _train_in_torch(self, gradient_steps: int, batch_size: int) -> float:
         """For any network and device. Returns the mean loss."""
-        assert self.replay_buffer is not None
         self.policy.set_training_mode(True)
         losses = []
         for _ in range(gradient_steps):
-            batch = self.replay_buffer.sample(batch_size, env=self._vec_normalize_env)
+            batch = self._sample(batch_size)
             values = self.q_net(batch.observations).gather(1, batch.actions.long())
             loss = torch.nn.functional.smooth_l1_loss(values, self._targets(batch))
             self.policy.optimizer.zero_grad()
@@ -138,6 +144,15 @@ class DQN(WithValueHeads, Tunable[CpuPath], sb3.DQN):
             self.policy.optimizer.step()
             losses.append(loss.detach())
         return torch.stack(losses).mean().item()
+
+    def _sample(self, size: int) -> ReplayBufferSamples:
+        buffer: Any = self.replay_buffer
+        if not is_on_device(buffer):
+            return buffer.sample(size, env=self._vec_normalize_env)  # type: ignore[no-any-return]
+        sampled = replay.sample(buffer, size, self.gamma, None)
+        obs, actions, rewards, discounts, next_obs = (as_tensors(part, self.device) for part in sampled)
+        dones = torch.zeros(size, 1, device=self.device)  # The discounts hold them.
+        return ReplayBufferSamples(obs, actions, next_obs, dones, rewards[:, None], discounts[:, None])
 
     @torch.no_grad()
     def _targets(self, batch: ReplayBufferSamples) -> Tensor:
@@ -186,5 +201,5 @@ class DQN(WithValueHeads, Tunable[CpuPath], sb3.DQN):
         if (path := self._acting_path()) is not None:
             return path.q_values(obs)
         with torch.no_grad():
-            values: Array = self.q_net(obs_as_tensor(obs, self.device)).cpu().numpy()
+            values: Array = self.q_net(as_tensors(obs, self.device)).cpu().numpy()
         return values

@@ -30,6 +30,7 @@ class DqnValueHeads(ValueHeads):
         return HeadNetwork(model.policy, int(model.action_space.n), activation, model.tuned)
 
     def _on_training_start(self) -> None:
+        super()._on_training_start()
         buffer = self.model.replay_buffer
         if not replay.is_plain_buffer(buffer):
             raise ValueError(
@@ -44,7 +45,7 @@ class DqnValueHeads(ValueHeads):
         super()._on_step()
         if self.live:
             buffer = self.model.replay_buffer
-            buffer.head_rewards[:, buffer.pos] = self._steps[-1][0]
+            buffer.head_rewards[:, buffer.pos] = self.source.rewards
         return True
 
     def _on_rollout_end(self) -> None:

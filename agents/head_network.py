@@ -8,11 +8,10 @@ import numpy as np
 import torch
 from stable_baselines3.common.preprocessing import preprocess_obs
 from stable_baselines3.common.torch_layers import create_mlp
-from stable_baselines3.common.utils import obs_as_tensor
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
-from agents.inputs import Obs, as_inputs, each_part
+from agents.inputs import Obs, as_inputs, as_tensors, each_part
 from agents.kernels import Array, F, kernel
 from agents.mlp import Mlp
 from agents.parameters import FlatParameters
@@ -66,7 +65,7 @@ class HeadNetwork(nn.Module):
         return _Rows(obs.reshape(-1, *space.shape))
 
     def forward(self, inputs: "_Rows") -> Tensor:
-        obs = obs_as_tensor(inputs.obs, self._device)
+        obs = as_tensors(inputs.obs, self._device)
         features = self.features_extractor(
             preprocess_obs(obs, self.observation_space, self._normalize_images)
         )

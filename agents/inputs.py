@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+import torch
 from gymnasium import Space, spaces
 
 from agents import kernels
@@ -68,6 +69,18 @@ def is_batch(obs: Obs, space: Space[Any]) -> bool:
             return False
         return all(is_batch(obs[key], part) for key, part in space.spaces.items())
     return isinstance(obs, np.ndarray) and obs.ndim > 0 and obs.shape[1:] == space.shape
+
+
+def as_tensors(obs: Obs, device: torch.device) -> Obs:
+    return each_part(lambda part: torch.as_tensor(part, device=device), obs)
+
+
+def are_tensors(obs: Obs) -> bool:
+    return isinstance(next(iter(obs.values())) if isinstance(obs, dict) else obs, torch.Tensor)
+
+
+def as_arrays(obs: Obs) -> Obs:
+    return each_part(lambda part: part.cpu().numpy(), obs) if are_tensors(obs) else obs
 
 
 def each_part(function: Callable[[Any], Any], obs: Obs) -> Obs:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 F = np.float32
 HALF_LOG_TAU = 0.5 * math.log(math.tau)
+RELU, TANH, ELU = range(3)
 NOT_A_NUMBER = "the policy gave NaN for an action: an observation or a weight is not finite"
 
 try:
@@ -79,16 +80,19 @@ def sparse_backward(columns: Array, starts: Array, rows: Array, delta: Array, we
 
 
 @_reordering
-def activate(x: Array, bias: Array, tanh: bool) -> None:
-    """x = tanh(x + bias) or relu(x + bias), in place."""
+def activate(x: Array, bias: Array, kind: int) -> None:
+    """x = activation(x + bias), in place."""
     for row in range(len(x)):
         for unit in range(x.shape[1]):
             total = x[row, unit] + bias[unit]
-            x[row, unit] = F(0) if total < 0 and not tanh else total
-    if tanh:
-        flat = x.ravel()
+            x[row, unit] = F(0) if total < 0 and kind == RELU else total
+    flat = x.ravel()
+    if kind == TANH:
         for index in range(len(flat)):
             flat[index] = _tanh(flat[index])
+    elif kind == ELU:
+        for index in range(len(flat)):
+            flat[index] = _elu(flat[index])
 
 
 @_reordering
@@ -105,8 +109,8 @@ def _row_means(a: Array, b: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def normalize_and_activate(x: Array, bias: Array, eps: float, tanh: bool) -> tuple[Array, Array]:
-    """x = LayerNorm(x + bias), in place. Returns tanh or ReLU of that, and each row's 1 / σ."""
+def normalize_and_activate(x: Array, bias: Array, eps: float, kind: int) -> tuple[Array, Array]:
+    """x = LayerNorm(x + bias), in place. Returns the activation of that, and each row's 1 / σ."""
     shifts = _row_means(x, x)[0] + F(bias.mean())
     for row in range(len(x)):
         shift = shifts[row]
@@ -119,9 +123,12 @@ def normalize_and_activate(x: Array, bias: Array, eps: float, tanh: bool) -> tup
         for unit in range(x.shape[1]):
             x[row, unit] *= scale
     flat, activated = x.ravel(), out.ravel()
-    if tanh:
+    if kind == TANH:
         for index in range(len(flat)):
             activated[index] = _tanh(flat[index])
+    elif kind == ELU:
+        for index in range(len(flat)):
+            activated[index] = _elu(flat[index])
     else:
         for index in range(len(flat)):
             activated[index] = F(0) if flat[index] < 0 else flat[index]
@@ -139,7 +146,7 @@ def back_normalize(delta: Array, normed: Array, scales: Array) -> None:
 
 
 @kernel
-def few_forward(flat: Array, layers: Array, tanh: bool, inputs: Array, out: Array) -> None:
+def few_forward(flat: Array, layers: Array, kind: int, inputs: Array, out: Array) -> None:
     """A whole MLP in one call. A row of `layers` holds a width, and where weights and bias start."""
     x = inputs
     for layer in range(len(layers)):
@@ -152,7 +159,7 @@ def few_forward(flat: Array, layers: Array, tanh: bool, inputs: Array, out: Arra
             if last:
                 y[row] += flat[bias : bias + width]
         if not last:
-            activate(y, flat[bias : bias + width], tanh)
+            activate(y, flat[bias : bias + width], kind)
         x = y
 
 
@@ -184,13 +191,23 @@ def _tanh(x: Any) -> Any:
     return x * top / low
 
 
+@njit(inline="always")
+def _elu(x: Any) -> Any:
+    """exp(x) − 1 = 2 t / (1 − t) for t = tanh(x / 2), which vectorises where exp does not."""
+    half = _tanh(F(0.5) * min(x, F(0)))
+    return F(2) * half / (F(1) - half) if x < 0 else x
+
+
 @kernel
-def back_activate(delta: Array, output: Array, tanh: bool) -> None:
+def back_activate(delta: Array, output: Array, kind: int) -> None:
     """Take `delta` back through the activation that gave `output`, in place."""
     flat, y = delta.ravel(), output.ravel()
-    if tanh:
+    if kind == TANH:
         for index in range(len(flat)):
             flat[index] *= F(1) - y[index] * y[index]
+    elif kind == ELU:
+        for index in range(len(flat)):
+            flat[index] *= F(1) + min(y[index], F(0))
     else:
         for index in range(len(flat)):
             flat[index] = flat[index] if y[index] > 0 else F(0)

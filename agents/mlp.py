@@ -10,20 +10,20 @@ from agents import kernels
 from agents.inputs import Bits
 from agents.kernels import Array, F
 from agents.parameters import FlatParameters
-from agents.plain import activation_of
+from agents.plain import ACTIVATIONS, activation_of
 
 _FEW_PRODUCTS = 50_000  # Up to here, calling NumPy for each layer takes longer than the arithmetic.
 
 
 class Mlp:
-    """Linear layers, each but perhaps the last followed by tanh or ReLU, with or without a LayerNorm."""
+    """Linear layers, each but perhaps the last followed by tanh, ReLU or ELU, with or without a LayerNorm."""
 
     def __init__(self, modules: Sequence[Any], parameters: FlatParameters) -> None:
         self._weights = [parameters.views[layer.weight] for layer in modules[::2]]
         self._biases = [parameters.views[layer.bias] for layer in modules[::2]]
         self._activated = len(modules) // 2
         activation, self._norm_eps = activation_of(modules[1] if self._activated else nn.Identity())
-        self._tanh = activation is nn.Tanh
+        self._kind = ACTIVATIONS.get(activation, kernels.RELU)
         self._kept: list[Any] = []
         self._kept_norms: list[tuple[Array, Array]] = []
         self._flat, starts = parameters.rows[0], parameters.starts
@@ -41,10 +41,10 @@ class Mlp:
             if layer >= self._activated:
                 x += bias[0]
             elif self._norm_eps is None:
-                kernels.activate(x, bias[0], self._tanh)
+                kernels.activate(x, bias[0], self._kind)
             else:
                 normed = x
-                x, scales = kernels.normalize_and_activate(normed, bias[0], self._norm_eps, self._tanh)
+                x, scales = kernels.normalize_and_activate(normed, bias[0], self._norm_eps, self._kind)
                 norms.append((normed, scales))
             kept.append(x)
         if keep:
@@ -57,7 +57,7 @@ class Mlp:
         if isinstance(x, Bits) or len(x) > self._few_rows or self._norm_eps is not None:
             return self(x)
         out = np.empty((len(x), len(self._biases[-1][0])), dtype=F)
-        kernels.few_forward(self._flat, self._layers, self._tanh, x, out)
+        kernels.few_forward(self._flat, self._layers, self._kind, x, out)
         return out
 
     def backward(self, delta: Array) -> None:
@@ -84,7 +84,7 @@ class Mlp:
 
     def _back_activate(self, delta: Array, layer: int, rows: Array | slice) -> None:
         if layer < self._activated:
-            kernels.back_activate(delta, self._kept[layer + 1][rows], self._tanh)
+            kernels.back_activate(delta, self._kept[layer + 1][rows], self._kind)
             if self._kept_norms:
                 normed, scales = self._kept_norms[layer]
                 kernels.back_normalize(delta, normed[rows], scales[rows])

@@ -15,10 +15,12 @@ from torch import Tensor, nn
 from torch.nn.modules import module as every_module
 from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 
+from agents.kernels import ELU, RELU, TANH
 from agents.q_layers import is_layer_norm
 
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
-_LAYERS = (nn.Linear, nn.Tanh, nn.ReLU, nn.GroupNorm, nn.Flatten, nn.Sequential, nn.ModuleDict, MlpExtractor)
+ACTIVATIONS: dict[type, int] = {nn.ReLU: RELU, nn.Tanh: TANH, nn.ELU: ELU}
+_LAYERS = (*ACTIVATIONS, nn.Linear, nn.GroupNorm, nn.Flatten, nn.Sequential, nn.ModuleDict, MlpExtractor)
 _EXTRACTORS = (FlattenExtractor, CombinedExtractor)
 _ADAM_OPTIONS = ("weight_decay", "amsgrad", "maximize", "fused", "capturable", "differentiable")
 
@@ -86,13 +88,14 @@ def activation_of(layer: nn.Module) -> tuple[type, float | None]:
 
 
 def is_perceptron(layers: Sequence[nn.Module]) -> bool:
-    """Whether linear layers alternate with one kind of activation, tanh or ReLU, from first to last."""
+    """Whether linear layers alternate with one of the `ACTIVATIONS`, from first to last."""
     activations = set(map(activation_of, layers[1::2]))
     return (
         len(layers) % 2 == 1
         and all(type(layer) is nn.Linear and layer.bias is not None for layer in layers[::2])
         and len(activations) <= 1
-        and all(kind in (nn.Tanh, nn.ReLU) for kind, _ in activations)
+        and all(kind in ACTIVATIONS for kind, _ in activations)
+        and all(getattr(module, "alpha", 1) == 1 for layer in layers[1::2] for module in layer.modules())
     )
 
 

@@ -9,14 +9,15 @@ import torch
 
 from agents.exploration_floor import ExplorationFloor, cost_of_excess
 from agents.head_network import HeadNetwork
-from agents.inputs import Obs
+from agents.inputs import Obs, are_tensors, as_arrays, each_part
 from agents.kernels import Array, F, kernel
 from agents.rollout import joined, last_observations
 from agents.value_heads import Steps, ValueHeads, WithValueHeads
 
 _MEMORY = 0.9  # Of the mean square of a head's returns, from one rollout to the next.
 _MEMORY_OF_LOSSES = 0.99
-_SHARE_OF_EPOCHS = 0.5  # A critic alone needs fewer than the policy.
+# No clipped ratio holds a critic back, so it takes fewer and larger steps than the policy.
+_SHARE_OF_EPOCHS, _FACTOR_ON_RATE = 0.5, 3.0
 
 
 class PpoValueHeads(ValueHeads):
@@ -24,9 +25,15 @@ class PpoValueHeads(ValueHeads):
 
     def _new_network(self) -> HeadNetwork:
         policy = self.model.policy
-        return HeadNetwork(policy, 1, policy.activation_fn, getattr(self.model, "tuned", False))
+        return HeadNetwork(
+            policy,
+            1,
+            policy.activation_fn,
+            getattr(self.model, "tuned", False) and not self.model.sees_tensors,
+        )
 
     def _on_training_start(self) -> None:
+        super()._on_training_start()
         if self.advice_name and not (self.model.num_timesteps or self.model._n_updates):
             with torch.no_grad():  # The objective then gives no advantage before its first reward.
                 for weight in self.model.policy.value_net.parameters():
@@ -37,8 +44,9 @@ class PpoValueHeads(ValueHeads):
         self._last_obs: list[Obs] = []
 
     def _on_step(self) -> bool:
-        if self.live and self.locals["dones"].any():
-            self._last_obs.append(last_observations(self.locals["dones"], self.locals["infos"]))
+        dones = self.locals["dones"]
+        if self.live and (are_tensors(dones) or dones.any()):
+            self._last_obs.append(last_observations(dones, self.locals["infos"]))
         return super()._on_step()
 
     def _on_rollout_end(self) -> None:
@@ -59,7 +67,7 @@ class PpoValueHeads(ValueHeads):
             hint *= self.weight(self.advice_name) / (hint[steps.real].std() or 1.0)
             total = factor * total + hint
             total /= total[steps.real].std() or 1.0
-            total -= cost_of_excess(buffer.actions, self.model.action_space)
+            total -= cost_of_excess(as_arrays(buffer.actions), self.model.action_space)
             sizes = {name: factor * size for name, size in sizes.items()}
             sizes[self.advice_name], of_objective = hint[steps.real].std(), factor * of_objective
         buffer.advantages[:] = total
@@ -86,7 +94,10 @@ class PpoValueHeads(ValueHeads):
         next_values = np.vstack([values[1:], network.values(network.inputs(self.locals["new_obs"])).T])
         ends = (steps.terminated | steps.truncated | ~steps.real) & (head.episodic or head.is_advice)
         if ends.any():
-            last_obs = joined(np.concatenate, self._last_obs)
+            if are_tensors(self._last_obs[0]):  # These have a row for every env.
+                last_obs = each_part(lambda part: part[np.nonzero(ends)], joined(torch.stack, self._last_obs))
+            else:
+                last_obs = joined(np.concatenate, self._last_obs)
             next_values[ends] = network.values(network.inputs(last_obs))[:, 0]
         if head.is_advice:
             failed = steps.terminated & self.progress.is_silent_failure(steps.rewards, model.gamma)
@@ -105,7 +116,7 @@ class PpoValueHeads(ValueHeads):
             return
         network.change_unit(unit)
         targets, size, losses = (returns / unit).astype(F), model.batch_size or len(rows), []
-        with network.learning(model.lr_schedule(model._current_progress_remaining)):
+        with network.learning(_FACTOR_ON_RATE * model.lr_schedule(model._current_progress_remaining)):
             for _ in range(max(1, round(_SHARE_OF_EPOCHS * model.n_epochs))):
                 for batch in np.split(np.random.permutation(rows), range(size, len(rows), size)):
                     losses.append(network.fit(inputs[batch], np.zeros_like(batch), targets[batch]))

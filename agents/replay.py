@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from stable_baselines3.common.buffers import DictReplayBuffer, NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.vec_env import VecNormalize
-from torch import Tensor
 
-from agents.inputs import Obs, each_part
+from agents.device_replay import OnDevice
+from agents.inputs import Obs, as_arrays, each_part
 from agents.kernels import Array, F, kernel
 from agents.plain import is_untouched
 
@@ -104,19 +104,21 @@ def _sample(
 
 
 def _from_tensors(batch: Any, gamma: float) -> Transitions:
-    discounts = gamma if batch.discounts is None else batch.discounts.numpy().ravel()
-    return Transitions(
-        each_part(Tensor.numpy, batch.observations),
-        batch.actions.numpy(),
-        batch.rewards.numpy().ravel(),
-        (1 - batch.dones.numpy().ravel()) * discounts,
-        each_part(Tensor.numpy, batch.next_observations),
-    )
+    discounts = gamma if batch.discounts is None else as_arrays(batch.discounts).ravel()
+    rewards, dones = as_arrays(batch.rewards).ravel(), as_arrays(batch.dones).ravel()
+    obs, actions, next_obs = map(as_arrays, (batch.observations, batch.actions, batch.next_observations))
+    return Transitions(obs, actions, rewards, (1 - dones) * discounts, next_obs)
 
 
 def _take(stored: Obs, indices: Array) -> Obs:
     """From arrays of [steps, envs, …], by indices into their first two axes together."""
-    return each_part(lambda part: part.reshape(-1, *part.shape[2:]).take(indices, axis=0), stored)
+
+    def rows(part: Any) -> Any:
+        if isinstance(part, OnDevice):
+            return part[np.divmod(indices, part.shape[1])]
+        return part.reshape(-1, *part.shape[2:]).take(indices, axis=0)
+
+    return each_part(rows, stored)
 
 
 @kernel

@@ -9,8 +9,9 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.callbacks import CallbackList
 from stable_baselines3.common.utils import obs_as_tensor
+from torch import Tensor
 
-from agents.inputs import Obs, each_part
+from agents.inputs import Obs, as_tensors, each_part
 from agents.kernels import Array, F, kernel
 
 Choice: TypeAlias = tuple[Array, Array, Array | None]
@@ -36,9 +37,18 @@ class Steps:
         return actions.cpu().numpy(), log_probs.cpu().numpy(), values.flatten().cpu().numpy()
 
     @torch.no_grad()
+    def sample(self, obs: Obs) -> tuple[Tensor, Tensor]:
+        """Actions and their log-probabilities, for observations that are tensors."""
+        actions, _, log_probs = self.policy(obs)
+        return actions, log_probs
+
+    @torch.no_grad()
+    def value_tensors(self, obs: Obs) -> Tensor:
+        values: Tensor = self.policy.predict_values(as_tensors(obs, self.policy.device))
+        return values.flatten()
+
     def values(self, obs: Obs) -> Array:
-        values: Array = self.policy.predict_values(obs_as_tensor(obs, self.policy.device)).cpu().numpy()
-        return values.ravel()
+        return self.value_tensors(obs).cpu().numpy()
 
 
 class Rollout:

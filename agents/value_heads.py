@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.type_aliases import MaybeCallback
 
 from agents.advice import Advice
 from agents.head_network import HeadNetwork
+from agents.inputs import are_tensors, as_arrays
 from agents.kernels import Array
 from agents.progress import Progress
 
@@ -19,7 +21,6 @@ class Head(Protocol):
     gamma: float
     episodic: bool
     is_advice: bool
-    strength: float
 
 
 class HeadRewards(Protocol):
@@ -28,6 +29,8 @@ class HeadRewards(Protocol):
     heads: Mapping[str, Head]
     rewards: Array
     """Of the last step, [heads, num_envs]."""
+
+    advice_left: float
 
     def factor(self, name: str) -> float: ...
 
@@ -83,11 +86,17 @@ class ValueHeads(BaseCallback):
         return self.advice_name in self.live
 
     def weight(self, name: str) -> float:
-        head = self.source.heads[name]
-        return head.strength * (self.advice.weight if head.is_advice else self.source.factor(name))
+        return self.source.factor(name) * (self.advice.weight if name == self.advice_name else 1.0)
+
+    def _on_training_start(self) -> None:
+        if self.locals["reset_num_timesteps"]:  # The envs were reset too.
+            self.progress.start_episodes(self.model.n_envs)
 
     def _on_rollout_start(self) -> None:
-        self._steps: list[tuple[Array, ...]] = []
+        self._steps: list[tuple[Any, ...]] = []
+        self._drop_ended()
+
+    def _drop_ended(self) -> None:
         ended = [name for name in self.live if self.source.has_ended(name)]
         self.live = [name for name in self.networks if not self.source.has_ended(name)]
         for name in ended:
@@ -97,21 +106,29 @@ class ValueHeads(BaseCallback):
 
     def _on_step(self) -> bool:
         if self.live:
-            terminated, truncated, real = _flags(self.locals["dones"], self.locals["infos"])
             normalizer = self.model.get_vec_normalize_env()
             rewards = self.locals["rewards"] if normalizer is None else normalizer.old_reward
-            head_rewards = np.where(real, self.source.rewards, 0.0)
-            self._steps.append((head_rewards, rewards.astype(float), terminated, truncated, real))
+            rewards = (
+                rewards if are_tensors(rewards) else rewards.astype(float)
+            )  # PPO may add to it in place.
+            self._steps.append(
+                (self.source.rewards, rewards, *_flags(self.locals["dones"], self.locals["infos"]))
+            )
         return True
 
     def _rollout(self) -> Steps:
-        """Advice is updated with it."""
-        steps = Steps(*map(np.array, zip(*self._steps, strict=True)))
+        """Advice is updated with it. A head that has ended meanwhile is no longer `live`."""
+        head_rewards, rewards, dones, truncated, real = (
+            as_arrays(torch.stack(column)) if are_tensors(column[0]) else np.array(column)
+            for column in zip(*self._steps, strict=True)
+        )
+        head_rewards, truncated = np.where(real[:, None], head_rewards, 0.0), truncated & real
+        steps = Steps(head_rewards, rewards.astype(float), dones & real & ~truncated, truncated, real)
+        self._drop_ended()
         if self.advice_name in self.live and steps.real.any():
             self.progress.add(*steps[1:])
             hints = steps.head_rewards[:, list(self.networks).index(self.advice_name)][steps.real]
-            left = self.source.factor(self.advice_name)
-            self.advice.update(hints, len(steps.real), left, self.progress.share)
+            self.advice.update(hints, len(steps.real), self.source.advice_left, self.progress.share)
             self.log(self.advice_name, searching=self.advice.searching)
         return steps
 
@@ -135,15 +152,14 @@ class ValueHeads(BaseCallback):
 
 
 def _flags(dones: Array, infos: Any) -> tuple[Array, Array, Array]:
-    """Terminated, truncated and real."""
-    truncated, real = np.zeros(len(dones), bool), np.ones(len(dones), bool)
+    """Done, truncated and real."""
+    real = np.ones(len(dones), bool)
     if hasattr(infos, "cuts"):
-        if getattr(infos.step, "resetting", None) is not None:
-            real = ~infos.step.resetting
-        truncated = infos.truncated & real
-    elif dones.any():
-        truncated[dones] = [infos[index].get("TimeLimit.truncated", False) for index in np.flatnonzero(dones)]
-    return dones & real & ~truncated, truncated, real
+        resetting = getattr(infos.step, "resetting", None)
+        return dones, infos.truncated, real if resetting is None else ~resetting
+    truncated = np.zeros(len(dones), bool)
+    truncated[dones] = [infos[index].get("TimeLimit.truncated", False) for index in np.flatnonzero(dones)]
+    return dones.copy(), truncated, real
 
 
 class WithValueHeads(BaseAlgorithm):

@@ -23,6 +23,7 @@ env:
   rescale_actions: false
   flatten_frames: true
   processes: 0
+  arrays: numpy
 
 shaping: {}
 

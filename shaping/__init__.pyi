@@ -31,6 +31,7 @@ from .terms.intrinsic.tabular import EpisodicCount as EpisodicCount
 from .terms.intrinsic.tabular import InformationGain as InformationGain
 from .terms.intrinsic.tabular import NegativeSurprise as NegativeSurprise
 from .terms.learned import LearnedPotential as LearnedPotential
+from .terms.native import Native as Native
 from .terms.potential import Potential as Potential
 from .terms.potential import PotentialShaping as PotentialShaping
 from .terms.schedule import Scheduled as Scheduled

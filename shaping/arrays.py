@@ -31,9 +31,29 @@ def like(reference: Any, array: Any) -> Any:
     if type(reference) is type(array) is np.ndarray:
         return array
     if is_tensor(reference):
-        own = array if is_tensor(array) else np.array(array)
-        return namespace(reference).asarray(own, device=reference.device)
+        own = array if is_tensor(array) else namespace(reference).asarray(np.array(array), device="cpu")
+        return own.to(reference.device, non_blocking=not reference.is_cpu)  # The host need not wait for it.
     return as_numpy(array) if is_tensor(array) else array
+
+
+def may_hold(flags: Any) -> bool:
+    """Whether any may be set. A tensor is not read, since the host would have to wait for its device."""
+    return is_tensor(flags) or bool(flags.any())
+
+
+def where_rows(rows: Any, chosen: Any, others: Any) -> Any:
+    """`where` along the first axis. `chosen` may be one number."""
+    chosen = chosen if np.isscalar(chosen) else like(others, chosen)
+    return namespace(others).where(like(others, rows).reshape(-1, *[1] * (others.ndim - 1)), chosen, others)
+
+
+def add_moments(statistics: Any, batch: Any) -> None:
+    """`RunningMeanStd.update` for a tensor. The statistics become tensors too."""
+    xp, before, count = namespace(batch), statistics.count, len(batch)
+    mean, share = like(batch, statistics.mean), count / (before + count)
+    shift = xp.mean(batch, axis=0) - mean
+    variance = (1 - share) * (like(batch, statistics.var) + share * shift**2) + share * xp.var(batch, axis=0)
+    statistics.mean, statistics.var, statistics.count = mean + share * shift, variance, before + count
 
 
 def as_floats(array: Any) -> Any:

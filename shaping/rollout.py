@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from gymnasium import Space
 
+from shaping.arrays import like
 from shaping.envs.env import Env
 from shaping.envs.masks import allowed
 from shaping.step import Array, Flags, Obs, Step
@@ -34,7 +35,7 @@ def rollout(env: Env, act: Act, seeds: Iterator[int], max_steps: int) -> Iterato
     running = np.ones(env.num_envs, bool)
     for step in itertools.islice(play(env, act), max_steps):
         yield step, running
-        running = running & ~env.done
+        running = running & ~like(running, env.done)
         if not running.any():
             return
 

@@ -6,6 +6,8 @@ In the page, `<!-- NAME column… -->` begins a table, which runs to the next bl
 `<!-- tasks NAME… column -->` has tasks in rows and variants in columns, and `variants` the reverse.
 `<!-- limits NAME… -->` gives each variant's constraints, and `<!-- tuning -->` the tuner's study.
 `<!-- agents NAME -->` has each task and agent in a row, and the shapings in columns.
+`<!-- advice -->` has the pairs of a task and a hint, and `<!-- advice_goals -->` sums them up.
+`<!-- runs NAME -->` gives each task and variant a row.
 `<!-- hacking -->` counts the errors of the flag for reward hacking, and `<!-- exploits -->` the search's.
 """
 
@@ -13,6 +15,7 @@ import json
 import re
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +40,8 @@ _KEPT = [
 _SEEDS = (5, 10)
 _UNDRAWN = (
     "hacking",
+    "advice_hints",
+    "advice_intrinsic",
     "defaults",
     "dqn_defaults",
     "dqn_families",
@@ -55,6 +60,7 @@ _UNDRAWN = (
     "explore_pixels",
 )
 _FLAWED = r"(?!.*scale=0\.02)(?:arbitrary|terminal_mismatch|discount_mismatch)"  # in the study hacking
+_LEAST_RETURNS = {"Acrobot": -150}  # On the other tasks of advice's study, failing gives 0.
 _SAFE = ("none", "potential", "guided", "intrinsic", "plain count", "progress")
 
 
@@ -251,12 +257,90 @@ def _search_errors() -> list[dict[str, str]]:
     return [{"Measure": measure, "Cases": count} for measure, count in counts(first).items()]
 
 
+def _by_run(runs: pd.DataFrame) -> list[dict[str, str]]:
+    return [
+        {
+            "Task": re.sub(r"^MiniGrid-|-v\d$", "", task),
+            "Variant": f"`{label}`",
+            "Steps": f"{steps / 1000:,.0f}k",
+            "Base return": _cell(group, False),
+        }
+        for (task, steps, label), group in runs.groupby(["task", "steps", "label"])
+    ]
+
+
+_ARMS = {"summed": "Summed", "anneal": "Annealed", "advice": "Advice"}
+
+
+def _pairs() -> Iterator[tuple[str, str, str, dict[str, pd.DataFrame]]]:
+    """With the runs of each arm, of `none`, and of the task's `sound` reward. A failure counts as worst."""
+    runs = pd.read_csv(SUMMARIES / "advice.csv")
+    for task, of_task in runs.groupby("task"):
+        of_task = of_task.fillna(
+            {column: of_task[column].min() for column in ("base_return", "mean_of_curve")}
+        )
+        shared = {
+            "none": of_task.query("arm == 'none'"),
+            "sound": of_task.query("arm == 'summed' and kind == 'sound'"),
+        }
+        for (kind, hint), of_hint in of_task.groupby(["kind", "hint"]):
+            yield str(task), hint, kind, shared | {arm: of_hint[of_hint["arm"] == arm] for arm in _ARMS}
+
+
+def _advice() -> list[dict[str, str]]:
+    return [
+        {"Task": task, "Hint": hint, "Kind": kind}
+        | {
+            title: f"{iqm(arms[arm]['base_return']):.3g}"
+            for arm, title in ({"none": "No hint"} | _ARMS).items()
+        }
+        for task, hint, kind, arms in _pairs()
+    ]
+
+
+def _advice_goals() -> list[dict[str, str]]:
+    pairs = [(task, kind, arms) for task, _, kind, arms in _pairs()]
+
+    def reached(arm: str) -> str:
+        marks = []
+        for task, _, arms in (pair for pair in pairs if pair[1] == "exploitable"):
+            sound, least = iqm(arms["sound"]["base_return"]), _LEAST_RETURNS.get(task, 0)
+            marks += list(arms[arm]["base_return"] - least >= 0.9 * (sound - least))
+        return f"{sum(marks)} of {len(marks)} ({np.mean(marks):.0%})"
+
+    def kept(arm: str) -> str:
+        areas = [
+            [iqm(arms[name]["mean_of_curve"]) for name in ("none", "summed", arm)]
+            for _, kind, arms in pairs
+            if kind == "sound"
+        ]
+        shares = np.array([(ours - none) / (summed - none) for none, summed, ours in areas if summed > none])
+        return f"{np.median(shares):.0%}; 80% or more on {(shares >= 0.8).sum()} of {len(shares)}"
+
+    def below(arm: str) -> str:
+        marks = [arms[arm]["base_return"].max() < iqm(arms["none"]["base_return"]) for _, _, arms in pairs]
+        return f"{sum(marks)} of {len(marks)}"
+
+    measures = {
+        "Exploitable hints: runs that reach 90% of the summed sound reward's return": reached,
+        "Sound hints: the median share kept of the summed reward's gain in area under the curve": kept,
+        "All pairs: those on which every seed ends below the IQM with no hint": below,
+    }
+    return [
+        {"Measure": measure} | {title: count(arm) for arm, title in _ARMS.items()}
+        for measure, count in measures.items()
+    ]
+
+
 def _rows(name: str, words: list[str]) -> list[dict[str, str]]:
     if name == "exploits":
         return _search_errors()
+    if name in ("advice", "advice_goals"):
+        return _advice() if name == "advice" else _advice_goals()
     crossed = words[:-1]
     studies = {
         "agents": words,
+        "runs": words,
         "limits": words,
         "returns": words,
         "speeds": words,
@@ -271,6 +355,8 @@ def _rows(name: str, words: list[str]) -> list[dict[str, str]]:
             return _crossed(runs, words[-1], by_task=name == "tasks")
         case "agents":
             return _by_agent(runs)
+        case "runs":
+            return _by_run(runs)
         case "limits":
             return _by_limit(runs)
         case "tuning":

@@ -67,6 +67,8 @@ def _effects(settings: Settings) -> tuple[list[dict[str, Any]] | None, str]:
     context = shaping.Context(1, settings.gamma, space, actions, task.horizon, task.view)
     with private_randomness(0):
         terms = {name: replace(term_spec(name, settings, task), anneal=None) for name in settings.shaping}
+        if apart := [name for name, entry in terms.items() if entry.head]:
+            return None, f"The shaping is left out: {', '.join(apart)} is not in the summed reward.\n"
         try:
             box = BlackBox(RewardSpec(terms), tuple(terms), context, (task, task.view))
             found = guidance.effects(task.problem, task.mdp, box)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from shaping.arrays import is_tensor, like
 from shaping.step import Array
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -31,6 +32,11 @@ class Actions:
         own: Any = self._own
         if self.space is own:
             return actions
+        if is_tensor(actions):  # The simulator's adapter gives them their type.
+            middle, half, low, high = (
+                like(actions, x) for x in (*(self._ranges or (0.0, 1.0)), own.low, own.high)
+            )
+            return (middle + half * actions).clip(low, high).to(actions.dtype)  # type: ignore[no-any-return]
         if self._ranges:
             middle, half = self._ranges
             actions = np.clip(middle + half * actions.reshape(-1, *own.shape), own.low, own.high)

@@ -40,11 +40,12 @@ class BatchedTask(UsersTask):
         observed, self.action_space = checked.spaces()
         self.horizon, self.masked = checked.call(0, "horizon"), checked.call(0, "action_masks") is not None
         self.takes_large_seeds, self.device = False, checked.call(0, "device")
+        self.has_tensors, self.resets_late = checked.call(0, "has_tensors"), checked.call(0, "resets_late")
         self.show(observed, observed)
 
     def _instance(self, n: int, training: bool = False) -> EnvGroup:
         if training:
-            return EnvGroup.of(partial(make_batch, self.settings, n), 1)
+            return EnvGroup.of(partial(make_batch, self.settings, n, native=self.trains_on_tensors), 1)
         return Workers(partial(make_batch, self.settings, n, self._variables | headless()), 1, 1)
 
     def _checked(self) -> EnvGroup:

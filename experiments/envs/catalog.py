@@ -21,6 +21,7 @@ _TASKS: dict[str, type[Task]] = {
     "gym": GymTask,
     "batched": BatchedTask,
     "envpool": PoolTask,
+    "atari": PoolTask,
     "mdp": TableTask,
     **dict.fromkeys(BAYES_ADAPTIVE, BayesTask),
 }

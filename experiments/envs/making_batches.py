@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
+from experiments.envs.atari import Atari
 from experiments.envs.contract import (
     check_space,
     drops_frames,
@@ -31,6 +32,7 @@ from shaping.rollout import ACTION_SEED
 from shaping.step import Obs
 
 _FIRST_STEPS, _STEPS_COMPARED = 5, 100
+_POOLS = {"envpool": Pool, "atari": Atari}
 
 
 class _Hosted(Batch):
@@ -80,9 +82,9 @@ def _set_variables(variables: dict[str, str]) -> None:
     os.environ.update(variables)
 
 
-def make_batch(settings: Env, n: int, variables: dict[str, str] | None = None) -> Batch:
+def make_batch(settings: Env, n: int, variables: dict[str, str] | None = None, native: bool = False) -> Batch:
     """In a worker, `variables` are the environment as it was before any instance could alter it."""
-    is_pool, kwargs = settings.name == "envpool", copy.deepcopy(settings.kwargs)
+    is_pool, kwargs = settings.name in _POOLS, copy.deepcopy(settings.kwargs)
     setting = f"env.id={settings.id}" if is_pool else f"env.make={settings.make}"
     if not (is_pool or settings.make):
         raise BadInput("env=batched needs env.make=file.py:name, a function from num_envs to a VectorEnv")
@@ -94,15 +96,15 @@ def make_batch(settings: Env, n: int, variables: dict[str, str] | None = None) -
         seed_globals(0)
     try:
         with blamed_on(setting, f"making {n} {'env' if n == 1 else 'envs'}"):
-            envs = make(n, **kwargs) if make else Pool(settings.id, n, **kwargs)
-            batch = _Hosted(wrapped(envs, settings.wrappers), n)
+            envs = make(n, **kwargs) if make else _POOLS[settings.name](settings.id, n, **kwargs)
+            batch = _Hosted(wrapped(envs, settings.wrappers), n, native)
         batch.alone, batch.variables = bool(variables), before
         refuse_running_statistics(batch.envs)
         with _first_gathered(batch.envs) as env:
             refuse_running_statistics(env)
         for space in (*parts_of(batch.observation_space), batch.action_space):
             check_space(space, settings.id)
-        if not is_pool:
+        if not (is_pool or native):  # Another instance has passed this before one is made `native`.
             with blamed_on(setting, "its first reset and step"):
                 next(_random_infos(batch)).flags(settings.success.removeprefix("info."))
     except BadInput as error:

@@ -13,8 +13,10 @@ from experiments.settings.schema import Settings
 from shaping.envs.engine import Engine
 from shaping.envs.info import InfoKey
 from shaping.exact.mdp import FiniteMDP
+from shaping.history import Bonus
 from shaping.step import Array, Infos, Step
 from shaping.terms.base import View
+from shaping.terms.native import Native, NativeBonus
 
 
 class Task:
@@ -40,6 +42,10 @@ class Task:
     is_batched = False
     device = "cpu"
     """Where the simulator's tensors are."""
+    has_tensors = False
+    resets_late = False
+    trains_on_tensors = False
+    """Set it before training's engine is made, which then hands on the simulator's tensors."""
     masked = False
     """Whether it forbids actions, with `action_masks()`."""
     always_ends = False
@@ -129,6 +135,12 @@ class Task:
     def functions(self) -> dict[str, Callable[[Any], Array]]:
         """The functions that `fn` may name."""
         return {}
+
+    def users(self, fn: Any) -> Any:
+        """A user's function or `Bonus`, given the arrays that `env.arrays` asks for."""
+        if not (self.has_tensors and self.settings.arrays == "native"):
+            return fn
+        return NativeBonus(fn, self.device) if isinstance(fn, Bonus) else Native(fn, self.device)
 
     def info_key(self, reference: str, setting: str) -> InfoKey:
         """`info.KEY` as a function of a `Step`."""

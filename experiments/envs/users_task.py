@@ -73,7 +73,7 @@ class UsersTask(Task):
     def objective(self) -> Callable[[Step], Any] | None:
         reference = self.settings.objective
         if reference is None or ":" in reference:
-            return None if reference is None else load_function(reference, "env.objective")
+            return None if reference is None else self.users(load_function(reference, "env.objective"))
         if not reference.startswith("info."):
             raise BadInput(f"env.objective={reference}: write info.KEY or file.py:name")
         return self.info_key(reference, "env.objective")
@@ -208,4 +208,5 @@ def _visible(space: gym.Space[Any], single: str, flatten_frames: bool, obs: Obs)
         return np.asarray(frames.reshape(len(obs), -1, *frames.shape[-2:]))
     if _is_small_image(space):
         return np.asarray(obs.reshape(len(obs), -1) / np.float32(255))
-    return np.asarray(obs if flat(space) is space else obs.reshape(len(obs), -1))
+    seen: Array = obs if flat(space) is space else obs.reshape(len(obs), -1)
+    return seen

@@ -157,6 +157,8 @@ class Composer:
         chosen = [key for key in keys if key.split(".")[0] not in _OF_TUNE and not key.endswith(STORED)]
         config_ = typed(resolved)
         is_stored = any(key.endswith(STORED) for key in keys)
+        if is_stored:
+            _refuse_another_form(mine, config_)
         warn_of_unused(config_, [key for key in chosen if not is_stored or value_at(given, key) is not None])
         return Composed(config_, chosen + removed, tuning, hydra, config)
 
@@ -225,6 +227,14 @@ class Composer:
             return False
         choice = f"[{','.join([*selected, term])}]" if selected else term
         raise BadInput(f"{override.key_or_group} sets a term that is not selected: add shaping={choice}")
+
+
+def _refuse_another_form(stored: Config, config: Config) -> None:
+    """A run's config.yaml names the form of each term, so `reward.form` would change nothing."""
+    form, terms = config["reward"]["form"], config["shaping"]
+    if form != value_at(stored, "reward.form") and terms and terms.keys() <= stored["shaping"].keys():
+        words = " ".join(f"shaping.{name}.form={form or 'raw'}" for name in terms)
+        raise BadInput(f"reward.form: a run's config.yaml names the form of every term. Write {words}")
 
 
 def _resolved(config: DictConfig) -> Any:

@@ -74,8 +74,9 @@ def own_term(fn: str, form: str | None) -> Config:
 
 
 def _in_form(term: Config, form: str | None) -> Config:
-    """Of the forms, a potential takes only advice."""
-    takes_form = form == "advice" or (form is not None and "anneal_share" in term)
+    """Of the forms, a potential takes only advice. The agent's own value estimate is no hint."""
+    is_hint = form == "advice" and term["_target_"] != "shaping.LearnedPotential"
+    takes_form = is_hint or (form is not None and "anneal_share" in term)
     return term | {"form": form} if takes_form else term
 
 
@@ -118,7 +119,7 @@ def with_presets(defaults: Config, mine: Config, env_id: str) -> Config:
     matching, family = presets(defaults["env"]["name"], env_id), agent.removeprefix("recurrent_")
     is_known = any(family in preset for preset in matching if preset["name"] != "unknown")
     for preset in (preset for preset in matching if not (is_known and preset["name"] == "unknown")):
-        for section in dict.fromkeys(("all", family, agent)):
+        for section in dict.fromkeys(("all", defaults["env"]["name"], family, agent)):
             own = dict(flatten(preset.get(section, {})))
             values += [
                 (key, value)
@@ -164,5 +165,11 @@ def presets(env: str, env_id: str) -> list[Config]:
         ("envpool/" if env == "envpool" else "") + env_id,
     )
     known = [shipped("preset", name) | {"name": name} for name in options("preset")]
-    by_id = [candidate for candidate in known if is_named and any(map(matches, candidate["for"]))]
+    by_id = [
+        candidate
+        for candidate in known
+        if is_named
+        and any(map(matches, candidate["for"]))
+        and not any(map(matches, candidate.get("except", ())))
+    ]
     return [candidate for candidate in known if env in candidate["for"]] + by_id

@@ -96,6 +96,9 @@ class Env(Section):
     flatten_frames: Annotated[bool, _OFF_UNTIL_FITTED, Role("variant", absent=True)] = True
     processes: Annotated[CountOrZero, Field(le=1024), replace(NOTHING, evaluate=True, absent=0)] = 0
     observe: Annotated[list[str], _LISTED, Role("variant", absent=[])] = []
+    arrays: Annotated[Literal["numpy", "native"], replace(PRESENTATION, absent="numpy", searchable=False)] = (
+        "numpy"
+    )
     # Only some tasks have the rest.
     make: Annotated[str | None, replace(TASK, text=True)] = None
     levels: Annotated[Annotated[Count, Field(le=1_000_000)] | None, PRESENTATION] = None
@@ -169,6 +172,7 @@ class Settings(Section):
         dict[str, Any],
         VARIANT,
         Role("run", part="learner"),
+        Role("run", part="cuda_graphs", absent=False),
         Role("variant", part="normalize_values", absent=False),
         Role("variant", part="layer_norm", absent=False),
         Role("variant", part="double", absent=False),
@@ -183,6 +187,7 @@ class Settings(Section):
         Role("variant", part="*.form", absent=None),
         Role("variant", part="*.gamma", absent=None),
         Role("variant", part="*.episodic", absent=True),
+        Role("variant", part="*.on_images", absent="small"),
         Role("variant", part="*.new_share", absent=None),
         Role("variant", part="*.events", text=True, absent=None),
         Role("variant", part="*.event_weight", absent=20.0),

@@ -49,7 +49,10 @@ _AGENTS = {
 }
 _SET_ELSEWHERE = ("seed", "device", "env")
 _OUR_OWN = ("learner", "decay_rate", "normalize_values")
-_DQN_OPTIONS = ("layer_norm", "double", "dueling")
+_OPTIONS = {
+    "dqn": ("layer_norm", "double", "dueling"),
+    "ppo": ("cuda_graphs",),
+}  # Of the classes in `agents`.
 _Width = Annotated[Count, Field(le=16_384)]
 _RANGES: dict[str, Any] = {
     **dict.fromkeys(
@@ -87,8 +90,7 @@ def _agent_class(settings: Settings, task: Task) -> Any:
 def argument_names(agent: str) -> set[str]:
     """The keys under `agent`."""
     names = {*inspect.signature(stock_class(agent)).parameters, *_OUR_OWN}
-    if agent == "dqn":
-        names.update(_DQN_OPTIONS)
+    names.update(_OPTIONS.get(agent, ()))
     return {name for name in names - {"gamma", *_SET_ELSEWHERE} if not name.startswith("_")}
 
 
@@ -107,7 +109,11 @@ def checked_agent(settings: Settings) -> dict[str, Any]:
     for key in given.keys() - known:
         raise unknown(f"setting agent.{key}", key, known)
     agent = _AGENTS[settings.agent["name"]]
-    options = [key for key in _DQN_OPTIONS if checked(bool, given.pop(key, False), f"agent.{key}")]
+    options = [
+        key
+        for key in _OPTIONS.get(settings.agent["name"], ())
+        if checked(bool, given.pop(key, False), f"agent.{key}")
+    ]
     if normalized and agent.name == "DQN":
         options.append("normalize_values")
     for key in given.keys() & {"replay_buffer_class", "rollout_buffer_class"}:
@@ -134,7 +140,8 @@ def checked_agent(settings: Settings) -> dict[str, Any]:
             arguments["policy_kwargs"] = with_layer_norm(arguments["policy_kwargs"])
         elif settings.agent.get("learner") == "stock":
             raise BadInput(
-                f"Stable-Baselines3's own DQN lacks agent.{option}: set it to false, or agent.learner=tuned"
+                f"Stable-Baselines3's own {agent.name} lacks agent.{option}: set it to false, "
+                "or agent.learner=tuned"
             )
         else:
             arguments[option] = True
@@ -256,6 +263,8 @@ def build_agent(settings: Settings, task: Task, venv: VecEnv, device: str) -> Ba
             f"agent={name} needs {agent.actions[1]} actions, and {settings.env.id} has {own}: use agent=ppo"
         )
     _require_value_heads(settings, venv, arguments)
+    if arguments.get("cuda_graphs") and (task.masked or not device.startswith("cuda")):
+        raise BadInput("agent.cuda_graphs needs device=cuda, and a task without action masks")
     if arguments["policy"] == "auto":
         kind = (
             "MultiInput"

@@ -128,7 +128,7 @@ def repairs_for(report: Report, settings: Settings) -> dict[str, str]:
         ways[" ".join(whole + advised)] = "the terms guide the agent, and then fade"
     if fading:
         ways[" ".join(whole + fading)] = "the terms fade away during training"
-    if whole or repaid:
+    if (whole or repaid) and all(term.get("episodic", True) for term in settings.shaping.values()):
         ways[" ".join(whole + repaid)] = "each bonus is taken back later, which is guaranteed"
     return ways
 

@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from agents.device_replay import OnDevice
 from experiments.settings.stored import read_record
 from experiments.storage.run_folder import atomic
 from experiments.training.agent import fit_to_budget, load_agent
 from experiments.training.experiment import Experiment
 from shaping import Term
+from shaping.arrays import as_numpy
 from shaping.pickles import Pickler, Unpickler
 from shaping.randomness import random_state, restore_random_state
 from shaping.reward.spec import TermSpec
@@ -91,6 +93,8 @@ def _filled(buffer: Any) -> dict[str, Any] | None:
     def cut(name: str, value: Any) -> Any:
         if isinstance(value, dict):
             return {key: cut(name, part) for key, part in value.items()}
+        if isinstance(value, OnDevice):
+            return as_numpy(value[rows])
         if not isinstance(value, np.ndarray):
             return value
         return (
@@ -105,7 +109,8 @@ def _refilled(empty: Any, saved: Any, name: str, size: int) -> Any:
         return {key: _refilled(empty.get(key), part, name, size) for key, part in saved.items()}
     if name in _PARTS:
         empty = np.zeros((len(saved), size, saved.shape[2]))
-    if not (isinstance(saved, np.ndarray) and isinstance(empty, np.ndarray)) or saved.shape == empty.shape:
+    is_cut = isinstance(saved, np.ndarray) and isinstance(empty, np.ndarray) and saved.shape != empty.shape
+    if not (is_cut or isinstance(empty, OnDevice)):
         return saved
     empty[tuple(map(slice, saved.shape))] = saved
     return empty

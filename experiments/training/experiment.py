@@ -21,6 +21,7 @@ from experiments.settings.tree import Config
 from experiments.storage.tensorboard_mirror import require_tensorboard
 from experiments.training.agent import build_agent, checked_agent, fit_to_budget
 from experiments.training.audit import audit_shaping
+from experiments.training.device import naming_n_envs
 from experiments.training.evaluator import Evaluator
 from experiments.training.fitting import fitted
 from experiments.training.trial import try_functions
@@ -102,7 +103,10 @@ def build(
         report = audit(settings, task) if settings.audit.enabled else None
     if settings.eval.every and task.is_batched:  # If there can be no second instance, that shows now.
         _ = evaluator.engine
-    with private_randomness(settings.seed):  # A user's file may draw numbers as it loads.
+    with (
+        private_randomness(settings.seed),
+        naming_n_envs(settings, BadInput),
+    ):  # A user's file may draw numbers as it loads.
         stack = training_stack(settings, task)
     try:
         if not resuming:

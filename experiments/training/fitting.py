@@ -32,22 +32,13 @@ _HIGHEST_RATE, _SHORT_RUN = 3e-3, 300_000
 
 _DQN_ENVS, _DQN_RATE, _DQN_BATCH, _DQN_LARGEST_BATCH = 16, 2e-3, 128, 1024
 _REPLAYS, _STEPS_BETWEEN_UPDATES, _LARGEST_BUFFER = 16, 64, 1_000_000
-_DQN_ON_IMAGES = {  # Stable-Baselines3's own, since those below were measured with MLPs only.
-    "n_envs": 1,
+_DQN_ON_IMAGES = {  # The rate and the replay of the original DQN, which a CNN's cost allows.
     "env.normalize_obs": False,
     "agent.layer_norm": False,
     "agent.learning_rate": 1e-4,
-    "agent.buffer_size": _LARGEST_BUFFER,
-    "agent.learning_starts": 100,
-    "agent.batch_size": 32,
-    "agent.train_freq": 4,
-    "agent.gradient_steps": 1,
-    "agent.n_steps": 1,
-    "agent.tau": 1.0,
-    "agent.target_update_interval": 10_000,
-    "agent.normalize_values": False,
     "agent.policy_kwargs.net_arch": None,
 }
+_REPLAYS_OF_IMAGES, _BYTES_OF_A_BUFFER = 8, 6e9
 
 
 def fitted(config: Config, task: Task) -> Config:
@@ -107,8 +98,8 @@ def _for_ppo(config: Config, task: Task) -> dict[str, Any]:
     """A small budget still gets many updates. A short run's rate would make a long one stop exploring."""
     settings, length = checked(Settings, config), _given(config, "n_steps", _STOCK_ROLLOUT)
     n = settings.n_envs
-    # The values further down were measured with MLPs only.
-    if config["agent"]["name"] != "ppo" or any(map(is_image_space, parts_of(task.seen))):
+    has_images = any(map(is_image_space, parts_of(task.seen)))
+    if config["agent"]["name"] != "ppo":
         return {
             "n_envs": 1,
             "env.normalize_obs": False,
@@ -123,12 +114,12 @@ def _for_ppo(config: Config, task: Task) -> dict[str, Any]:
     length = length or _steps_each(rollout, n, settings.steps)
     return {
         "n_envs": n,
-        "env.normalize_obs": _normalization(task),
+        "env.normalize_obs": not has_images and _normalization(task),
         "agent.n_steps": length,
         "agent.batch_size": max(64, n * length // _BATCHES),
         # With few envs, collecting a rollout takes far longer than an epoch, so it is worth using more often.
         "agent.n_epochs": _STOCK_EPOCHS if n <= _FEW_COPIES else _EPOCHS,
-        "agent.learning_rate": _rate(_HIGHEST_RATE, settings.steps),
+        "agent.learning_rate": _STOCK_RATE if has_images else _rate(_HIGHEST_RATE, settings.steps),
     }
 
 
@@ -154,8 +145,11 @@ def _rate(highest: float, steps: int) -> float:
 
 def _for_dqn(config: Config, task: Task) -> dict[str, Any]:
     """Whatever the number of envs, each transition is replayed about equally often."""
-    if any(map(is_image_space, parts_of(task.seen))):
-        return dict(_DQN_ON_IMAGES)
+    has_images = any(map(is_image_space, parts_of(task.seen)))
+    replays, largest_buffer = _REPLAYS, _LARGEST_BUFFER
+    if has_images:  # A transition holds two observations.
+        size = 2 * spaces.flatdim(task.seen) * config["env"]["frame_stack"]
+        replays, largest_buffer = _REPLAYS_OF_IMAGES, min(_LARGEST_BUFFER, int(_BYTES_OF_A_BUFFER // size))
     settings, agent = checked(Settings, config), config["agent"]
     n, steps = settings.n_envs, settings.steps
     by_episode = "episode" in str(agent.get("train_freq"))
@@ -175,18 +169,18 @@ def _for_dqn(config: Config, task: Task) -> dict[str, Any]:
         "env.normalize_obs": _normalization(task),
         "agent.layer_norm": True,
         "agent.learning_rate": _rate(_DQN_RATE, steps),
-        "agent.buffer_size": min(steps, _LARGEST_BUFFER),
+        "agent.buffer_size": min(steps, largest_buffer),
         "agent.learning_starts": min(1000, steps // 10),
         "agent.batch_size": batch,
         "agent.train_freq": every,
-        "agent.gradient_steps": max(1, _REPLAYS * n * every // batch),
+        "agent.gradient_steps": max(1, replays * n * every // batch),
         "agent.n_steps": 3 if takes_n_steps else 1,
         # An interval of the user's own is for whole copies, as in Stable-Baselines3.
         "agent.tau": 0.2 if agent.get("target_update_interval") == AUTO else 1.0,
         "agent.target_update_interval": n * every,
         "agent.normalize_values": agent.get("learner") != "stock",
         "agent.policy_kwargs.net_arch": [128, 128],
-    }
+    } | (_DQN_ON_IMAGES if has_images else {})
 
 
 def _copies(task: Task, steps: int, most: float) -> int:

@@ -9,7 +9,8 @@ from stable_baselines3.common.utils import FloatSchedule
 from experiments.settings.schema import Settings
 from experiments.training.late_resets import SkipResets
 from experiments.training.wrappers import Stack
-from shaping.step import Array, Flags, take
+from shaping.arrays import as_numpy, copy_of, like
+from shaping.step import Array, Flags, each, take
 
 SHARE = 8
 
@@ -78,14 +79,15 @@ class GreedyEnvs(BaseCallback):
 
     def _with_best(self, actions: Array) -> Array:
         model: Any = self.model
-        actions = actions.copy()
-        actions[self._greedy] = model.predict(take(model._last_obs, self._greedy), deterministic=True)[0]
-        return actions
+        chosen: Array = copy_of(actions)
+        obs = each(as_numpy, take(model._last_obs, self._greedy))
+        chosen[self._greedy] = like(chosen, model.predict(obs, deterministic=True)[0])
+        return chosen
 
     def _on_step(self) -> bool:
         if self._stack.viewed.overrule:
             self._skipping.skip(self._greedy.copy())
-            if (starting := self._stack.engine.starting).any():
+            if (starting := as_numpy(self._stack.engine.starting)).any():
                 self._take_turns(starting)
         return True
 

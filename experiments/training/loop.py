@@ -26,6 +26,7 @@ from experiments.storage.tensorboard_mirror import TensorBoard
 from experiments.storage.wandb_mirror import Tracker
 from experiments.training import checkpoint
 from experiments.training.audit import write_report
+from experiments.training.device import naming_n_envs
 from experiments.training.experiment import Experiment
 from experiments.training.greedy import (
     GreedyEnvs,
@@ -64,7 +65,8 @@ def train(
             # W&B cannot resume offline, so each mirror gets the whole run anew.
             for row, mirror in itertools.product(read_metrics(folder), mirrors):
                 mirror.log(row)
-            return trainer.run()
+            with naming_n_envs(experiment.settings, RunFailed):
+                return trainer.run()
         except (Exception, SystemExit) as error:
             kind = "" if type(error) is RunFailed else f"{type(error).__name__}: "
             reason, steps = f"{kind}{error}", experiment.model.num_timesteps
@@ -114,7 +116,8 @@ def _announce(experiment: Experiment, config: Config, folder: Path) -> None:
     }
     _record(folder, config, status="running", error=None, verdict=report and report.verdict, **facts)
     setup = ", ".join(f"{value} {name}" for name, value in facts.items())
-    say(f"{type(model).__name__} on {settings.env.id}: {setup}")
+    stays = ", where each step stays in the simulator's tensors" if experiment.task.trains_on_tensors else ""
+    say(f"{type(model).__name__} on {settings.env.id}: {setup}{stays}")
     if experiment.task.sharing != "nothing":
         way = "it is evaluated only at the end" if experiment.shares_a_simulator else "each gets a process"
         say(f"Instances of {settings.env.id} were not shown to be independent, so {way}.")
@@ -260,10 +263,12 @@ class _Trainer(BaseCallback):
 
     def _on_step(self) -> bool:
         step = self.model.num_timesteps
+        whole = isinstance(self.model, OnPolicyAlgorithm) and self.n_calls % self.model.n_steps == 0
+        if whole and self._experiment.task.trains_on_tensors:
+            self._experiment.stack.read_device()
         if step < self._settings.steps and not self._stop.requested:
             return True
         # The last step of PPO's rollout is let through, so that it learns from the rollout.
-        whole = isinstance(self.model, OnPolicyAlgorithm) and self.n_calls % self.model.n_steps == 0
         return whole and step >= self._settings.steps
 
     def _training_row(self) -> dict[str, float]:

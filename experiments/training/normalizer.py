@@ -4,6 +4,7 @@ from copy import copy
 from typing import Any
 
 import numpy as np
+import torch
 from gymnasium import spaces
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
@@ -11,7 +12,8 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 from agents.kernels import kernel
 from experiments.errors import BadInput
 from experiments.settings.schema import COARSE, Settings
-from shaping.step import Array, each
+from shaping.arrays import add_moments, as_numpy, is_tensor, like, namespace
+from shaping.step import Array, each, first_part
 
 _LEAST_SPREAD, _MOST_SPREAD = 0.5, 10.0
 _NEVER = 1e-12
@@ -55,6 +57,11 @@ def _count_flags(rows: Array, counts: Array) -> None:
             counts[1, column] += row[column] == 1
 
 
+def _clipped(values: Any, least: Any, most: Any) -> Any:
+    """NumPy's own `clip` takes three times as long."""
+    return values.clamp(least, most) if is_tensor(values) else np.minimum(np.maximum(values, least), most)
+
+
 def _start_empty(statistics: Any) -> None:
     """Stable-Baselines3's first guess of a mean of 0 would count as spread, if the true mean is large."""
     statistics.count = 0
@@ -62,7 +69,26 @@ def _start_empty(statistics: Any) -> None:
 
 
 class _Normalizer(VecNormalize):
-    """Stock's arithmetic, with no loop over envs, and no statistics of rewards that it does not scale."""
+    """Stock's arithmetic, with no loop over envs, and no statistics of rewards that it does not scale.
+
+    Tensors have statistics of their own on their device, which `read_device` takes over.
+    """
+
+    _on_device: Any = None
+
+    def reset(self) -> Any:
+        obs: Any = self.venv.reset()
+        self.old_obs, self.returns = obs, np.zeros(self.num_envs)
+        self._measure(obs)
+        return self.normalize_obs(obs)
+
+    def read_device(self) -> None:
+        def on_host(statistics: Any) -> Any:
+            read = copy(statistics)
+            vars(read).update({name: as_numpy(x) for name, x in vars(read).items() if is_tensor(x)})
+            return read
+
+        self.obs_rms = each(on_host, self._on_device)
 
     def step_wait(self) -> Any:
         outcome: Any = self.venv.step_wait()
@@ -74,11 +100,32 @@ class _Normalizer(VecNormalize):
             self.returns[dones] = 0
         if moved.last is not None:
             moved.last = self.normalize_obs(moved.last)
-        return self.normalize_obs(obs), self.normalize_reward(rewards), dones, moved
+        return (
+            self.normalize_obs(obs),
+            self.normalize_reward(rewards) if self.norm_reward or not is_tensor(rewards) else rewards,
+            dones,
+            moved,
+        )
 
     def _measure(self, obs: Any) -> None:
-        if self.training and self.norm_obs:
+        if not (self.training and self.norm_obs):
+            return
+        if is_tensor(first_part(obs)):
+            self._on_device = self._on_device or each(copy, self.obs_rms)
+            each(self._update_on_device, self._on_device, obs)
+            self._units = each(self._applied, self._on_device)
+        else:
             each(self._update, self.obs_rms, obs)
+
+    def _update_on_device(self, statistics: Any, batch: Any) -> None:
+        add_moments(statistics, batch.double())
+        if hasattr(statistics, "flag_counts"):
+            flags = torch.stack([batch == 0, batch == 1]).sum(dim=1)
+            statistics.flag_counts = like(batch, statistics.flag_counts) + flags
+
+    def _standardised_tensor(self, units: Any, batch: Any) -> Any:
+        standard = (batch - units.mean) * (units.var + self.epsilon).rsqrt()
+        return standard.clamp_(-self.clip_obs, self.clip_obs).float()
 
     def _update(self, statistics: Any, batch: Array) -> None:
         if _is_table(batch):
@@ -87,6 +134,8 @@ class _Normalizer(VecNormalize):
             statistics.update(batch)
 
     def normalize_obs(self, obs: Any) -> Any:
+        if self.norm_obs and is_tensor(first_part(obs)):
+            return each(self._standardised_tensor, self._units, obs)
         if not (self.norm_obs and _is_table(obs)):
             return super().normalize_obs(obs)
         statistics = self._applied(self.obs_rms)
@@ -98,7 +147,10 @@ class _Normalizer(VecNormalize):
     def __reduce__(self) -> tuple[Any, ...]:
         """It is saved as the stock class, which opens without this project."""
         applied = {"obs_rms": each(self._applied, self.obs_rms)} if self.norm_obs else {}
-        return object.__new__, (VecNormalize,), self.__getstate__() | applied
+        state = {key: x for key, x in self.__getstate__().items() if key not in ("_on_device", "_units")}
+        if self._on_device is not None:  # A GPU's tensors would not open without one.
+            state |= {"old_obs": np.array([]), "old_reward": np.array([])}
+        return object.__new__, (VecNormalize,), state | applied
 
 
 class _Coarse(_Normalizer):
@@ -112,13 +164,6 @@ class _Coarse(_Normalizer):
         super().__init__(*arguments, **options)
         each(_start_empty, self.obs_rms)
 
-    def reset(self) -> Any:
-        obs: Any = self.venv.reset()
-        self.old_obs = obs
-        self._measure(obs)
-        self.returns = np.zeros(self.num_envs)
-        return self.normalize_obs(obs)
-
     def _update(self, statistics: Any, batch: Array) -> None:
         rows = np.ascontiguousarray(
             batch.reshape(len(batch), -1), float
@@ -129,13 +174,15 @@ class _Coarse(_Normalizer):
             _count_flags(rows, statistics.flag_counts.reshape(2, -1))
 
     def _applied(self, measured: Any) -> Any:
-        applied, spread = copy(measured), np.sqrt(measured.var + self.epsilon)
+        xp = namespace(measured.mean)
+        applied, spread = copy(measured), xp.sqrt(measured.var + self.epsilon)
         if hasattr(measured, "flag_counts"):
             # A number that is nearly always 0, or 1, is measured by the times when it is not.
-            unusual = 1 - measured.flag_counts.max(axis=0) / max(measured.count, 1)
-            spread = np.where(unusual > _NEVER, spread / np.sqrt(np.maximum(unusual, _NEVER)), 1.0)
-        unit = spread / np.minimum(np.maximum(spread, _LEAST_SPREAD), _MOST_SPREAD)
-        applied.mean = measured.mean - np.minimum(np.maximum(measured.mean, -unit), unit)
+            usual = xp.astype(xp.maximum(*measured.flag_counts), xp.float64)
+            unusual = 1 - usual / max(measured.count, 1)
+            spread = xp.where(unusual > _NEVER, spread / xp.sqrt(_clipped(unusual, _NEVER, 1.0)), 1.0)
+        unit = spread / _clipped(spread, _LEAST_SPREAD, _MOST_SPREAD)
+        applied.mean = measured.mean - _clipped(measured.mean, -unit, unit)
         applied.var = unit**2
         return applied
 

@@ -108,7 +108,9 @@ def term_spec(name: str, settings: Settings, task: Task, **changes: Any) -> Term
         entry["fn"] = _function(f"{key}.{option}", entry.pop(option), _role(kind), task)
     elif name == "builtin":
         entry["fn"] = _builtin(settings)
-    if args and not (option and ":" in str(settings.shaping[name][option])):
+    is_users = bool(option and ":" in str(settings.shaping[name][option]))
+    adapt = task.users if is_users else _as_it_is
+    if args and not is_users:
         raise BadInput(f"{key}.args are for a function or a class of your own, named as file.py:name")
     try:
         entry = checked_arguments(kind, entry, key, {"fn": Any})
@@ -118,9 +120,11 @@ def term_spec(name: str, settings: Settings, task: Task, **changes: Any) -> Term
             scale, own_scale = 1.0, scale
         entry["scale"] = own_scale
         if kind is FunctionTerm:
-            term = _bonus(entry["fn"], args, key, entry["scale"])
+            term = _bonus(entry["fn"], args, key, entry["scale"], adapt)
         else:
-            term = kind(**entry | ({"fn": _with_args(entry["fn"], args, key)} if entry.get("fn") else {}))
+            term = kind(
+                **entry | ({"fn": adapt(_with_args(entry["fn"], args, key))} if entry.get("fn") else {})
+            )
         term = with_form(term, **form)
         term = with_value_head(term, **head) if head else term
         term = term if schedule is None else Scheduled(term, _points(schedule))
@@ -132,7 +136,8 @@ def term_spec(name: str, settings: Settings, task: Task, **changes: Any) -> Term
 
 def _take_form(entry: dict[str, Any], key: str, settings: Settings) -> dict[str, Any]:
     """The arguments of `with_form`, which are removed from `entry`."""
-    name, is_bonus = entry.pop("form", None) or "raw", "anneal_share" in entry
+    name, is_bonus = entry.pop("form", None), "anneal_share" in entry
+    name = "raw" if name is None and not is_bonus else name
     if not is_bonus and name not in ("raw", "advice"):
         raise BadInput(f"{key}.form={name}: this term is no bonus, so its only form is advice")
     options = {option: entry.pop(option) for option in _FORM_OPTIONS if is_bonus}
@@ -167,21 +172,32 @@ def _with_args(fn: Callable[..., Any], args: Any, key: str) -> Callable[..., Any
     return update_wrapper(partial(fn, **args), fn, updated=()) if args else fn
 
 
-def _bonus(fn: Any, args: Any, key: str, scale: float) -> Term:
+def _bonus(fn: Any, args: Any, key: str, scale: float, adapt: Callable[[Any], Any]) -> Term:
     if not isinstance(fn, type):
-        return FunctionTerm(_with_args(fn, args, key), scale)
+        return FunctionTerm(adapt(_with_args(fn, args, key)), scale)
     if not issubclass(fn, Bonus):
         raise BadInput(f"{key}.fn: the class {fn.__name__} must be a subclass of shaping.Bonus")
     with blamed_on(f"{key}.fn", f"making a {fn.__name__}"):
         term: Bonus = _with_args(fn, args, key)()
     term.scale = scale * getattr(term, "scale", 1.0)
-    return term
+    adapted: Term = adapt(term)
+    return adapted
+
+
+def _as_it_is(fn: Any) -> Any:
+    return fn
 
 
 def measure_of(name: str, settings: Settings, task: Task) -> Term:
     """The quantity that a constraint bounds."""
     key, bound = f"limits.{name}", settings.limits[name]
-    return _bonus(_function(f"{key}.fn", bound.fn, "bonus", task), bound.args, key, 1.0)
+    return _bonus(
+        _function(f"{key}.fn", bound.fn, "bonus", task),
+        bound.args,
+        key,
+        1.0,
+        task.users if ":" in bound.fn else _as_it_is,
+    )
 
 
 def _constraints(settings: Settings, task: Task) -> dict[str, Limit]:

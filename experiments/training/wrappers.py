@@ -15,10 +15,11 @@ from experiments.envs.actions import Actions
 from experiments.envs.task import Task
 from experiments.errors import BadInput
 from experiments.settings.schema import Settings
-from experiments.training.device import choose_device
+from experiments.training.device import can_train_on_tensors, choose_device, sends_images_once
 from experiments.training.frames import Frames
 from experiments.training.normalizer import normalizer_for
 from experiments.training.terms import names_read, reward_spec
+from experiments.training.to_device import ToDevice
 from shaping import ShapedVecEnv, ShapingError
 from shaping.envs.engine import Engine
 from shaping.envs.sb3 import AsVecEnv
@@ -68,11 +69,19 @@ class Stack:
     outermost: VecEnv
     device: str
 
+    def read_device(self) -> None:
+        """Once a rollout. The checks come first, so that no NaN reaches the statistics that are saved."""
+        self.engine.check()
+        self.shaped.check_rewards()
+        if self.normalizer is not None:
+            self.normalizer.read_device()
+
 
 def training_stack(settings: Settings, task: Task) -> Stack:
     spec, seeds = reward_spec(settings, task), task.training_seeds(settings)
     if not (spec.objective_scale or any(spec.scales.values())):
         raise BadInput("reward.objective_scale=0, and every term has the scale 0: select one, or set it to 1")
+    task.trains_on_tensors = can_train_on_tensors(settings, task)
     engine = task.engine(settings.n_envs, seeds, names_read(settings, task), training=True)
     device = choose_device(settings, task.view.space if task.view else engine.observation_space, task.device)
     try:
@@ -94,4 +103,7 @@ def training_stack(settings: Settings, task: Task) -> Stack:
     shaped.value_heads.reward_scale = settings.env.reward_scale
     viewed = PolicyView(shaped, task)
     normalizer = normalizer_for(viewed, settings)
-    return Stack(engine, shaped, viewed, normalizer, normalizer or viewed, device)
+    outermost: VecEnv = normalizer or viewed
+    if sends_images_once(settings, task, outermost.observation_space, device):
+        outermost = ToDevice(outermost, device)
+    return Stack(engine, shaped, viewed, normalizer, outermost, device)

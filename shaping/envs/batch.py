@@ -11,11 +11,11 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from shaping.arrays import as_numpy, is_tensor, like, namespace
+from shaping.arrays import as_numpy, is_tensor, like, namespace, where_rows
 from shaping.envs.columns import Columns
 from shaping.envs.masks import allowed
 from shaping.errors import ShapingError
-from shaping.step import Array, Flags, Floats, Obs, copy_obs, each, put, stack, take
+from shaping.step import Array, Flags, Floats, Obs, copy_obs, each, first_part, put, stack, take
 from shaping.terms.base import require
 
 _FINAL_OBS = ("final_obs", "final_observation")
@@ -63,6 +63,18 @@ def restore_final_obs(obs: Obs, infos: Mapping[str, Any], replaced: Flags) -> bo
     return True
 
 
+def with_whole_final_obs(obs: Obs, infos: Mapping[str, Any], ended: Any) -> Obs | None:
+    """The observations that a step of tensors led to, if `infos` gives them with no need to read a flag."""
+    key = next((key for key in _FINAL_OBS if infos.get(key) is not None), None)
+    if key is None or "final_info" in infos or f"_{key}" in infos or not is_tensor(ended):
+        return None
+    final = infos[key]
+    part = first_part(dict(final) if hasattr(final, "keys") else final)
+    if not is_tensor(part) or len(part) != len(ended):
+        return None
+    return each(lambda now, last: where_rows(ended, last.reshape(now.shape).to(now.dtype), now), obs, final)
+
+
 def info_of(infos: Mapping[str, Any], replaced: Flags, native: bool = False) -> Columns:
     """That of the step itself. For envs that were reset at once, Gymnasium moves it to `final_info`."""
     own = {
@@ -94,7 +106,8 @@ class BatchStep(NamedTuple):
 class Batch:
     """Hands out new arrays, of the shapes that the spaces declare, with every ended env reset.
 
-    They are NumPy's, unless it is `native`: a simulator's observations, rewards and `info` then stay tensors.
+    They are NumPy's, unless it is `native`: all that a simulator of tensors gives then stays on its device.
+    The host reads the flags, unless that resets in the same step and gives a whole batch as `final_obs`.
     Only a simulator that resets by itself, a step late, leaves an env `resetting` for one step.
     """
 
@@ -118,6 +131,12 @@ class Batch:
     def device(self) -> str:
         """That of the observations of the last reset."""
         return str(self._device or "cpu")
+
+    def has_tensors(self) -> bool:
+        return self._device is not None
+
+    def resets_late(self) -> bool:
+        return self._mode in (None, AutoresetMode.NEXT_STEP)
 
     def lacks_final_obs(self) -> bool:
         """Unless random play shows that an episode's last observation is given."""
@@ -150,6 +169,23 @@ class Batch:
 
     def step(self, actions: Array) -> BatchStep:
         obs, rewards, terminated, truncated, infos = self._step(actions)
+        if not is_tensor(rewards):
+            return self._on_host(
+                obs, rewards, like(rewards, terminated), like(rewards, truncated), infos, actions
+            )
+        ended = like(rewards, terminated | truncated)
+        is_at_once = self._mode == AutoresetMode.SAME_STEP
+        if is_at_once and (next_obs := with_whole_final_obs(obs, infos, ended)) is not None:
+            terminated, self._obs, info = like(rewards, terminated), obs, info_of(infos, ended, native=True)
+            flags = terminated, ended ^ terminated
+            return BatchStep(obs, rewards, next_obs, *flags, info, ended, ended, None, self._lacks_final_obs)
+        moved = self._on_host(obs, rewards, as_numpy(terminated), as_numpy(truncated), infos, actions)
+        names = "terminated", "truncated", "done", "starting"
+        return moved._replace(**{name: like(rewards, getattr(moved, name)) for name in names})
+
+    def _on_host(
+        self, obs: Obs, rewards: Floats, terminated: Flags, truncated: Flags, infos: Any, actions: Array
+    ) -> BatchStep:
         resetting = self._waiting if self._waiting.any() else None
         if resetting is not None:
             self._check_dead_step(rewards, resetting)
@@ -213,11 +249,12 @@ class Batch:
         result = self.envs.step(sent)
         if len(result) != 5 or not isinstance(result[4], Mapping):
             raise ShapingError("step must give obs, reward, terminated, truncated and a dict of info")
+        obs = self._read(result[0], self.observation_space)
         return (
-            self._read(result[0], self.observation_space),
-            self._rows(result[1], (), float, "reward"),
-            self._rows(as_numpy(result[2]), (), bool, "terminated"),
-            self._rows(as_numpy(result[3]), (), bool, "truncated"),
+            obs,
+            like(first_part(obs), self._rows(result[1], (), float, "reward")),
+            self._rows(result[2], (), bool, "terminated"),
+            self._rows(result[3], (), bool, "truncated"),
             result[4],
         )
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shaping.arrays import as_floats, as_numpy, copy_of, is_tensor, like, namespace
+from shaping.arrays import as_floats, as_numpy, copy_of, is_tensor, where_rows
 from shaping.envs.info import ABSENT, Infos, as_number
 
 _DATA = (np.ndarray, np.generic, int, float, str, list, tuple)
@@ -61,7 +61,11 @@ class Columns(Infos):
             return column
         if column is None:
             return np.array(np.broadcast_to(default, (self._n, *np.shape(default))))
-        return as_numpy(column) if lacking is None else _where(lacking, default, as_numpy(column))
+        return as_numpy(column) if lacking is None else where_rows(lacking, default, as_numpy(column))
+
+    def own(self, key: str, default: Any = None) -> Any:
+        column, lacking = self._find(key)
+        return copy_of(column) if is_tensor(column) and lacking is None else self.get(key, default)
 
     def numbers(self, key: str, default: Any = ABSENT) -> NDArray[np.float64]:
         column = self._columns.get(key)
@@ -84,7 +88,7 @@ class Columns(Infos):
         if not is_tensor(column) or column.numel() != self._n or (lacking is not None and default is ABSENT):
             return self.numbers(key, default)
         numbers = as_floats(column).reshape(-1)
-        return numbers if lacking is None else _where(lacking, float(default), numbers)
+        return numbers if lacking is None else where_rows(lacking, float(default), numbers)
 
     def flags(self, key: str) -> NDArray[np.float64]:
         column, lacking = self._find(key)
@@ -142,7 +146,11 @@ class Columns(Infos):
                 columns[key] = ours.with_rows_of(theirs, rows)
             else:
                 columns[key] = (
-                    ours if theirs is None else theirs if ours is None else _where(theirs_count, theirs, ours)
+                    ours
+                    if theirs is None
+                    else theirs
+                    if ours is None
+                    else where_rows(theirs_count, theirs, ours)
                 )
             if we_lack is not None or they_lack is not None:
                 lack = np.where(
@@ -176,8 +184,3 @@ class Columns(Infos):
 
 def _ragged(values: Sequence[Any]) -> bool:
     return len({np.shape(value) for value in values}) > 1
-
-
-def _where(rows: NDArray[np.bool_], chosen: Any, others: Any) -> Any:
-    chosen = chosen if np.isscalar(chosen) else like(others, chosen)
-    return namespace(others).where(like(others, rows).reshape(-1, *[1] * (others.ndim - 1)), chosen, others)

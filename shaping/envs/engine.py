@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from shaping.arrays import copy_of, is_tensor, like
+from shaping.arrays import copy_of, is_tensor, like, may_hold, where_rows
 from shaping.envs.env import Env
 from shaping.envs.group import EnvGroup
 from shaping.step import Array, Flags, Floats, Infos, Obs, Step, stack
@@ -65,6 +65,9 @@ class Engine(Env):
         """An RGB picture of one env, or its state in words, where this engine was made to draw."""
         return None
 
+    def check(self) -> None:
+        """Raise for what went wrong in steps of tensors, which are not read as they pass."""
+
     def reset(self, seeds: Iterator[int] | None = None) -> Obs:
         self.seeds = self.seeds if seeds is None else seeds
         self.start_all()
@@ -85,10 +88,9 @@ class Engine(Env):
         step = self.transition(action, reward, next_obs, final, ended ^ final)
         self.obs, self._prev_action = next_obs, step.action
         self.done, self.starting = self.turnover(ended)
-        if self.done.any():
+        if may_hold(self.done):
             self.success = self.successes(ended, reward, terminated)
-            self.obs, self._prev_action = self.restart(self.done), copy_of(step.action)
-            self._prev_action[self.done] = 0
+            self.obs, self._prev_action = self.restart(self.done), where_rows(self.done, 0, step.action)
         return step, self.obs
 
     def transition(

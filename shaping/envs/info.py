@@ -36,6 +36,10 @@ class Infos(Mapping[str, Any]):
         values = self.values_of(key, default)
         return Infos(values) if isinstance(values[0], Mapping) else np.array(values)
 
+    def own(self, key: str, default: Any = None) -> Any:
+        """As `get`, but a tensor where the simulator gave one."""
+        return self.get(key, default)
+
     def values_of(self, key: str, default: Any = ABSENT) -> list[Any]:
         values = [row[key] if key in row else _nested(row, key, default) for row in self.rows]
         if not values or (default is ABSENT and any(value is ABSENT for value in values)):

@@ -20,7 +20,10 @@ class Outcomes:
     done: Flags
     truncated: Flags
     last: Obs
-    """The last observations of the envs that are done, or None. Each wrapper changes them with the rest."""
+    """The last observations of the envs that are done, or None. Each wrapper changes them with the rest.
+
+    Tensors have a row for every env, since finding those that are done would read the device.
+    """
     starting: Flags
     """The envs whose observation after this step is the first of an episode."""
     step: Step | None = None

@@ -5,6 +5,7 @@ from typing import Any
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
+from shaping.arrays import is_tensor
 from shaping.envs.env import Env
 from shaping.envs.outcomes import Outcomes
 from shaping.step import Array, Obs, take
@@ -49,7 +50,7 @@ class AsVecEnv(Lockstep):
     def step_wait(self) -> Any:
         step, obs = self._env.step(self._actions)
         done = self._env.done
-        last = take(step.next_obs, done) if done.any() else None
+        last = step.next_obs if is_tensor(done) else take(step.next_obs, done) if done.any() else None
         return obs, step.base_reward, done, Outcomes(done, step.truncated, last, self._env.starting, step)
 
     def env_method(

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from shaping.arrays import as_numpy, like
+from shaping.arrays import as_numpy, is_tensor, like, may_hold, namespace
 from shaping.step import Array, Flags, Floats, Step
 from shaping.terms.base import Component, Context, NotFinite, TermLike, as_term, require
 
@@ -28,11 +28,11 @@ class _Lengths:
 
     def add(self, ended: Flags) -> None:
         self.running += 1
-        if ended.any():
+        if may_hold(ended):
             lengths = ended * self.running
             self._steps = like(ended, self._steps) + lengths
             self._episodes = like(ended, self._episodes) + ended
-            self._longest = max(self._longest, float(lengths.max()))
+            self._longest = namespace(ended).maximum(like(ended, self._longest), lengths.max())
 
     def copy(self, sources: Array, targets: Array) -> None:
         self._steps[targets], self._episodes[targets] = self._steps[sources], self._episodes[sources]
@@ -40,11 +40,16 @@ class _Lengths:
     def mean(self, chosen: Flags) -> float:
         """Of these envs, or of all if there are none. Older episodes then lose half their weight."""
         running, steps, episodes = map(as_numpy, (self.running, self._steps, self._episodes))
-        is_unknown = (episodes == 0) | (running > self._longest)
+        is_unknown = (episodes == 0) | (running > float(self._longest))
         lengths = np.where(is_unknown, running, steps / np.maximum(episodes, 1))
         kept = np.maximum(0.5, 1 / np.maximum(episodes, 1))
         self._steps, self._episodes = kept * steps, kept * episodes
         return float(lengths[chosen].mean() if chosen.any() else lengths.mean())
+
+
+def _require_finite(cost: float) -> None:
+    if not math.isfinite(cost):
+        raise NotFinite(f"a constraint's fn gave {float(cost)}")
 
 
 class Limit(Component):
@@ -54,6 +59,9 @@ class Limit(Component):
     which for PPO should be one rollout. It is measured in the mean size of the reward over the spread of the
     quantity, so no gain depends on either's unit.
     """
+
+    _recorded = 0
+    """Steps since the last revision. The host counts them, so that no tensor is read meanwhile."""
 
     def __init__(
         self,
@@ -81,7 +89,7 @@ class Limit(Component):
         self._lengths = _Lengths(context.n_envs)
         self.greedy = np.zeros(context.n_envs, bool)
         """The envs that act without exploring, if any do. The bound is then for them."""
-        self._of_greedy, self._gap, self._trend = np.zeros(2), 0.0, 0.0
+        self._of_greedy, self._gap, self._trend, self._recorded = np.zeros(2), 0.0, 0.0, 0
 
     def begin(self, starting: Flags) -> None:
         self._lengths.running = like(starting, self._lengths.running) * ~starting
@@ -101,8 +109,9 @@ class Limit(Component):
         if step.resetting is not None:
             real = ~step.resetting
             ended, count, costs, reward = ended & real, real.sum(), costs * real, reward * real
-        if not math.isfinite(total := costs.sum()):
-            raise NotFinite(f"a constraint's fn gave {float(total)}")
+        total, self._recorded = costs.sum(), self._recorded + int(count)
+        if not is_tensor(total):  # That of tensors is checked as it is read.
+            _require_finite(total)
         self._sums = like(costs, self._sums)
         for row, value in enumerate((count, total, costs @ costs, abs(reward).sum())):
             self._sums[row] += value
@@ -114,9 +123,10 @@ class Limit(Component):
         self._lengths.add(ended)
 
     def revise_if_due(self) -> None:
-        if self._sums[0] < self.every:
+        if self._recorded < self.every:
             return
-        self._sums, self._of_greedy = as_numpy(self._sums), as_numpy(self._of_greedy)
+        self._sums, self._of_greedy, self._recorded = as_numpy(self._sums), as_numpy(self._of_greedy), 0
+        _require_finite(self._sums[1])
         mean, square, reward = (self._sums[1:] / self._sums[0]).tolist()
         count, total = self._sums[:2] - self._of_greedy
         if count and self._of_greedy[0]:  # Greedy steps are few and noisy, so they only correct the others.

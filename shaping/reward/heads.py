@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shaping.arrays import as_numpy
+from shaping.arrays import like
 from shaping.reward.spec import ADVICE, RewardSpec
 from shaping.step import Floats
 from shaping.terms.base import require
@@ -32,7 +32,7 @@ class HeadRewards:
     """
 
     def __init__(self, spec: RewardSpec, gamma: float, num_envs: int) -> None:
-        self._steps = 0
+        self.steps = 0
         self._rows: dict[str, list[int]] = {}
         self._entries = [*spec.terms.values()]
         self.heads: dict[str, Head] = {}
@@ -51,27 +51,35 @@ class HeadRewards:
         self.reward_scale = 1.0
         """A constant factor on the summed reward, between the wrapper and the learner. Heads get it too."""
 
-    def record(self, parts: Floats, steps: int) -> None:
-        """`parts` are unweighted, [terms, num_envs], and `steps` were taken before them."""
-        parts, self._steps = as_numpy(parts), steps
+    def record(self, parts: Floats) -> None:
+        """`parts` are unweighted, [terms, num_envs]."""
+        factors = np.zeros((len(self.heads), len(parts)))
         for index, (name, rows) in enumerate(self._rows.items()):
-            entries, is_advice = [self._entries[row] for row in rows], self.heads[name].is_advice
-            factors = [
-                entry.scale * (entry.schedule.at(steps) if is_advice and entry.schedule else 1.0)
-                for entry in entries
-            ]
-            # Only the ratios of advice's scales matter, so no other rounding follows from another scale.
-            unit = max(abs(entry.scale) for entry in entries) if is_advice else 1 / self.reward_scale
-            self.rewards[index] = (np.array(factors) / unit) @ parts[rows]
+            if not self.heads[name].is_advice:
+                factors[index, rows] = self.reward_scale * self._entries[rows[0]].scale
+            elif largest := np.abs(scales := self._scheduled_scales(rows)).max():
+                factors[index, rows] = scales / largest  # So no other rounding follows from another unit.
+        self.rewards = like(parts, factors) @ parts
+
+    def _scheduled_scales(self, rows: list[int]) -> Floats:
+        entries = (self._entries[row] for row in rows)
+        return np.array([it.scale * (it.schedule.at(self.steps) if it.schedule else 1.0) for it in entries])
 
     def factor(self, name: str) -> float:
-        """What schedules leave of the head's weight now. That of advice falls from 1 to 0."""
-        entry = self._entries[self._rows[name][0]]
-        if self.heads[name].is_advice and entry.anneal is not None:
-            return entry.anneal.at(self._steps)
-        return entry.factor_at(self._steps)
+        """The head's strength, times what schedules make of it. For advice that is of its largest term."""
+        head, rows = self.heads[name], self._rows[name]
+        if not head.is_advice:
+            return self._entries[rows[0]].factor_at(self.steps)
+        largest = max(abs(self._entries[row].scale) for row in rows)
+        return head.strength * float(np.abs(self._scheduled_scales(rows)).max()) / largest
+
+    @property
+    def advice_left(self) -> float:
+        """The share of its time, from 1 down to 0."""
+        anneal = self._entries[self._rows[ADVICE][0]].anneal
+        return anneal.at(self.steps) if anneal else 1.0
 
     def has_ended(self, name: str) -> bool:
         """Whether its weight is 0 for good."""
         ends = [self._entries[row].zero_from for row in self._rows[name]]
-        return all(end is not None and self._steps >= end for end in ends)
+        return all(end is not None and self.steps >= end for end in ends)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shaping.arrays import as_numpy, like
+from shaping.arrays import as_numpy, is_tensor, like, namespace, where_rows
 from shaping.step import Flags, Floats
 
 _EPISODES_KEPT = 1000  # Over all envs, and at least one of each.
@@ -29,19 +29,16 @@ class Ledger:
         self._lengths = np.zeros(n_envs, dtype=int)
         kept = -(-_EPISODES_KEPT // n_envs)
         self._ended = np.zeros(n_envs, dtype=int)  # How many episodes each env has ended.
-        self._past_sums = np.zeros((kept, n_envs, *self._sums.shape[:2]))  # A ring for each env.
-        self._past_lengths = np.zeros((kept, n_envs))
-        self._clear()
-
-    def _clear(self) -> None:
-        self._episodes = 0
+        # A ring for each env, of its episodes' sums and then their length.
+        self._past = np.zeros((kept, n_envs, self._sums[..., 0].size + 1))
+        self._popped = 0  # How many episodes had ended at the last `pop`.
         self._potentials: dict[str, tuple[Floats | float, int]] = {}
 
     def begin(self, starting: Flags) -> None:
-        self._sums, self._weights = like(starting, self._sums), like(starting, self._weights)
-        self._lengths = like(starting, self._lengths)
-        self._sums[:, :, starting] = self._lengths[starting] = 0
-        self._weights[starting] = 1.0
+        where = namespace(starting).where
+        self._sums = where(starting, 0.0, like(starting, self._sums))
+        self._lengths = where(starting, 0, like(starting, self._lengths))
+        self._weights = where(starting, 1.0, like(starting, self._weights))
 
     def add(self, rewards: Floats) -> None:
         self._sums[0] += rewards
@@ -57,33 +54,37 @@ class Ledger:
         return {"r": float(self._sums[0, 0, index]), "l": int(self._lengths[index])}
 
     def close(self, dones: Flags) -> None:
-        """Finished episodes are kept on the host."""
-        env_ids = np.flatnonzero(dones)
-        slots = self._ended[env_ids] % len(self._past_sums)
-        self._past_sums[slots, env_ids] = like(env_ids, self._sums[..., env_ids]).transpose(2, 0, 1)
-        self._past_lengths[slots, env_ids] = like(env_ids, self._lengths[env_ids])
-        self._ended[env_ids] += 1
-        self._episodes += len(env_ids)
+        """Tensors are not read: every env writes its slot, and one that goes on writes what was there."""
+        dones = like(self._sums, dones)
+        self._ended, self._past = like(dones, self._ended), like(dones, self._past)
+        xp = namespace(dones)
+        env_ids = xp.arange(len(dones), device=dones.device) if is_tensor(dones) else np.flatnonzero(dones)
+        slots = self._ended[env_ids] % len(self._past), env_ids
+        sums = self._sums.reshape(-1, len(dones))
+        episodes = xp.concat([sums[:, env_ids], xp.astype(self._lengths[None, env_ids], sums.dtype)]).T
+        self._past[slots] = where_rows(dones, episodes, self._past[slots]) if is_tensor(dones) else episodes
+        self._ended += dones
 
     def pop(self) -> dict[str, float]:
         metrics = {
             f"shaping/{name}/potential": float(as_numpy(total).mean()) / count
             for name, (total, count) in self._potentials.items()
         }
-        metrics["train/episodes"] = self._episodes
-        kept, n_envs = self._past_lengths.shape
-        if k := min(-(-self._episodes // n_envs), kept, int(self._ended.min())):
-            latest = (self._ended - 1 - np.arange(k)[:, None]) % kept, np.arange(n_envs)
-            plain, discounted = self._past_sums[latest].mean(axis=(0, 1)).tolist()
+        ended, (kept, n_envs) = as_numpy(self._ended), self._past.shape[:2]
+        metrics["train/episodes"] = episodes = int(ended.sum()) - self._popped
+        if k := min(-(-episodes // n_envs), kept, int(ended.min())):
+            latest = (ended - 1 - np.arange(k)[:, None]) % kept, np.arange(n_envs)
+            means = like(ended, self._past)[latest].mean(axis=(0, 1))
+            plain, discounted = means[:-1].reshape(2, -1).tolist()
             metrics["train/base_return"] = plain[0]
             metrics["train/shaped_return"] = sum(
                 plain[1 : 1 + len(self._names)], self._objective_scale * plain[0]
             )
-            metrics["train/length"] = float(self._past_lengths[latest].mean())
+            metrics["train/length"] = float(means[-1])
             for row, name in enumerate(self._names, start=1):
                 metrics[f"{name}/return"] = plain[row]
                 metrics[f"{name}/discounted_return"] = discounted[row]
             for row, name in enumerate(self._only_logged, start=1 + len(self._names)):
                 metrics[f"shaping/{name}/unscaled_return"] = plain[row]
-        self._clear()
+        self._popped, self._potentials = self._popped + episodes, {}
         return metrics

@@ -4,11 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from shaping.arrays import as_floats, as_numpy, is_tensor, like, namespace, zeros
+from shaping.arrays import as_floats, as_numpy, copy_of, is_tensor, like, namespace, zeros
 from shaping.reward.heads import HeadRewards, gamma_of
 from shaping.reward.spec import RewardSpec
 from shaping.reward.weights import Weights
-from shaping.step import Flags, Floats, Obs, Step, copy_step, each, on_host, real_steps, without_resets
+from shaping.step import (
+    Flags,
+    Floats,
+    Obs,
+    Step,
+    copy_obs,
+    copy_step,
+    each,
+    on_host,
+    real_steps,
+    without_resets,
+)
 from shaping.terms.base import Context, Term, has_user_class, one_each, set_up
 from shaping.terms.potential import PotentialShaping
 
@@ -45,8 +56,11 @@ class RewardManager:
         self.spec, self.constraints = spec, spec.constraints
         self.terms = {name: entry.term for name, entry in spec.terms.items()}
         measures = [(name, limit.term) for name, limit in self.constraints.items()]
-        self._calls = [(name, term, has_user_class(term)) for name, term in (*self.terms.items(), *measures)]
-        self._needs_numpy = any(is_users or not term.takes_tensors for _, term, is_users in self._calls)
+        self._calls = [
+            (name, term, has_user_class(term), term.takes_tensors)
+            for name, term in (*self.terms.items(), *measures)
+        ]
+        self._needs_numpy = not all(takes_tensors for *_, takes_tensors in self._calls)
         rows = list(enumerate(spec.terms.values(), start=1))
         turns = [schedule.steps[-1] for _, entry in rows for schedule in entry.schedules]
         self._final_from = max(turns, default=0)
@@ -64,7 +78,7 @@ class RewardManager:
         self._issued = {row: np.zeros(self.num_envs) for row in self._potentials}
         self._unweighted = [row for row, entry in rows if not entry.scale]
         summed = [0, *(row for row, entry in rows if entry.head is None)]
-        self._summed = summed if self.value_heads.heads else None
+        self._summed = np.array(summed) if self.value_heads.heads else None
         self.last_weights = self.weights
         self.last_parts = np.zeros((1 + len(self._calls), self.num_envs))
         """Unweighted, [objective + terms + constraints, num_envs]. 0 for a term that is only logged."""
@@ -83,7 +97,7 @@ class RewardManager:
         weights = (
             self.spec.weights_at(self.steps) if self.steps < self._final_from else self.spec.final_weights
         )
-        if self._summed:
+        if self._summed is not None:
             weights = Weights(weights.factors, weights.floor, summed=self._summed)
         if not self.constraints:
             return weights
@@ -93,11 +107,16 @@ class RewardManager:
 
     def reset(self, obs: Obs, starting: Flags) -> None:
         """Begin an episode in the envs marked `starting`."""
-        for row, (name, term, is_users) in enumerate(self._calls, start=1):
+        is_native = is_tensor(starting)
+        if is_native and self._needs_numpy and not starting.any():
+            return
+        for row, (name, term, is_users, takes_tensors) in enumerate(self._calls, start=1):
             self.calling = name
             if self._has_ended(row):
                 continue
-            if is_users or (is_tensor(starting) and not term.takes_tensors):
+            if is_native and takes_tensors:
+                term.reset(copy_obs(obs) if is_users else obs, starting)
+            elif is_native or is_users:
                 term.reset(each(as_numpy, obs), as_numpy(starting))
             else:
                 term.reset(obs, starting)
@@ -112,16 +131,15 @@ class RewardManager:
         parts: Floats = zeros(step.base_reward, self.last_parts.shape)
         parts[0], step = step.base_reward, without_resets(step)
         numpy_step = on_host(step) if self._needs_numpy and is_tensor(parts) else step
-        for row, (name, term, is_users) in enumerate(self._calls, start=1):
+        for row, (name, term, is_users, takes_tensors) in enumerate(self._calls, start=1):
             self.calling = name
             if self._ends and self._has_ended(row):
                 continue
+            given = step if takes_tensors else numpy_step
             if is_users:
-                parts[row] = like(parts, one_each(term(copy_step(numpy_step)), self.num_envs, term))
+                parts[row] = one_each(term(copy_step(given)), self.num_envs, term, parts)
             else:
-                parts[row] = (
-                    term(step) if numpy_step is step or term.takes_tensors else like(parts, term(numpy_step))
-                )
+                parts[row] = term(given) if given is step else like(parts, term(given))
         return parts
 
     def reward(self, step: Step) -> Floats:
@@ -138,9 +156,9 @@ class RewardManager:
             limit.record(step, self.last_parts[row], unconstrained)
         if step.resetting is not None:
             self.last_rewards[:, step.resetting] = reward[step.resetting] = 0.0
-        if self._summed:
-            self.value_heads.record(self.last_parts[1 : len(weights.factors)], self.steps)
-        self.steps += real_steps(step)
+        if self._summed is not None:
+            self.value_heads.record(self.last_parts[1 : len(weights.factors)])
+        self.steps = self.value_heads.steps = self.steps + real_steps(step)
         return reward
 
     def reward_without_terms(self, base_reward: Floats) -> Floats:
@@ -148,7 +166,7 @@ class RewardManager:
         self.steps += self.num_envs
         if self.spec.objective_scale == 1 and self.spec.floor is None:
             self.last_parts = self.last_rewards = as_floats(base_reward)[None]
-            return self.last_rewards[0].copy()  # type: ignore[no-any-return]
+            return copy_of(self.last_rewards[0])  # type: ignore[no-any-return]
         return self._combine(as_floats(base_reward)[None], self.weights, {})[0]
 
     def _combine(self, parts: Floats, weights: Weights, shifts: dict[int, Floats]) -> tuple[Floats, Floats]:
@@ -156,8 +174,8 @@ class RewardManager:
         if self._unweighted:  # 0 times a NaN would spoil the sum.
             entries = list(self.spec.terms.values())
             factors = np.array([[entries[row - 1].factor_at(self.steps)] for row in self._unweighted])
-            self.last_logged = like(parts, factors) * parts[self._unweighted]
-            parts[self._unweighted] = 0.0
+            rows = like(parts, np.array(self._unweighted))
+            self.last_logged, parts[rows] = like(parts, factors) * parts[rows], like(parts, 0.0)
         reward, unconstrained, self.last_rewards = weights.itemise(parts, shifts)
         self.last_rewards[0] = parts[0]
         self.last_weights, self.last_parts = weights, parts

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from shaping.arrays import like, namespace
-from shaping.step import Floats
+from shaping.step import Array, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Weights:
     floor: float | None = None
     multipliers: Floats | None = None
     offsets: Floats | None = None
-    summed: list[int] | None = None
+    summed: Array | None = None
     """The rows that make the reward, where others go to value heads."""
 
     def combine(self, parts: Floats) -> Floats:
@@ -37,8 +37,10 @@ class Weights:
         """
         rows = [self.weighted(parts)]
         for row, shift in (shifts or {}).items():
-            rows[0][row] += shift
-        reward = unconstrained = (rows[0] if self.summed is None else rows[0][self.summed]).sum(axis=0)
+            rows[0][row] += like(parts, shift)
+        reward = unconstrained = (rows[0] if self.summed is None else rows[0][like(parts, self.summed)]).sum(
+            axis=0
+        )
         if self.floor is not None:
             unconstrained = namespace(parts).maximum(reward, like(parts, self.floor))
             rows.append((unconstrained - reward)[None])

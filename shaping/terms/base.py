@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import ArrayLike
 
-from shaping.arrays import like
+from shaping.arrays import as_floats, as_numpy, is_tensor, like
 from shaping.envs.info import InfoKey
 from shaping.errors import NotFinite as NotFinite
 from shaping.errors import ShapingError as ShapingError
@@ -47,6 +47,9 @@ class Context:
 class Component:
     """A term or a potential. Its copies share nothing, not even the globals of a user's function."""
 
+    takes_tensors = False
+    """Whether it works on a simulator's tensors, without reading them. Any other is given NumPy arrays."""
+
     def setup(self, context: Context) -> None:
         """Allocate all state anew. Called before the first episode."""
         self.context = context
@@ -66,9 +69,6 @@ class Term(Component):
 
     phi: Floats | None = None
     """The potential of each env, where the term has one. It is logged."""
-
-    takes_tensors = False
-    """Whether it is written for a simulator's tensors too. Any other term is given NumPy arrays."""
 
     def reset(self, obs: Obs, starting: Flags) -> None:
         """Begin an episode in the envs marked `starting`. `obs` holds the rows of all envs."""
@@ -94,14 +94,18 @@ class FunctionTerm(Term):
 
     @property
     def takes_tensors(self) -> bool:  # type: ignore[override]
-        return isinstance(self.fn, InfoKey)
+        return type(self) is FunctionTerm and (isinstance(self.fn, InfoKey) or takes_tensors(self.fn))
 
     def __call__(self, step: Step) -> Floats:
         if isinstance(self.fn, InfoKey):  # It alters nothing, and checks its own result.
             reward: Floats = like(step.base_reward, self.fn(step))
         else:
-            reward = one_each(self.fn(copy_step(step)), len(step.action), self.fn)
+            reward = one_each(self.fn(copy_step(step)), len(step.action), self.fn, step.base_reward)
         return reward if self.scale == 1 else self.scale * reward
+
+
+def takes_tensors(fn: Any) -> bool:
+    return isinstance(fn, Component) and fn.takes_tensors
 
 
 def as_term(term: TermLike) -> Term:
@@ -142,14 +146,16 @@ def has_user_class(part: Component) -> bool:
     return not type(part).__module__.startswith("shaping.") or any(map(has_user_class, inner))
 
 
-def one_each(values: ArrayLike, n: int, source: object) -> Floats:
-    """`values` as n new floats. Broadcasting would hide a wrong shape, so that is an error."""
-    array = np.array(values, dtype=np.float64)
+def one_each(values: ArrayLike, n: int, source: object, reference: Any = None) -> Floats:
+    """`values` as n new floats, of the kind of `reference`. Broadcasting would hide a wrong shape."""
+    stays = is_tensor(reference) and is_tensor(values)
+    array = as_floats(values) if stays else as_numpy(values, np.float64)
     if array.shape != (n,):
         name = getattr(source, "__name__", type(source).__name__)
-        got = "None" if values is None else f"shape {array.shape}"
+        got = "None" if values is None else f"shape {tuple(array.shape)}"
         raise ShapingError(f"{name} must return one number per env, shape ({n},), but returned {got}")
-    return array
+    rows: Floats = like(reference, array)
+    return rows
 
 
 def require(condition: bool, message: str) -> None:

@@ -27,6 +27,10 @@ class _OwnDifference(Term):
 class Progress(_OwnDifference):
     """F = Φ(s′) − Φ(s), with no discount and no zero at the end."""
 
+    @property
+    def takes_tensors(self) -> bool:  # type: ignore[override]
+        return type(self) is Progress and self.potential.takes_tensors
+
     def _combine(self, phi: Floats, next_phi: Floats, terminated: Flags) -> Floats:
         return next_phi - phi
 

@@ -5,9 +5,10 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from shaping.arrays import like, namespace
 from shaping.history import Bonus, OfTerm, Saturating
 from shaping.step import Flags, Floats, Obs, Step
-from shaping.terms.base import Context, Term, TermLike, Verdict, as_term, require
+from shaping.terms.base import Context, Term, TermLike, Verdict, as_term, one_each, require
 from shaping.terms.heads import Head, InHead
 from shaping.terms.potential import PotentialGain, PotentialShaping
 from shaping.terms.schedule import Annealed
@@ -41,9 +42,17 @@ def with_form(
     """
     require(form in get_args(Form), f"form must be one of {', '.join(get_args(Form))}, not {form!r}")
     term = as_term(bonus)
+    require(
+        form == "advice" or (gamma, strength) == (None, 1),
+        "gamma and strength belong to the form 'advice'. `with_value_head` gives another form a discount",
+    )
     if form in ("advice", "anneal"):
         require(until is not None and until > 0, f"form {form!r} needs `until`, a number of steps above 0")
     if form == "advice":
+        require(
+            type(term) is PotentialShaping or not isinstance(term, PotentialShaping),
+            f"form 'advice' takes a bonus or a plain potential, and not a {type(term).__name__}",
+        )
         hint = PotentialGain(term) if type(term) is PotentialShaping else term
         return InHead(Annealed(hint, until or 0), Head(gamma, False, True, strength))
     if form == "anneal":
@@ -65,6 +74,8 @@ def with_form(
 
 class DecayedEnd(PotentialShaping):
     """An episode that terminates at step T of H keeps γ^(H−T) φ, as if it had idled to the horizon."""
+
+    takes_tensors = False
 
     def setup(self, context: Context) -> None:
         require(context.horizon is not None, "last=decay needs a task with a time limit; use last=zero")
@@ -119,6 +130,10 @@ class RecentDebt(OfTerm):
         super().__init__(term)
         self.delay = delay
 
+    @property
+    def takes_tensors(self) -> bool:  # type: ignore[override]
+        return self.term.takes_tensors
+
     def setup(self, context: Context) -> None:
         super().setup(context)
         delay = min(self.delay, context.horizon or self.delay)
@@ -127,14 +142,17 @@ class RecentDebt(OfTerm):
         self._interest = context.gamma ** -np.arange(1.0, delay + 1)
 
     def first(self, obs: Obs, starting: Flags) -> Floats:
-        self._recent[:, starting] = 0.0
-        return super().first(obs, starting)
+        self.term.reset(obs, starting)
+        self._recent = namespace(starting).where(starting, 0.0, like(starting, self._recent))
+        return self.total
 
     def after(self, step: Step) -> Floats:
         # Summed afresh: a recurrence would multiply its rounding error by 1/γ at every step.
-        self._recent[1:] = self._recent[:-1]
-        self._recent[0] = self.term(step)
-        return self._interest @ self._recent
+        self._recent = namespace(self._recent).concat(
+            [one_each(self.term(step), len(step.action), self.term, self._recent)[None], self._recent[:-1]]
+        )
+        debt: Floats = like(self._recent, self._interest) @ self._recent
+        return debt
 
 
 class Grm(PotentialShaping):

@@ -6,9 +6,18 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shaping.arrays import as_numpy, is_tensor, like, namespace
-from shaping.step import Flags, Floats, Obs, Step, batch_size, copy_obs, each, first_part
-from shaping.terms.base import Component, Context, Term, Verdict, one_each, require
+from shaping.arrays import like, namespace
+from shaping.step import Flags, Floats, Obs, Step, batch_size, copy_obs, first_part
+from shaping.terms.base import (
+    Component,
+    Context,
+    Term,
+    Verdict,
+    has_user_class,
+    one_each,
+    require,
+    takes_tensors,
+)
 
 StateFunction: TypeAlias = Callable[[Obs], ArrayLike]
 
@@ -36,9 +45,12 @@ class StatePotential(Potential):
         require(callable(fn), f"a potential is a function of a batch of observations, not {fn!r}")
         self.fn = fn
 
+    @property
+    def takes_tensors(self) -> bool:  # type: ignore[override]
+        return takes_tensors(self.fn)
+
     def of(self, obs: Obs) -> Floats:
-        given = each(as_numpy, obs) if is_tensor(first_part(obs)) else copy_obs(obs)
-        return one_each(self.fn(given), batch_size(obs), self.fn)
+        return one_each(self.fn(copy_obs(obs)), batch_size(obs), self.fn, first_part(obs))
 
     def first(self, obs: Obs, starting: Flags) -> Floats:
         return self.of(obs)
@@ -64,7 +76,7 @@ class PotentialShaping(Term):
 
     @property
     def takes_tensors(self) -> bool:  # type: ignore[override]
-        return type(self) is PotentialShaping and type(self.potential) is StatePotential
+        return not has_user_class(self) and self.potential.takes_tensors
 
     def setup(self, context: Context) -> None:
         super().setup(context)
@@ -115,7 +127,7 @@ class PotentialGain(Term):
 
     @property
     def takes_tensors(self) -> bool:  # type: ignore[override]
-        return type(self.potential) is StatePotential
+        return self.potential.takes_tensors
 
     def setup(self, context: Context) -> None:
         super().setup(context)

@@ -8,7 +8,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from shaping.arrays import as_numpy, namespace
+from shaping.arrays import as_numpy, is_tensor, namespace, where_rows
 from shaping.pickles import Unpickler
 from shaping.reward.constraint import Limit
 from shaping.reward.ledger import Ledger
@@ -18,6 +18,7 @@ from shaping.step import Flags, Floats, Obs, Step
 from shaping.terms.base import Context, NotFinite, ShapingError, Term, require
 
 _STATE_FORMAT = 1
+_MOST_UNCHECKED = 256  # Steps.
 _LARGEST_REWARD = float(np.finfo(np.float32).max)
 
 
@@ -32,6 +33,7 @@ class Shaper:
         self._ledger = Ledger(added, logged, context.n_envs, self.gamma, spec.objective_scale)
         self._floored = self._logged_at = 0
         self._prev_action: Any = None
+        self._unchecked: list[Floats] = []
 
     @property
     def terms(self) -> dict[str, Term]:
@@ -50,7 +52,7 @@ class Shaper:
         self._ledger.begin(starting)
         self.manager.reset(obs, starting)
         if self._prev_action is not None:
-            self._prev_action[starting] = 0
+            self._prev_action = where_rows(starting, 0, self._prev_action)
 
     def _reward(self, base_reward: Any, step: Step | None) -> Floats:
         """Unless the manager `reads_steps`, no `step` need be built."""
@@ -59,8 +61,12 @@ class Shaper:
         rewards, has_floor = manager.last_rewards, manager.spec.floor is not None
         xp = namespace(reward)
         checked = rewards if has_floor or manager.value_heads.heads else reward  # The sum may hide a row.
-        if not abs(checked).max() <= _LARGEST_REWARD:
-            raise self._not_finite(as_numpy(rewards))
+        if is_tensor(rewards):
+            self._unchecked.append(xp.max(abs(rewards), axis=1))
+            if len(self._unchecked) >= _MOST_UNCHECKED:
+                self.check_rewards()
+        elif not abs(checked).max() <= _LARGEST_REWARD:
+            raise self._not_finite(rewards)
         if has_floor:
             self._floored += xp.count_nonzero(rewards[len(manager.spec.names)])
         for name, phi in manager.potentials(manager.last_weights).items():
@@ -68,16 +74,25 @@ class Shaper:
         self._ledger.add(xp.concat([rewards, manager.last_logged]) if len(manager.last_logged) else rewards)
         return reward
 
-    def _not_finite(self, rewards: Floats) -> NotFinite:
+    def check_rewards(self) -> None:
+        """Rewards that are tensors are checked only here, when their device can be waited for."""
+        if unchecked := self._unchecked:
+            sizes, self._unchecked = as_numpy(namespace(unchecked[0]).stack(unchecked)), []
+            for ago, size in enumerate(sizes, start=1 - len(sizes)):
+                if not size.max() <= _LARGEST_REWARD:
+                    raise self._not_finite(size[:, None], self.manager.steps + ago * self.manager.num_envs)
+
+    def _not_finite(self, rewards: Floats, step: int | None = None) -> NotFinite:
+        """With an earlier `step`, only each row's largest size is known."""
         size = np.nan_to_num(np.abs(rewards[: 1 + len(self.terms)]), nan=np.inf)
         row, index = np.unravel_index(size.argmax(), size.shape)
         source = f"shaping term {list(self.terms)[row - 1]!r}" if row else "the environment"
-        return NotFinite(
-            f"{source} gave a reward of {rewards[row, index]} at step {self.manager.steps} (env {index})"
-        )
+        when = f"{self.manager.steps} (env {index})" if step is None else step
+        return NotFinite(f"{source} gave a reward of {rewards[row, index]} at step {when}")
 
     def pop_metrics(self) -> dict[str, float]:
         """Means over each env's latest episodes, if any ended since the last call, and of the potentials."""
+        self.check_rewards()
         metrics, spec, steps = self._ledger.pop(), self.manager.spec, self.manager.steps
         for kind, parts in ("shaping", self.manager.terms), ("limits", self.limits):
             for name, part in parts.items():
@@ -93,7 +108,7 @@ class Shaper:
         return metrics
 
     def count_from(self, steps: int) -> None:
-        self.manager.steps = self._logged_at = steps
+        self.manager.steps = self.manager.value_heads.steps = self._logged_at = steps
 
     def dump_terms(self) -> bytes:
         """The terms and limits with their tables, networks, schedules and random streams, to be saved."""

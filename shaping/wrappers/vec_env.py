@@ -16,12 +16,13 @@ from stable_baselines3.common.vec_env import (
 )
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
+from shaping.arrays import like, may_hold, namespace
 from shaping.envs.outcomes import Outcomes
 from shaping.envs.sb3 import AsVecEnv
 from shaping.reward.constraint import Limit
 from shaping.reward.heads import HeadRewards
 from shaping.reward.spec import RewardSpec, TermSpec
-from shaping.step import Array, Infos, Step, copy_obs, put
+from shaping.step import Array, Infos, Step, copy_obs, first_part, put
 from shaping.terms.base import Context, TermLike, View, require
 from shaping.wrappers.learner import meet_learner, refuse_a_monitor_outside
 from shaping.wrappers.shaper import Shaper
@@ -76,7 +77,7 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
 
     def reset(self) -> VecEnvObs:
         obs = self.venv.reset()
-        self._begin(obs, np.ones(self.num_envs, dtype=bool))
+        self._begin(obs, like(first_part(obs), np.ones(self.num_envs, dtype=bool)))
         self._obs, self._is_new = copy_obs(obs), True
         return obs
 
@@ -99,10 +100,11 @@ class ShapedVecEnv(Shaper, VecEnvWrapper):
             for index in [] if self._monitored else dones.nonzero()[0].tolist():
                 seconds = round(time.time() - self._started, 6)
                 infos[index]["episode"] = {**self._ledger.episode(index), "t": seconds}
-        if dones.any():
+        if may_hold(dones):
             self._ledger.close(ended)
             self._begin(obs, starting)
-        return obs, reward.astype(np.float32), dones, infos
+        xp = namespace(reward)
+        return obs, xp.astype(reward, xp.float32), dones, infos
 
     def _step(self, outcome: VecEnvStepReturn) -> Step:
         """With the true last observation of each episode. An env may reuse its arrays, so none is kept."""

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
-from shaping.arrays import as_floats, as_numpy, copy_of, is_tensor, like, namespace
-from shaping.envs.batch import info_of, keep_fractions, mode_of, restore_final_obs
+from shaping.arrays import as_floats, as_numpy, copy_of, is_tensor, like, may_hold, namespace
+from shaping.envs.batch import info_of, keep_fractions, mode_of, restore_final_obs, with_whole_final_obs
 from shaping.reward.constraint import Limit
 from shaping.reward.spec import RewardSpec
 from shaping.step import Obs, Step, copy_obs, first_part
@@ -20,7 +20,8 @@ class ShapedVectorEnv(Shaper, VectorWrapper):
 
     `gamma` must be the learner's. Put `RecordEpisodeStatistics` inside it, so that it reports the base
     return, and any normalisation outside. A step that an env spends on its reset gets no shaping.
-    Over torch tensors the reward is computed on their device. Your own functions still get NumPy arrays.
+    Over torch tensors the reward is computed on their device. Your own functions get NumPy arrays, unless
+    they are `Native`. Rewards that are not finite are then found by `pop_metrics`, or within 256 steps.
     """
 
     def __init__(
@@ -64,27 +65,32 @@ class ShapedVectorEnv(Shaper, VectorWrapper):
         action = like(kind, copy_of(actions))
         obs, own_reward, terminated, truncated, infos = self.env.step(actions)
         ends, cuts = (like(kind, flags) != 0 for flags in (terminated, truncated))
-        dones, resetting, next_obs = as_numpy(ends | cuts), self._resetting, copy_obs(obs)
-        replaced = dones & (self._mode == AutoresetMode.SAME_STEP)
-        require(
-            restore_final_obs(next_obs, infos, replaced),
-            'the environment resets in the same step, and gives no info["final_obs"] for the terms',
-        )
+        dones, is_at_once = ends | cuts, self._mode == AutoresetMode.SAME_STEP
+        resetting, now = self._resetting, copy_obs(obs)
+        next_obs = with_whole_final_obs(now, infos, dones) if is_at_once else None
+        if next_obs is None:
+            dones, next_obs = as_numpy(dones), copy_obs(obs)
+            require(
+                restore_final_obs(next_obs, infos, dones & is_at_once),
+                'the environment resets in the same step, and gives no info["final_obs"] for the terms',
+            )
         reward = base_reward = like(kind, as_floats(own_reward))
         if resetting.all():
             self.manager.last_rewards[1:] = 0.0
         else:
-            info = info_of(infos, replaced, native=is_tensor(kind))
+            info = info_of(infos, dones & is_at_once, native=is_tensor(kind))
             skipped = like(kind, resetting) if resetting.any() else None
             step = Step(
                 self._obs, action, base_reward, next_obs, ends, cuts & ~ends, info, skipped, self._prev_action
             )
             reward = self._reward(base_reward, step)
             reward = reward if skipped is None else namespace(kind).where(skipped, base_reward, reward)
-        self._ledger.close(dones)
-        self._obs, self._prev_action = copy_obs(obs), copy_of(action)
-        self._resetting = dones & (self._mode == AutoresetMode.NEXT_STEP)
-        if (starting := replaced | resetting).any():
+        if may_hold(dones):
+            self._ledger.close(dones)
+        self._obs, self._prev_action = now, copy_of(action)
+        if self._mode == AutoresetMode.NEXT_STEP:
+            self._resetting = dones
+        if may_hold(starting := dones if is_at_once else resetting):
             self._begin(self._obs, like(kind, starting))
         if is_tensor(own_reward):
             reward = like(own_reward, reward).to(

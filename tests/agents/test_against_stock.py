@@ -13,8 +13,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from toys import Noise
 
 import agents
-from agents.ppo_cuda import CudaPath
 from agents.ppo_distributions import _log_softmax
+from agents.ppo_torch import TorchPath
 
 
 def bits():
@@ -65,7 +65,7 @@ class ForGpus(agents.PPO):
     """Takes the path for GPUs on any device."""
 
     def _new_path(self):
-        return CudaPath.of(self.policy)
+        return TorchPath.of(self.policy)
 
 
 def weights(model):
@@ -114,6 +114,7 @@ def check_ppo(make, atol, kind=agents.PPO, **options):
             "policy_kwargs": {"activation_fn": torch.nn.ReLU, "net_arch": {"pi": [8], "vf": [4, 4, 4]}},
         },
         {"policy_kwargs": {"net_arch": []}},
+        {"policy_kwargs": {"activation_fn": torch.nn.ELU}},
     ],
 )
 @pytest.mark.filterwarnings("ignore:You have specified a mini-batch")
@@ -280,7 +281,8 @@ def test_dqn_through_a_whole_run(make, options):
     [
         (Noise, {"target_kl": 0.01}),
         (Noise, {"clip_range_vf": 0.1}),
-        (Noise, {"policy_kwargs": {"activation_fn": torch.nn.ELU}}),
+        (Noise, {"policy_kwargs": {"activation_fn": torch.nn.SiLU}}),
+        (Noise, {"policy_kwargs": {"activation_fn": partial(torch.nn.ELU, 0.5)}}),
         (Noise, {"policy_kwargs": {"optimizer_kwargs": {"weight_decay": 0.1}}}),
         (partial(Noise, continuous=True), {"use_sde": True, "sde_sample_freq": 4}),
         (partial(Noise, "small_image"), {}),

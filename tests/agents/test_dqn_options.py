@@ -40,6 +40,7 @@ def weights(model):
         *(("box", {name: True}) for name in ALL),
         ("bits", ALL | {"n_steps": 3, "tau": 0.1, "target_update_interval": 3, "max_grad_norm": 0.1}),
         ("dict", ALL | {"policy_kwargs": {"activation_fn": nn.Tanh, "net_arch": [9, 5, 7]}}),
+        ("box", ALL | {"policy_kwargs": {"activation_fn": nn.ELU}}),
         ("discrete", ALL | {"policy_kwargs": {"net_arch": []}}),
     ],
 )

@@ -23,6 +23,7 @@ from agents.head_network import HeadNetwork
 from agents.progress import Progress
 from shaping import (
     FunctionTerm,
+    LearnedPotential,
     PotentialShaping,
     Scheduled,
     ShapedVecEnv,
@@ -317,6 +318,8 @@ def test_a_learner_without_heads_refuses_advice(learner):
     ("build", "message"),
     [
         (lambda: with_form(one, "advice"), "needs `until`"),
+        (lambda: with_form(one, "anneal", until=5, gamma=0.5), "belong to the form 'advice'"),
+        (lambda: advice(LearnedPotential()), "not a LearnedPotential"),
         (lambda: advice(one, strength=0), "strength must be above 0"),
         (lambda: shaped(with_value_head(one, 1.0, episodic=False)), "gamma below 1"),
         (lambda: shaped(with_form(advice(one), "grm")), "must be the last thing"),
@@ -352,3 +355,21 @@ def test_refusals(build, message):
 def test_the_audit_claims_nothing_of_a_discount_that_it_does_not_know(term, verdict, answer):
     report = audit(term, gym.make("FrozenLake-v1"), 0.9)
     assert (report.verdict, report.answer) == (verdict, answer)
+
+
+def test_a_schedule_on_the_only_hint_scales_its_weight():
+    heads = shaped(Scheduled(advice(one, strength=3), {0: 0.5})).value_heads
+    assert heads.factor("advice") == 1.5
+
+
+def test_advice_that_has_ended_stays_so_and_a_new_wrapper_starts_it_within_bounds():
+    def venv():
+        return shaped(advice(action, until=40), make=partial(Noise, continuous=True), n=2)
+
+    model, file = PPO("MlpPolicy", first := venv()).learn(64), io.BytesIO()
+    model.policy.log_std.data.fill_(-3)
+    model.save(file)
+    (again := venv()).load_terms(first.dump_terms())
+    for env, least, most in ((again, 0, 0.06), (venv(), 0.3, 0.71)):
+        loaded = agents.PPO.load(io.BytesIO(file.getvalue()), env, device="cpu").learn(32)
+        assert least < loaded.policy.log_std.exp().max() < most

@@ -8,7 +8,7 @@ import pytest
 import torch
 from gymnasium.vector import AutoresetMode
 
-from shaping import Bonus, Count, Limit, PotentialShaping, Scheduled, ShapedVectorEnv, with_form
+from shaping import Bonus, Count, Limit, Native, PotentialShaping, Scheduled, ShapedVectorEnv, with_form
 from shaping.arrays import as_numpy
 from shaping.auditing.users_env import of_batch
 from shaping.envs.batch import Batch
@@ -63,9 +63,10 @@ def play(mode, device, with_numpy_terms):
     terms = {
         "speed": Scheduled("info.speed", {0: 0, 90: -2}),
         "logged": "info.parts.heat",
-        "phi": Scheduled(PotentialShaping(lambda obs: np.sin(obs["x"][:, 0])), {0: 1, 50: 3}),
+        "phi": Scheduled(PotentialShaping(Native(lambda obs: obs["x"][:, 0].sin())), {0: 1, 50: 3}),
     }
     if with_numpy_terms:
+        terms["height"] = Scheduled(PotentialShaping(lambda obs: np.sin(obs["x"][:, 1])), {0: 1, 50: 3})
         terms |= {"jerk": Jerk(0.1), "count": Scheduled(with_form(Count(), "grm", delay=2), {0: 1, 99: 2})}
     limits = {
         "heat": Limit("info.parts.heat", max=0.1, every=20),

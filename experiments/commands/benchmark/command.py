@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from experiments.commands.benchmark import batches, processes, rates, results, simulators
+from experiments.commands.benchmark import batches, devices, processes, rates, results, simulators
 from experiments.commands.benchmark.timing import Figure
 from experiments.display import say
 from experiments.errors import BadInput, unknown
@@ -20,7 +20,7 @@ _KEYS = ("only", "size", "out", "against")
 def _parts(against: Path | None) -> dict[str, Callable[[float], Iterator[Figure]]]:
     alone = (
         *(results.results, results.dqn_results),
-        *(rates.engine, rates.ppo, rates.dqn, rates.dqn_learner, rates.shaping, rates.cuda),
+        *(rates.engine, rates.ppo, rates.dqn, rates.dqn_learner, rates.shaping, rates.advice, rates.cuda),
         *(
             simulators.cheap,
             simulators.sac,
@@ -28,6 +28,7 @@ def _parts(against: Path | None) -> dict[str, Callable[[float], Iterator[Figure]
             simulators.workers,
             batches.batched,
         ),
+        *(devices.robots, devices.atari),
         *(processes.job, processes.footprint, processes.sweep, processes.compare),
     )
     return {part.__name__: part for part in alone} | {

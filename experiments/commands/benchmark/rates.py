@@ -119,6 +119,20 @@ def shaping(size: float) -> Iterator[Figure]:
     return side_by_side(rates, rounds=max(1, int(60 * size)))
 
 
+def advice(size: float) -> Iterator[Figure]:
+    """While it lasts, beside the same bonus in the summed reward."""
+    for name, task in (("MiniGrid", "env=minigrid"), ("MountainCar", "env=mountaincar")):
+        for agent in ("ppo", "dqn"):
+            line = f"{task} agent={agent} shaping=arbitrary steps=1e12 shaping.arbitrary.form="
+            rates = {
+                f"{name}, {agent}: {form}": partial(
+                    training_rate, cache(partial(agent_of, line + form)), 8192
+                )
+                for form in ("raw", "advice")
+            }
+            yield from side_by_side(rates, rounds=max(1, int(15 * size)))
+
+
 def cuda(size: float) -> Iterator[Figure]:
     if not torch.cuda.is_available():
         return

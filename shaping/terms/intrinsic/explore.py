@@ -101,7 +101,7 @@ class _Rows:
             self.width = _WIDEST
 
     def __call__(self, obs: Obs) -> Array:
-        rows = self._inputs.rows(obs)
+        rows = self._inputs.rows(obs).astype(np.float32, copy=False)
         if self._inputs.is_image:
             rows = adaptive_avg_pool2d(torch.from_numpy(rows), self._side).flatten(1).numpy()
         return np.ascontiguousarray(rows if self._pooling is None else rows @ self._pooling, self.dtype)

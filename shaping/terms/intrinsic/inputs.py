@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from gymnasium import Space, spaces
 
+from shaping.arrays import like, namespace
 from shaping.numba_cache import njit
 from shaping.step import Array, Obs
 from shaping.terms.base import Context, ShapingError, require
@@ -96,12 +97,12 @@ def joined(names: Array, more: Array) -> Array:
 
 def flat(space: Space[Any], batch: Array) -> Array:
     """A batch as float32 rows: discrete values one-hot, the rest as they are."""
-    rows = batch.reshape(len(batch), -1)
+    rows, xp = batch.reshape(len(batch), -1), namespace(batch)
     if isinstance(space, spaces.Discrete):
-        return np.asarray(rows == space.start + np.arange(space.n), dtype=np.float32)
-    if isinstance(space, spaces.MultiDiscrete):
+        rows = rows == like(rows, space.start + np.arange(space.n))
+    elif isinstance(space, spaces.MultiDiscrete):
         columns = zip(rows.T, space.start.ravel(), space.nvec.ravel(), strict=True)
-        return np.hstack(
-            [values[:, None] == start + np.arange(n) for values, start, n in columns], dtype="f4"
-        )
-    return rows.astype(np.float32)
+        hot = [values[:, None] == like(rows, start + np.arange(n)) for values, start, n in columns]
+        rows = xp.concat(hot, axis=1)
+    floats: Array = xp.astype(rows, xp.float32)
+    return floats

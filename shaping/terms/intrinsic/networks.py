@@ -1,6 +1,7 @@
 """The parts that neural bonuses share: inputs, encoders, and scaling along time."""
 
-import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from gymnasium import spaces
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 from torch import Tensor, nn
 
+from shaping.arrays import add_moments, is_tensor, like, namespace
 from shaping.step import Array, Floats, Obs
 from shaping.terms.base import Context
 from shaping.terms.intrinsic.inputs import Key, Selection, flat
@@ -16,9 +18,15 @@ _SMALLEST_IMAGE = 16  # Below this side, a grid of numbers goes to a dense netwo
 
 
 class Inputs:
-    """Observations as network inputs. Real values are standardised and clipped at 5, as in RND."""
+    """Observations as network inputs. Real values are standardised and clipped at 5, as in RND.
 
-    def __init__(self, context: Context, key: Key) -> None:
+    An image goes to the device as it is, often in bytes, and all work on it is done there.
+    """
+
+    _latest_frame = False
+
+    def __init__(self, context: Context, key: Key, latest_frame: bool = False) -> None:
+        """With `latest_frame`, only the last of a stack of grey frames is used."""
         self._select = Selection(context, key)
         self._device = context.device
         self.spaces = parts = self._select.spaces
@@ -27,35 +35,64 @@ class Inputs:
         self._channels_last = self.is_image and shape[2] < shape[0]
         self.shape = (sum(map(spaces.flatdim, parts)),)
         if self.is_image:
-            self.shape = (shape[2], *shape[:2]) if self._channels_last else shape  # type: ignore[assignment]
+            channels, *sides = (shape[2], *shape[:2]) if self._channels_last else shape
+            self._latest_frame = latest_frame and channels % 3 != 0
+            self.shape = (1 if self._latest_frame else channels, *sides)  # type: ignore[assignment]
         real = any(isinstance(space, spaces.Box) for space in parts)
         self._moments = RunningMeanStd(shape=self.shape) if real else None
 
-    def rows(self, obs: Obs, learn: bool = False) -> Array:
-        """The raw inputs. With `learn`, they also update the running mean and variance."""
+    def rows(self, obs: Obs) -> Array:
+        """The raw inputs, of the kind that `obs` is. Images keep their type, with channels first."""
         parts = self._select(obs)
+        xp = namespace(parts[0])
         if self.is_image:
-            rows = (np.moveaxis(parts[0], 3, 1) if self._channels_last else parts[0]).astype(np.float32)
-        else:
-            columns = list(map(flat, self._select.spaces, parts))
-            rows = columns[0] if len(columns) == 1 else np.hstack(columns)
+            image = xp.moveaxis(parts[0], 3, 1) if self._channels_last else parts[0]
+            return image[:, -1:] if self._latest_frame else image
+        columns = list(map(flat, self._select.spaces, parts))
+        return columns[0] if len(columns) == 1 else xp.concat(columns, axis=1)
+
+    def sent(self, obs: Obs, learn: bool = False) -> Any:
+        """New `rows` on the device, which on a CPU may be NumPy's. With `learn`, they enter the moments."""
+        rows: Any = self.rows(obs)
+        if self.is_image or is_tensor(rows) or self._device != "cpu":
+            rows = torch.asarray(rows, device=self._device, copy=True)
         if learn and self._moments is not None:
-            self._moments.update(rows)
+            if is_tensor(rows):
+                add_moments(self._moments, rows.float())
+            else:
+                self._moments.mean, self._moments.var = (
+                    like(rows, self._moments.mean),
+                    like(rows, self._moments.var),
+                )
+                self._moments.update(rows)
         return rows
 
-    def tensor(self, rows: Array) -> Tensor:
-        if self._moments is not None:
-            rows = np.clip((rows - self._moments.mean) / np.sqrt(self._moments.var + 1e-8), -5, 5)
-        return torch.as_tensor(rows, dtype=torch.float32, device=self._device)
+    def tensor(self, rows: Any) -> Tensor:
+        """From what was `sent`."""
+        if self._moments is None:
+            return torch.as_tensor(rows, dtype=torch.float32, device=self._device)
+        mean, spread = like(rows, self._moments.mean), like(rows, self._moments.var + 1e-8) ** 0.5
+        if is_tensor(rows):
+            return (rows - mean.float()).div_(spread.float()).clamp_(-5, 5)  # type: ignore[no-any-return]
+        return torch.as_tensor(
+            np.clip((rows - mean) / spread, -5, 5), dtype=torch.float32, device=self._device
+        )
 
     def encoder(self, width: int, features: int) -> nn.Sequential:
         if not self.is_image:
             return mlp(self.shape[0], width, features)
-        layers: list[nn.Module] = []
-        for channels in (self.shape[0], 16, 16):
-            layers += [nn.Conv2d(channels, 16, kernel_size=3, stride=2, padding=1), nn.ELU()]
-        size = nn.Sequential(*layers)(torch.zeros(1, *self.shape)).numel()
-        return nn.Sequential(*layers, nn.Flatten(), *mlp(size, width, features))
+        layers, size = self.convolutions([(16, 3, 2, 1)] * 3, nn.ELU)
+        return nn.Sequential(*layers, *mlp(size, width, features))
+
+    def convolutions(
+        self, shapes: list[tuple[int, ...]], activation: Callable[[], nn.Module]
+    ) -> tuple[list[nn.Module], int]:
+        """The layers, and the size of their flat output. A shape is channels, kernel, stride and padding."""
+        layers, before = list[nn.Module](), self.shape[0]
+        for channels, kernel, stride, padding in shapes:
+            layers += [nn.Conv2d(before, channels, kernel, stride, padding), activation()]
+            before = channels
+        return [*layers, nn.Flatten()], nn.Sequential(*layers)(torch.zeros(1, *self.shape)).numel()
 
 
 def mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
@@ -73,13 +110,15 @@ class ReturnScaler:
         self.gamma = gamma
         self.returns = np.zeros(n_envs)
         self._weight = 0.0
-        self._square = 0.0
+        self._square: Any = 0.0
         self._steps = 0
 
     def __call__(self, bonus: Floats) -> Floats:
-        self.returns = self.gamma * self.returns + bonus
+        self.returns = self.gamma * like(bonus, self.returns) + bonus
         self._weight = self.gamma * self._weight + 1
         self._steps += 1
-        square = float(self.returns @ self.returns) / len(bonus) / self._weight**2
-        self._square += (square - self._square) / self._steps
-        return bonus / (math.sqrt(self._square) + 1e-12)
+        square = self.returns @ self.returns / len(bonus) / self._weight**2
+        before = like(bonus, self._square)
+        self._square = before + (square - before) / self._steps
+        scaled: Floats = bonus / (self._square**0.5 + 1e-12)
+        return scaled

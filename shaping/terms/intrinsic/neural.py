@@ -1,11 +1,14 @@
 """Bonuses computed by small networks that learn alongside the agent."""
 
-import numpy as np
+from functools import partial
+from typing import Any, Literal
+
 import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 from torch.nn import functional
 
+from shaping.arrays import like, namespace
 from shaping.history import Bonus
 from shaping.randomness import private_randomness
 from shaping.step import Array, Flags, Floats, Obs, Step, take
@@ -16,16 +19,22 @@ from shaping.terms.intrinsic.tabular import EpisodicCount
 
 _RETURN_GAMMA = 0.99
 _WIDEST = 16_384
+_SMALLEST_PAPER_IMAGE = 36
+# A convolution's channels, kernel, stride and padding.
+_OF_ATARI: list[tuple[int, ...]] = [(32, 8, 4, 0), (64, 4, 2, 0), (64, 3, 1, 0)]
+_HALVING = (32, 3, 2, 1)
 
 
 class _Neural(Bonus):
     """Every `update_every` transitions, one Adam step on `batch_size` of them.
 
-    Networks have one hidden layer of `width` units, after convolutions on images, and give
-    `features` outputs. With `normalize`, the bonus is divided by its running size.
+    The `small` networks have one hidden layer of `width` units, after convolutions on images, and give
+    `features` outputs. On images of 36 pixels or more, `paper` takes its authors' networks instead.
+    With `normalize`, the bonus is divided by its running size.
     """
 
     _reads_obs = True  # False where only the next observation matters.
+    _is_papers, on_images = False, "small"  # For terms that earlier releases dumped.
 
     def __init__(
         self,
@@ -37,6 +46,7 @@ class _Neural(Bonus):
         update_every: int = 512,
         batch_size: int = 128,
         normalize: bool = True,
+        on_images: Literal["paper", "small"] = "paper",
     ) -> None:
         require(learning_rate >= 0, f"learning_rate must be 0 or more, not {learning_rate}")
         sizes = {"width": width, "features": features, "update_every": update_every, "batch_size": batch_size}
@@ -52,10 +62,19 @@ class _Neural(Bonus):
         self.update_every = update_every
         self.batch_size = batch_size
         self.normalize = normalize
+        self.on_images = on_images
+
+    @property
+    def takes_tensors(self) -> bool:  # type: ignore[override]
+        return type(self) in (RND, ICM)
 
     def setup(self, context: Context) -> None:
         super().setup(context)
         self.inputs = Inputs(context, self.key)
+        is_large = self.inputs.is_image and min(self.inputs.shape[1:]) >= _SMALLEST_PAPER_IMAGE
+        self._is_papers = is_large and self.on_images == "paper"
+        if self._is_papers and not self._reads_obs:
+            self.inputs = Inputs(context, self.key, latest_frame=True)
         with private_randomness(int(context.rng.integers(2**31))):
             self.networks = nn.ModuleDict(self._build()).to(context.device)
         trained = [weight for weight in self.networks.parameters() if weight.requires_grad]
@@ -65,16 +84,17 @@ class _Neural(Bonus):
         self._losses: dict[str, Tensor] = {}
 
     def signal(self, step: Step) -> Floats:
-        next_rows = self.inputs.rows(step.next_obs, learn=True)
-        rows = self.inputs.rows(step.obs) if self._reads_obs else next_rows
-        transition = rows, flat(self.context.action_space, step.action), next_rows
-        with torch.inference_mode():
-            bonus = self._bonus(*self._tensors(*transition)).cpu().numpy().astype(np.float64)
+        next_rows = self.inputs.sent(step.next_obs, learn=True)
+        rows = self.inputs.sent(step.obs) if self._reads_obs else next_rows
+        transition = rows, like(rows, flat(self.context.action_space, step.action)), next_rows
+        with torch.no_grad():
+            bonus = like(step.base_reward, self._bonus(*self._tensors(*transition)).double())
         bonus = bonus * self._gate(step)
         self._recent.append(transition)
         if len(self._recent) * len(bonus) >= self.update_every:
             self._learn()
-        return self._scaler(bonus) if self.normalize else bonus
+        scaled: Floats = self._scaler(bonus) if self.normalize else bonus
+        return scaled
 
     def _tensors(self, rows: Array, action: Array, next_rows: Array) -> tuple[Tensor, Tensor, Tensor]:
         after = self.inputs.tensor(next_rows)
@@ -82,13 +102,18 @@ class _Neural(Bonus):
         return before, torch.as_tensor(action, device=self.context.device), after
 
     def _learn(self) -> None:
+        latest = self._recent[-1][0]  # Those that a checkpoint held may be of another kind.
         chosen = self.context.rng.permutation(len(self._recent) * self.context.n_envs)[: self.batch_size]
+
+        def batch(parts: tuple[Array, ...]) -> Any:
+            return namespace(latest).concat([like(latest, part) for part in parts])[like(latest, chosen)]
+
         rows, actions, next_rows = zip(*self._recent, strict=True)
-        after = np.concatenate(next_rows)[chosen]
-        before = np.concatenate(rows)[chosen] if self._reads_obs else after
+        after = batch(next_rows)
+        before = batch(rows) if self._reads_obs else after
         self._recent = []
         with torch.enable_grad():
-            losses = self._loss(*self._tensors(before, np.concatenate(actions)[chosen], after))
+            losses = self._loss(*self._tensors(before, batch(actions), after))
             self._optimizer.zero_grad()
             torch.stack(list(losses.values())).sum().backward()
         self._optimizer.step()
@@ -133,8 +158,21 @@ class RND(_Neural):
     _reads_obs = False
 
     def _build(self) -> dict[str, nn.Module]:
+        if self._is_papers:
+            return {"target": self._of_the_paper(0).requires_grad_(False), "predictor": self._of_the_paper(2)}
         target = self.inputs.encoder(self.width, self.features).requires_grad_(False)
         return {"target": target, "predictor": self.inputs.encoder(self.width, self.features)}
+
+    def _of_the_paper(self, hidden_layers: int) -> nn.Sequential:
+        layers, size = self.inputs.convolutions(_OF_ATARI, partial(nn.LeakyReLU, 0.2))
+        layers.append(nn.Linear(size, 512))
+        for _ in range(hidden_layers):
+            layers += [nn.ReLU(), nn.Linear(512, 512)]
+        for layer in layers:
+            if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
+                nn.init.orthogonal_(layer.weight, 2**0.5)
+                nn.init.zeros_(layer.bias)
+        return nn.Sequential(*layers)
 
     def _error(self, obs: Tensor) -> Tensor:
         return _squared_distance(self.networks["predictor"](obs), self.networks["target"](obs))
@@ -161,7 +199,11 @@ class _InverseDynamics(_Neural):
 
     def _build(self) -> dict[str, nn.Module]:
         actions = spaces.flatdim(self.context.action_space)
-        embed = self.inputs.encoder(self.width, self.features)
+        if self._is_papers:
+            layers = self.inputs.convolutions([_HALVING] * 4, nn.ELU)[0]
+            embed, self.features, self.width = nn.Sequential(nn.AdaptiveAvgPool2d(42), *layers), 288, 256
+        else:
+            embed = self.inputs.encoder(self.width, self.features)
         return {"embed": embed, "inverse": mlp(2 * self.features, self.width, actions)}
 
     def _inverse_loss(self, before: Tensor, action: Tensor, after: Tensor) -> Tensor:
@@ -178,8 +220,9 @@ class ICM(_InverseDynamics):
     _forward_loss_trains_features = False
 
     def _build(self) -> dict[str, nn.Module]:
+        networks = super()._build()
         inputs = self.features + spaces.flatdim(self.context.action_space)
-        return {**super()._build(), "dynamics": mlp(inputs, self.width, self.features)}
+        return {**networks, "dynamics": mlp(inputs, self.width, self.features)}
 
     def _forward_error(self, before: Tensor, action: Tensor, after: Tensor) -> Tensor:
         return 0.5 * _squared_distance(self.networks["dynamics"](torch.cat([before, action], dim=1)), after)
@@ -223,7 +266,7 @@ class E3B(_InverseDynamics):
         rows = torch.as_tensor(starting, device=self.context.device)
         inverse = self._empty.repeat(int(starting.sum()), 1, 1)
         with torch.no_grad():
-            self._visit(inverse, self.inputs.tensor(self.inputs.rows(take(obs, starting), learn=True)))
+            self._visit(inverse, self.inputs.tensor(self.inputs.sent(take(obs, starting), learn=True)))
         self._inverse[rows] = inverse
 
     def _bonus(self, obs: Tensor, action: Tensor, next_obs: Tensor) -> Tensor:

@@ -25,3 +25,9 @@ def test_the_other_checkout_is_the_one_that_is_timed(run, tmp_path):
     (tmp_path / "other/experiments/__init__.py").touch()
     (tmp_path / "other/experiments/cli.py").write_text("def main():\n    raise SystemExit('the other one')\n")
     assert "the other one" in run("benchmark only=audit against=other", status=1).err
+
+
+def test_the_parts_for_a_gpu_run_without_one(run):
+    parts = run("benchmark only=[robots,atari] size=0.01").json("benchmark.json")["parts"]
+    assert [figure["name"] for figure in parts["atari"]][::3] == ["the emulator alone", "rnd, to none"]
+    assert sum(figure["name"].startswith("ours") for figure in parts["robots"]) == 2

@@ -152,6 +152,8 @@ def test_advice_resumes_with_its_head(run, monkeypatch, stop_at, agent):
         (f"{CAR} {ADVISED} reward.advice.strength=0", "reward.advice.strength=0"),
         (f"{CAR} shaping=count shaping.count.gamma=2", "shaping.count.gamma=2"),
         (f"{CAR} shaping=potential shaping.potential.form=grm", "its only form is advice"),
+        (f"{CAR} shaping=rnd shaping.rnd.form=null", "shaping.rnd.form=None"),
+        (f"tune search=reward {CAR} {ADVISED}", "whose scale has no effect"),
         (f"{CAR} {ADVISED} reward.form=hint", "reward.form=hint"),
     ],
 )
@@ -164,3 +166,21 @@ def test_settings_of_advice_without_any_are_pointed_out(run):
     done = run(f"{CAR} steps=256 {raw} reward.form=advice reward.advice.strength=2")
     assert "reward.form has no effect" in done.err
     assert "reward.advice.strength has no effect" in done.err
+
+
+def test_a_stored_config_refuses_a_form_that_would_reach_no_term(run):
+    stored = run(f"{CAR} steps=256 shaping=arbitrary reward.form=advice").folder / "config.yaml"
+    assert "shaping.arbitrary.form=raw" in run(f"config={stored} reward.form=null", status=2).err
+    assert run(f"config={stored} seed=1").json("result.json")["status"] == "finished"
+
+
+def test_both_spellings_are_one_variant(run):
+    for overrides in ("shaping=none", "shaping=none reward.form=advice seed=1", ADVISED):
+        run(f"{CAR} steps=256 {overrides}")
+    run(f"{CAR} steps=256 shaping=arbitrary reward.form=advice seed=1")
+    groups = run("compare runs").json("summary.json")["groups"]
+    assert [len(group["seeds"]) for group in groups] == [2, 2]
+
+
+def test_solve_leaves_advice_out(run):
+    assert run(f"solve {ADVISED}").json("solution.json")["shaping"] is None

@@ -197,3 +197,19 @@ def test_information_gain_learns_which_entries_are_noise_and_then_stops_paying_f
     assert plain > 0.3 > 0.03 > ignoring
     with pytest.raises(shaping.ShapingError, match="discrete actions"):
         terms[1].setup(Context(n, 0.9, space, spaces.Box(0, 1)))
+
+
+@pytest.mark.parametrize(("kind", "weights"), [(shaping.RND, 3_881_280), (shaping.ICM, 326_692)])
+def test_images_get_the_papers_networks_and_stay_bytes_until_they_are_used(kind, weights):
+    """RND: twice 71,840 + 1,606,144 on one frame, and 2 × 262,656. ICM: 28,928 + 148,740 + 149,024."""
+    space, term = spaces.Box(0, 255, (4, 84, 84), np.uint8), kind()
+    term.setup(Context(2, 0.99, space, spaces.Discrete(4)))
+    frames, no = (
+        np.random.default_rng(0).integers(256, size=(2, 2, 4, 84, 84), dtype=np.uint8),
+        np.zeros(2, bool),
+    )
+    assert (term(Step(frames[0], np.zeros(2, int), np.zeros(2), frames[1], no, no)) > 0).all()
+    assert sum(weight.numel() for weight in term.networks.parameters()) == weights
+    assert term._recent[0][2].dtype == torch.uint8
+    latest = frames[1, :, -term.inputs.shape[0] :]
+    assert term.inputs._moments.mean.numpy() == pytest.approx(latest.mean(axis=0), abs=0.02)

@@ -22,6 +22,9 @@ def split(config: Config | Audited, sources: Mapping[str, Any]) -> tuple[Setting
     flat = flatten(essentials(config.model_dump())) | {key + HASH: digest for key, digest in sources.items()}
     task: Settings = {}
     variant: Settings = {"shaping": sorted(config.shaping)}
+    flat.pop("reward.form", None)  # Each term holds its own.
+    if not any(flat.get(f"shaping.{name}.form") == "advice" for name in config.shaping):
+        flat = {key: value for key, value in flat.items() if not key.startswith("reward.advice.")}
     for key, value in flat.items():
         changes = "variant" if key == "gamma" else role_of(key.removesuffix(HASH)).changes
         if key != "shaping" and changes != "run":

@@ -14,7 +14,7 @@ _VERDICTS = {
     "changed": "{} changed the objective.",
     "no_guarantee": "{} failed a check, and may have changed the objective.",
     "no_exploit_found": "The audit found no exploit of {}, which is no proof.",
-    "fades": "{} can change the objective until the effect fades.",
+    "fades": "{} can steer the agent from the objective until the effect fades.",
     "guaranteed": "{} cannot change the objective.",
     "kept_here": "{} kept the objective on the levels solved.",
     "not_refuted": "Nothing was found against {}, which proves nothing.",

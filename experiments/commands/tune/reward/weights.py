@@ -17,7 +17,8 @@ from shaping.step import Floats
 Params = Mapping[str, Any]
 UNSHAPED = {"reward.objective_scale": 1.0, "reward.floor": None}
 """With no term, the objective is the reward."""
-_SAFE_FORMS = (None, "advice", "anneal", "grm")  # A potential has no form.
+_FADING = ("advice", "anneal")
+_SAFE_FORMS = (*_FADING, None, "grm")  # A potential has no form.
 _SPAN, _OFF = 30.0, 3.0
 
 
@@ -31,6 +32,7 @@ class Weights:
                 raise unknown(f"term {name} in tune.{key}", name, terms)
         self.scales: dict[str, float] = {name: float(term["scale"]) for name, term in terms.items()}
         self._forms = {name: form_of(term) for name, term in terms.items()}
+        self._episodic = {name: term.get("episodic", True) for name, term in terms.items()}
         for name in tuning.ranges:
             if name in tuning.fixed or not self.scales[name]:
                 cause = "is in tune.fixed" if name in tuning.fixed else "has the scale 0"
@@ -40,9 +42,15 @@ class Weights:
             name: tuning.ranges.get(name, (0.0, _SPAN)) if scale and name not in tuning.fixed else (1.0, 1.0)
             for name, scale in self.scales.items()
         }
+        advice = [name for name in terms if self._forms[name] == "advice" and self.scales[name]]
+        if len(advice) == 1:  # Only the ratios of advice's scales matter.
+            self.ranges[advice[0]] = 1.0, 1.0
         free = {name: ends for name, ends in self.ranges.items() if ends[0] < ends[1]}
         if not free:
-            raise BadInput("there is no weight to search: every term is in tune.fixed, or has the scale 0")
+            raise BadInput(
+                "there is no weight to search: every term is in tune.fixed, has the scale 0, or is the only "
+                "advice, whose scale has no effect"
+            )
         self._least = {name: least or min(1, most) / _SPAN for name, (least, most) in self.ranges.items()}
         self.bounds = {
             name: (math.log(least or self._least[name] / _OFF), math.log(most))
@@ -79,7 +87,8 @@ class Weights:
 
     def lasting(self, params: Params) -> Floats:
         """The scales, with 0 for a term that cannot change the objective for good, whatever it gives."""
-        is_safe = [params.get(f"shaping.{name}.form") in _SAFE_FORMS for name in self.names]
+        forms = {name: params.get(f"shaping.{name}.form") for name in self.names}
+        is_safe = [form in (_SAFE_FORMS if self._episodic[name] else _FADING) for name, form in forms.items()]
         return np.where(is_safe, 0.0, list(self.scales_of(params).values()))
 
     def is_safe(self, params: Params) -> bool:

@@ -1,5 +1,5 @@
 question: As advice, do the hints that ruin the summed reward, or that it wastes, solve the task?
-common: reward.form=advice seed=range(10,15)
+common: reward.form=advice seed=range(20,25)
 variants:
   - shaping=arbitrary agent=ppo,dqn steps=120000 eval.every=20000
   - shaping=arbitrary agent=ppo,dqn env=mountaincar
