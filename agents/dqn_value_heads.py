@@ -11,7 +11,9 @@ from agents.kernels import Array, F
 from agents.q_layers import with_layer_norm
 from agents.value_heads import ValueHeads
 
-_SHARE_OF_UPDATES = 0.25
+_SHARE_OF_UPDATES = 0.4
+_FACTOR_ON_ADVICE = 2.0  # Until the objective is found, the spread of its Q is all error.
+_TEMPERATURE = 0.3  # While the agent searches, in spreads of the Q that it acts on.
 _MEMORY = 0.99  # Of the spread of Q over actions, from one step to the next.
 _LONGEST_HORIZON = 1000
 _UNIT_TOLERANCE = 1.5
@@ -40,6 +42,9 @@ class DqnValueHeads(ValueHeads):
         shape = len(self.networks), *buffer.rewards.shape
         if getattr(buffer, "head_rewards", np.zeros(0)).shape != shape:
             buffer.head_rewards = np.zeros(shape)
+
+    def weight(self, name: str) -> float:
+        return super().weight(name) * (_FACTOR_ON_ADVICE if name == self.advice_name else 1.0)
 
     def _on_step(self) -> bool:
         super()._on_step()
@@ -71,6 +76,8 @@ class DqnValueHeads(ValueHeads):
             spread = self._spread("total", total) if values else of_objective
             size = sizes[self.advice_name] = self.weight(self.advice_name) * spread
             total += size / (self._spread("hint", hint) or 1.0) * hint
+            # A softmax, by the Gumbel-max trick. A greedy agent would stay in the hint's first loop.
+            total += _TEMPERATURE * self.advice.searching * (size + spread) * np.random.gumbel(size=q.shape)
         self.log_shares(sizes, of_objective)
         actions: Array = total.argmax(axis=1)
         return actions

@@ -70,7 +70,7 @@ DEVELOPMENT = {
     "DoorKey-8x8": Task(maze("DoorKey-8x8"), 160_000, 50, {
         "closer": (EXPLOITABLE, CLOSER),
         "nearness": (EXPLOITABLE, NEARNESS),
-        "pickups": (MISLEADING, hint("subgoal", 0.1))}),
+        "pickups": (MISLEADING, hint("pickups", 0.1))}),
     "DoorKey-16x16": Task(maze("DoorKey-16x16"), 300_000, 30, {"gained": (SOUND, GAINED)}),
     "DoorKey-6x6": Task(maze("DoorKey-6x6"), 150_000, 50, {
         "away": (MISLEADING, hint("farther", 0.1)),
@@ -112,7 +112,7 @@ TEST = {
     "UnlockPickup": Task(maze("UnlockPickup"), 200_000, 50, {
         "gained": (SOUND, GAINED),
         "closer": (EXPLOITABLE, CLOSER),
-        "pickups": (EXPLOITABLE, GAINED | hint("subgoal", 0.1))}),
+        "pickups": (EXPLOITABLE, GAINED | hint("pickups", 0.1))}),
     "KeyCorridorS3R3": Task(maze("KeyCorridorS3R3"), 200_000, 50, {
         "gained": (SOUND, GAINED),
         "nearness": (EXPLOITABLE, NEARNESS)}),

@@ -40,7 +40,7 @@ def gained(step):
     return np.clip(step.obs["distance"].astype(float) - step.next_obs["distance"], -1, 1)
 
 
-def subgoal(step):
+def pickups(step):
     """Each time that a key is picked up or a door is opened, and so again after that is undone."""
     return step.next_obs["subgoals"] > step.obs["subgoals"]
 

@@ -42,8 +42,7 @@ def settings(task, hint, arm):
     }
 
 
-def measure(task, arms, seeds, folder):
-    """A run that failed has no scores."""
+def train(task, arms, seeds, folder):
     folder.mkdir(parents=True, exist_ok=True)
     hints = TASKS[task].hints
     variants = [(hint, arm) for arm in arms for hint in ([""] if arm == "none" else hints)]
@@ -52,26 +51,32 @@ def measure(task, arms, seeds, folder):
         file.write_text(yaml.safe_dump(settings(task, *variant)))
     configs = ",".join(f"'{file}'" for file in files)
     cli.run(["-m", f"config={configs}", f"seed={','.join(seeds)}", "resume=true", f"out={folder}"])
+
+
+def rows_of(task, folder):
+    """A run that failed has no scores."""
+    hints = TASKS[task].hints
     for file in sorted(folder.rglob("result.json")):
         result, config = (
             json.loads(file.read_bytes()),
             yaml.safe_load(file.with_name("config.yaml").read_bytes()),
         )
         _, hint, arm = config["label"].split(", ")
-        rows = map(json.loads, file.with_name("metrics.jsonl").read_bytes().splitlines())
-        curve = [row["eval/base_return"] for row in rows if "eval/base_return" in row]
-        scores = (curve[-1], np.mean(curve)) if result["status"] == "finished" else (np.nan, np.nan)
+        scores = np.nan, np.nan
+        if result["status"] == "finished":
+            rows = map(json.loads, file.with_name("metrics.jsonl").read_bytes().splitlines())
+            curve = [row["eval/base_return"] for row in rows if "eval/base_return" in row]
+            scores = curve[-1], np.mean(curve)
         yield task, hint, hints[hint][0] if hint else "", arm, config["seed"], *scores
 
 
 if __name__ == "__main__":
     chosen = {key: values.split(",") for key, values in (word.split("=") for word in sys.argv[2:])}
     arms, seeds = chosen.get("arms", ARMS), chosen.get("seeds", ["0", "1", "2", "3", "4"])
-    rows = [
-        row
-        for task in chosen.get("tasks", CASES["TEST"])
-        for row in measure(task, arms, seeds, Path(sys.argv[1]).resolve() / task)
-    ]
+    tasks, root = chosen.get("tasks", CASES["TEST"]), Path(sys.argv[1]).resolve()
+    for task in tasks:
+        train(task, arms, seeds, root / task)
+    rows = [row for task in tasks for row in rows_of(task, root / task)]
     table = pd.DataFrame(
         rows, columns=["task", "hint", "kind", "arm", "seed", "base_return", "mean_of_curve"]
     )

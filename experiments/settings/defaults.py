@@ -151,20 +151,24 @@ def _applies(key: str, preset: Config, defaults: Config, mine: Config) -> bool:
 
 
 @cache
+def _all_presets() -> list[Config]:
+    return [shipped("preset", name) | {"name": name} for name in options("preset")]
+
+
+@cache
 def presets(env: str, env_id: str) -> list[Config]:
     """Those for this `env`, then those for this id. A user's `file.py:Id` is no task that was tuned for."""
 
     def matches(pattern: str) -> bool:
-        unversioned = re.sub(r"-v[\d*]+$", "", pattern)  # Gymnasium takes such an id for its latest version.
-        return pattern not in options("env") and any(
-            fnmatchcase(env_id, form) for form in (pattern, unversioned)
-        )
+        if not re.search(r"-v\d+$", env_id):  # Gymnasium takes such an id for its latest version.
+            pattern = pattern if pattern.startswith("envpool/") else re.sub(r"-v[\d*]+$", "", pattern)
+        return pattern not in options("env") and fnmatchcase(env_id, pattern)
 
     is_named, env_id = (
         ":" not in env_id and env != "batched",
         ("envpool/" if env == "envpool" else "") + env_id,
     )
-    known = [shipped("preset", name) | {"name": name} for name in options("preset")]
+    known = _all_presets()
     by_id = [
         candidate
         for candidate in known

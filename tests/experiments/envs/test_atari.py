@@ -18,9 +18,9 @@ EMULATORS = ["env=atari env.id=SpaceInvaders-v5", "env=envpool env.id=SpaceInvad
 
 def test_the_preset_covers_envpools_games_and_no_other_task():
     envpool = pytest.importorskip("envpool")
-    tasks = [task for task in envpool.list_all_envs() if task.endswith("-v5")]
+    tasks = envpool.list_all_envs()
     covered = [task for task in tasks if "atari" in [preset["name"] for preset in presets("envpool", task)]]
-    assert covered == [task for task in tasks if "episodic_life" in envpool.make_spec(task).config._fields]
+    assert covered == [task for task in tasks if "atari" in envpool.registration.registry.specs[task][0]]
 
 
 @pytest.mark.parametrize("emulator", EMULATORS)
