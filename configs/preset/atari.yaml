@@ -14,6 +14,7 @@ except:
 all:
   steps: 10_000_000
   env.kwargs: {repeat_action_probability: 0.25, num_threads: 0}
+  shaping: {rnd.on_images: paper, noveld.on_images: paper, icm.on_images: paper, ride.on_images: paper, e3b.on_images: paper}
   # Eight games of the full 27,000 steps are under a tenth of the training between two evaluations.
   eval: {every: 2_500_000, episodes: 8, deterministic: false}
 envpool:

@@ -2,6 +2,7 @@
 for: [gym, batched, envpool]
 all:
   env.flatten_frames: auto
+  shaping: {rnd.on_images: auto, noveld.on_images: auto, icm.on_images: auto, ride.on_images: auto, e3b.on_images: auto}
 ppo:
   n_envs: auto
   env.normalize_obs: auto

@@ -5,4 +5,4 @@ features: 32
 update_every: 512
 batch_size: 128
 normalize: true
-on_images: paper
+on_images: small  # The presets of tasks that may have images choose paper.

@@ -28,7 +28,9 @@ _LISTED = BeforeValidator(
     lambda value: value if isinstance(value, list) else [] if value is None else [value]
 )
 AUTO, COARSE = "auto", "coarse"
+ON_IMAGES = [f"shaping.{name}.on_images" for name in ("rnd", "noveld", "icm", "ride", "e3b")]
 FITTED = (
+    *ON_IMAGES,
     *("n_envs", "env.normalize_obs", "env.rescale_actions", "env.flatten_frames"),
     *("agent.n_steps", "agent.batch_size", "agent.n_epochs", "agent.learning_rate", "agent.normalize_values"),
     *("agent.layer_norm", "agent.buffer_size", "agent.learning_starts", "agent.train_freq"),

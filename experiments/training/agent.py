@@ -241,7 +241,7 @@ def has_value_heads(settings: Settings) -> bool:
 
 
 def _require_value_heads(settings: Settings, venv: VecEnv, arguments: dict[str, Any]) -> None:
-    if not (heads := venv.value_heads.heads):  # type: ignore[attr-defined]
+    if not (heads := getattr(getattr(venv, "value_heads", None), "heads", None)):
         return
     name, head = next(iter(heads.items()))
     what = "form=advice" if head.is_advice else f"the value head of shaping.{name}"

@@ -18,7 +18,7 @@ from experiments.envs.contract import parts_of
 from experiments.envs.task import Task
 from experiments.errors import BadInput
 from experiments.settings.defaults import own_term
-from experiments.settings.schema import AUTO, COARSE, FITTED, Count, Settings, checked
+from experiments.settings.schema import AUTO, COARSE, FITTED, ON_IMAGES, Count, Settings, checked
 from experiments.settings.tree import Config, merged, nested, value_at
 from shaping.randomness import private_randomness
 from shaping.rollout import random_steps
@@ -49,7 +49,7 @@ def fitted(config: Config, task: Task) -> Config:
     values = {
         "env.rescale_actions": needs_rescaling(task.action_space),
         "env.flatten_frames": not task.has_frames,
-    }
+    } | dict.fromkeys(ON_IMAGES, "paper" if task.has_frames or _has_images(task) else "small")
     if not values.keys() >= set(open_keys):
         values |= _for_dqn(config, task) if config["agent"]["name"] == "dqn" else _for_ppo(config, task)
     for key in (key for key in open_keys if key not in values):
@@ -90,6 +90,10 @@ def _given(config: Config, key: str, removed: int) -> int | None:
     return None if value == AUTO else int(checked(Count, value, f"agent.{key}"))
 
 
+def _has_images(task: Task) -> bool:
+    return task.seen is not None and any(map(is_image_space, parts_of(task.seen)))
+
+
 def _normalization(task: Task) -> bool | str:
     return any(isinstance(part, spaces.Box) for part in parts_of(task.seen)) and COARSE
 
@@ -98,7 +102,7 @@ def _for_ppo(config: Config, task: Task) -> dict[str, Any]:
     """A small budget still gets many updates. A short run's rate would make a long one stop exploring."""
     settings, length = checked(Settings, config), _given(config, "n_steps", _STOCK_ROLLOUT)
     n = settings.n_envs
-    has_images = any(map(is_image_space, parts_of(task.seen)))
+    has_images = _has_images(task)
     if config["agent"]["name"] != "ppo":
         return {
             "n_envs": 1,
@@ -145,7 +149,7 @@ def _rate(highest: float, steps: int) -> float:
 
 def _for_dqn(config: Config, task: Task) -> dict[str, Any]:
     """Whatever the number of envs, each transition is replayed about equally often."""
-    has_images = any(map(is_image_space, parts_of(task.seen)))
+    has_images = _has_images(task)
     replays, largest_buffer = _REPLAYS, _LARGEST_BUFFER
     if has_images:  # A transition holds two observations.
         size = 2 * spaces.flatdim(task.seen) * config["env"]["frame_stack"]

@@ -101,6 +101,8 @@ def term_spec(name: str, settings: Settings, task: Task, **changes: Any) -> Term
         entry.pop("schedule", None),
         entry.pop("args", None),
     )
+    if entry.get("on_images") == AUTO:  # Not fitted yet. The class's own default chooses the same.
+        del entry["on_images"]
     form, head = _take_form(entry, key, settings), _take_head(entry, key, kind)
     if head and form["form"] == "advice":
         raise BadInput(f"{key}: all advice shares one value head. Set reward.advice.gamma, not the term's")

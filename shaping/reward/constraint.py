@@ -123,7 +123,7 @@ class Limit(Component):
         self._lengths.add(ended)
 
     def revise_if_due(self) -> None:
-        if self._recorded < self.every:
+        if (self._recorded if is_tensor(self._sums) else self._sums[0]) < self.every:
             return
         self._sums, self._of_greedy, self._recorded = as_numpy(self._sums), as_numpy(self._of_greedy), 0
         _require_finite(self._sums[1])

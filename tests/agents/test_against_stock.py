@@ -180,9 +180,9 @@ def test_the_path_for_gpus(make, options, device, monkeypatch):
 def test_a_batch_on_the_path_for_gpus_reads_nothing_back(continuous):
     """Reading a tensor of torch's `meta` device raises, and so does mixing it with one of the CPU."""
     model = build(ForGpus, partial(Noise, continuous=continuous), device="meta", **SHORT)
-    shapes = (48, 3), (48, 1 + continuous), 48, 48, 48
-    columns, rows = [torch.zeros(shape, device="meta") for shape in shapes], torch.arange(16, device="meta")
-    assert model._training_path()._learn(model, columns, rows, 0.2).shape == (5,)
+    shapes = (48, 3), (48, 1 + continuous), 48, 48, 48, 5
+    batch = [torch.zeros(shape, device="meta") for shape in shapes]
+    assert model._training_path()._gradients(*batch)[0].shape == (5,)
 
 
 @pytest.mark.parametrize(("width", "batch", "warned"), [(64, 64, True), (512, 4096, False)])
@@ -196,11 +196,11 @@ def test_only_a_small_update_is_told_to_leave_the_gpu(width, batch, warned, recw
 @pytest.mark.parametrize("continuous", [False, True])
 def test_a_batch_on_the_gpu_never_synchronises(continuous):
     model = build(agents.PPO, partial(Noise, continuous=continuous), device="cuda", **SHORT).learn(48)
-    shapes = (48, 3), (48, 1 + continuous), 48, 48, 48
-    columns, rows = [torch.zeros(shape, device="cuda") for shape in shapes], torch.arange(16, device="cuda")
+    shapes = (48, 3), (48, 1 + continuous), 48, 48, 48, 5
+    batch = [torch.zeros(shape, device="cuda") for shape in shapes]
     torch.cuda.set_sync_debug_mode("error")
     try:
-        assert model._training_path()._learn(model, columns, rows, 0.2).shape == (5,)
+        assert model._training_path()._gradients(*batch)[0].shape == (5,)
     finally:
         torch.cuda.set_sync_debug_mode("default")
 

@@ -27,7 +27,8 @@ def test_the_known_exploit_replays_upstream_and_each_repair_works(run):
     assert Image.open(done.folder / "witness.gif").n_frames == 100
     repairs = [report["repair"], *report["other_repairs"]]
     verdicts = [run.paste(way).json("audit.json")["verdict"] for way in repairs]
-    assert verdicts == ["kept_here", "fades", "guaranteed"]
+    assert verdicts == ["kept_here", "fades", "fades", "guaranteed"]
+    assert repairs[1].endswith("form=advice")
     assert 0.05 < 0.06 * report["safe_scale"] < 0.06
     assert report["scales"]["arbitrary"] == pytest.approx(0.6 * 0.06 * report["safe_scale"], rel=0.02)
 

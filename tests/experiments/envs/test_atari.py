@@ -11,6 +11,7 @@ from agents.ppo_torch import TorchPath
 from experiments.settings.composing import compose
 from experiments.settings.defaults import presets
 from experiments.training import wrappers
+from experiments.training.fitting import fitted_alone
 
 pytestmark = pytest.mark.slow
 EMULATORS = ["env=atari env.id=SpaceInvaders-v5", "env=envpool env.id=SpaceInvaders-v5"]
@@ -59,3 +60,9 @@ def test_images_that_are_sent_once_train_the_same_weights(run, monkeypatch):
     stored = run.weights(run(line).folder)
     monkeypatch.setattr(wrappers, "sends_images_once", lambda *arguments: True)
     assert torch.allclose(run.weights(run(line).folder), stored, atol=1e-4)
+
+
+@pytest.mark.parametrize(("kind", "networks"), [("image", "paper"), ("box", "small")])
+def test_only_a_task_with_images_gets_the_papers_networks(kind, networks):
+    config = fitted_alone(compose(f"env=gym env.id=toys:Noise-v0 env.kwargs.kind={kind} shaping=icm".split()))
+    assert config["shaping"]["icm"]["on_images"] == networks

@@ -34,7 +34,7 @@ WALK = "env=gym env.id=line.py:Walk eval.episodes=1 eval.every=0 audit.enabled=f
         ("agent.n_steps=2048", [1, "coarse", 2048, 256]),
         ("env.id=line.py:Shared", [1, "coarse", 2048, 256]),
         ("env.id=line.py:Server", [1, "coarse", 2048, 256]),
-        ("env.id=line.py:Camera", [1, False, 2048, 64]),
+        ("env.id=line.py:Camera", [16, False, 128, 256]),
         ("env.id=FrozenLake-v1 steps=10000", [8, False, 32, 64]),
     ],
 )
@@ -55,7 +55,7 @@ def test_they_follow_from_the_task_and_from_what_is_set(line, words, chosen):
         ("n_envs=4096 steps=1e7", [4096, 1024, 1, 64, 3, True]),
         ("agent.learner=stock agent.batch_size=32", [16, 32, 4, 32, 3, False]),
         ("env.id=toys:Noise-v0 env.kwargs.kind=dict", [16, 128, 4, 8, 1, True]),
-        ("env.id=line.py:Camera", [1, 32, 4, 1, 1, False]),
+        ("env.id=line.py:Camera", [16, 128, 4, 4, 3, True]),
     ],
 )
 def test_dqn_replays_each_transition_equally_often_with_any_number_of_envs(line, words, chosen):

@@ -196,7 +196,7 @@ def test_classes_are_named_by_file_or_module(run):
         ("shaping=[mine]", "shaping.mine.fn"),
         ("shaping=[a] shaping.a.fn=info.parts.alve", "Did you mean parts.alive"),
         ("shaping=[a] shaping.a.fn=info.speed shaping.a.potential=sim.py:height", "one of fn and potential"),
-        ("shaping=[a] shaping.a.potential=sim.py:height shaping.a.form=grm", "unknown setting"),
+        ("shaping=[a] shaping.a.potential=sim.py:height shaping.a.delay=3", "unknown setting"),
         ("shaping=[a] shaping.a.potential=info.speed", "env.privileged"),
         ("shaping=[a] shaping.a.fn=info.speed shaping.b.fn=info.speed", "shaping=[a,b]"),
         ("shaping=progress shaping.progress.fn=sim.py:clock", "a name of your own"),
