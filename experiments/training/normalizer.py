@@ -100,12 +100,8 @@ class _Normalizer(VecNormalize):
             self.returns[dones] = 0
         if moved.last is not None:
             moved.last = self.normalize_obs(moved.last)
-        return (
-            self.normalize_obs(obs),
-            self.normalize_reward(rewards) if self.norm_reward or not is_tensor(rewards) else rewards,
-            dones,
-            moved,
-        )
+        rewards = rewards if is_tensor(rewards) else self.normalize_reward(rewards)  # No tensor is scaled.
+        return self.normalize_obs(obs), rewards, dones, moved
 
     def _measure(self, obs: Any) -> None:
         if not (self.training and self.norm_obs):

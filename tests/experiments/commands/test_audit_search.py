@@ -48,7 +48,7 @@ def test_the_other_rules_for_failing_and_the_other_repairs(run):
     verdicts = [
         run.paste(it).json("audit.json")["verdict"] for it in (report["repair"], *report["other_repairs"])
     ]
-    assert verdicts == ["fades", "guaranteed"]
+    assert verdicts == ["fades", "fades", "guaranteed"]
     unknown = run(f"{harmless} audit.search_steps=0", status=3).json("audit.json")
     assert (unknown["answer"], unknown["exploit"]) == ("unknown", None)
     assert unknown["next_step"].endswith("audit.search_steps=null")
