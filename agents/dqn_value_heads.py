@@ -7,7 +7,7 @@ import numpy as np
 from agents import replay
 from agents.head_network import HeadNetwork
 from agents.inputs import Obs
-from agents.kernels import Array, F
+from agents.kernels import Array, F, kernel
 from agents.q_layers import with_layer_norm
 from agents.value_heads import ValueHeads
 
@@ -25,6 +25,9 @@ class DqnValueHeads(ValueHeads):
     A head's rewards lie beside the replay buffer's own, as its `head_rewards`, [heads, rows, envs].
     Its network has LayerNorm, and so needs no target network (Gallici et al. 2025).
     """
+
+    _sizes: tuple[dict[str, float], float] = ({}, 0.0)
+    """Of each head's part in the last choice of actions, and of the objective's."""
 
     def _new_network(self) -> HeadNetwork:
         model = self.model
@@ -78,13 +81,13 @@ class DqnValueHeads(ValueHeads):
             total += size / (self._spread("hint", hint) or 1.0) * hint
             # A softmax, by the Gumbel-max trick. A greedy agent would stay in the hint's first loop.
             total += _TEMPERATURE * self.advice.searching * (size + spread) * np.random.gumbel(size=q.shape)
-        self.log_shares(sizes, of_objective)
+        self._sizes = sizes, of_objective
         actions: Array = total.argmax(axis=1)
         return actions
 
     def _spread(self, key: str, q: Array) -> float:
         """The running mean of the gap between the best action's Q and the mean action's."""
-        now = float(q.max(axis=1).mean() - q.mean())
+        now = _lead_of_the_best(q)
         self.figures[key] = now + _MEMORY * ((self.figures.get(key) or now) - now)
         return self.figures[key]
 
@@ -93,6 +96,8 @@ class DqnValueHeads(ValueHeads):
         count, self.figures["owed"] = divmod(
             self.figures.get("owed", 0) + _SHARE_OF_UPDATES * gradient_steps, 1
         )
+        sizes, of_objective = self._sizes
+        self.log_shares({name: size for name, size in sizes.items() if name in self.live}, of_objective)
         for name in self.live:
             if not (count and (network := self.networks[name]).unit):
                 continue
@@ -120,3 +125,12 @@ class DqnValueHeads(ValueHeads):
             future[terminated] = 0
         targets = (returns + batch.discounts * future) / network.unit
         return network.inputs(batch.obs), batch.actions.ravel().astype(np.int64), targets.astype(F)
+
+
+@kernel
+def _lead_of_the_best(q: Array) -> float:
+    """The mean over rows of the greatest Q less the mean Q."""
+    total = 0.0
+    for row in q:
+        total += row.max() - row.mean()
+    return total / len(q)

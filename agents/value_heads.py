@@ -97,9 +97,8 @@ class ValueHeads(BaseCallback):
         self._drop_ended()
 
     def _drop_ended(self) -> None:
-        ended = [name for name in self.live if self.source.has_ended(name)]
-        self.live = [name for name in self.networks if not self.source.has_ended(name)]
-        for name in ended:
+        before, self.live = self.live, [name for name in self.networks if not self.source.has_ended(name)]
+        for name in (name for name in before if name not in self.live):
             self.log(name, weight=0.0, advantage_share=0.0)
             for key in ("value_loss", "searching"):
                 self.logger.name_to_value.pop(f"heads/{name}/{key}", None)

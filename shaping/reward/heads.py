@@ -46,6 +46,8 @@ class HeadRewards:
                 entry.head.episodic or gamma_of(entry.head, gamma) < 1,
                 f"{name} is not episodic, so its return has no end: give it a gamma below 1",
             )
+        self._is_scheduled = any(entry.is_advice and entry.schedule for entry in self._entries)
+        self._factors: Floats | None = None
         self.rewards = np.zeros((len(self.heads), num_envs))
         """Of the last step, [heads, num_envs]."""
         self.reward_scale = 1.0
@@ -53,13 +55,19 @@ class HeadRewards:
 
     def record(self, parts: Floats) -> None:
         """`parts` are unweighted, [terms, num_envs]."""
-        factors = np.zeros((len(self.heads), len(parts)))
+        if self._factors is None or self._is_scheduled:
+            self._factors = self._factors_now()
+        self.rewards = like(parts, self._factors) @ parts
+
+    def _factors_now(self) -> Floats:
+        """[heads, terms]."""
+        factors = np.zeros((len(self.heads), len(self._entries)))
         for index, (name, rows) in enumerate(self._rows.items()):
             if not self.heads[name].is_advice:
                 factors[index, rows] = self.reward_scale * self._entries[rows[0]].scale
             elif largest := np.abs(scales := self._scheduled_scales(rows)).max():
                 factors[index, rows] = scales / largest  # So no other rounding follows from another unit.
-        self.rewards = like(parts, factors) @ parts
+        return factors
 
     def _scheduled_scales(self, rows: list[int]) -> Floats:
         entries = (self._entries[row] for row in rows)
@@ -70,6 +78,8 @@ class HeadRewards:
         head, rows = self.heads[name], self._rows[name]
         if not head.is_advice:
             return self._entries[rows[0]].factor_at(self.steps)
+        if not self._is_scheduled:
+            return head.strength
         largest = max(abs(self._entries[row].scale) for row in rows)
         return head.strength * float(np.abs(self._scheduled_scales(rows)).max()) / largest
 
