@@ -163,9 +163,10 @@ class Lure(gym.Env):
 @pytest.mark.parametrize(
     "agent",
     [
-        partial(agents.PPO, n_steps=32, batch_size=128, learning_rate=3e-3),
+        partial(agents.PPO, gamma=0.98, n_steps=32, batch_size=128, learning_rate=3e-3),
         partial(
             agents.DQN,
+            gamma=0.9,
             layer_norm=True,
             learning_rate=2e-3,
             n_steps=3,
@@ -176,8 +177,8 @@ class Lure(gym.Env):
 )
 def test_advice_keeps_the_help_of_a_bonus_that_rewards_dwelling(agent):
     def steps_to_goal(term):
-        venv = ShapedVecEnv(DummyVecEnv([Lure] * 8), {"near": term}, 0.98)
-        model, env = agent("MlpPolicy", venv, gamma=0.98, seed=0, device="cpu").learn(16_000), Lure()
+        venv = ShapedVecEnv(DummyVecEnv([Lure] * 8), {"near": term}, agent.keywords["gamma"])
+        model, env = agent("MlpPolicy", venv, seed=0, device="cpu").learn(16_000), Lure()
         obs, ended, cut = env.reset()[0], False, False
         while not (ended or cut):
             obs, _, ended, cut, _ = env.step(model.predict(obs, deterministic=True)[0])
@@ -198,12 +199,13 @@ def test_exploration_has_a_floor_while_the_objective_is_not_found(continuous):
         return gym.wrappers.TransformReward(Noise(continuous=continuous), lambda reward: 0.0)
 
     def spread(term):
-        model = PPO("MlpPolicy", shaped(term, make=make, n=8), learning_rate=0.02).learn(5000)
-        return (
-            model.policy.log_std[0].exp().item()
-            if continuous
-            else -model.rollout_buffer.log_probs.mean() / np.log(2)
-        )
+        """The mean of the last ten rollouts, about which the feedback swings."""
+        model, spreads = PPO("MlpPolicy", shaped(term, make=make, n=8), learning_rate=0.02).learn(4000), []
+        for _ in range(10):
+            buffer = model.learn(128, reset_num_timesteps=False).rollout_buffer
+            entropy = -buffer.log_probs.mean() / np.log(2)
+            spreads.append(model.policy.log_std[0].exp().item() if continuous else entropy)
+        return np.mean(spreads)
 
     assert spread(hint) < 0.4
     assert spread(advice(hint)) == pytest.approx(0.7 if continuous else 0.6, abs=0.15)
