@@ -1,8 +1,8 @@
 """Pairs of a task and a hint, on which advice was developed, and on which it is measured.
 
-A hint is `SOUND` if the summed reward should do the task with it, `EXPLOITABLE` if it shows the way but pays
-more for something else, and `MISLEADING` if it does not show the way at all. Each test task's budget was set
-with no hint and with the summed sound one, before advice ran on it.
+A hint is `SOUND` if the summed reward should do the task with it, `EXPLOITABLE` if it shows the way but
+rewards something else more, and `MISLEADING` if it does not show the way at all. Each test task's budget was
+set with no hint and with the summed sound one, before advice ran on it.
 """
 
 import runpy
