@@ -9,9 +9,10 @@ import torch
 
 from agents.exploration_floor import ExplorationFloor, cost_of_excess
 from agents.head_network import HeadNetwork
-from agents.inputs import Obs, are_tensors, as_arrays, each_part
+from agents.inputs import Obs, are_tensors, as_arrays
 from agents.kernels import Array, F, kernel
 from agents.rollout import joined, last_observations
+from agents.tensor_rollout import rows_of_steps
 from agents.value_heads import Steps, ValueHeads, WithValueHeads
 
 _MEMORY = 0.9  # Of the mean square of a head's returns, from one rollout to the next.
@@ -94,8 +95,8 @@ class PpoValueHeads(ValueHeads):
         next_values = np.vstack([values[1:], network.values(network.inputs(self.locals["new_obs"])).T])
         ends = (steps.terminated | steps.truncated | ~steps.real) & (head.episodic or head.is_advice)
         if ends.any():
-            if are_tensors(self._last_obs[0]):  # These have a row for every env.
-                last_obs = each_part(lambda part: part[np.nonzero(ends)], joined(torch.stack, self._last_obs))
+            if are_tensors(self._last_obs[0]):
+                last_obs = rows_of_steps(self._last_obs, np.nonzero(ends))
             else:
                 last_obs = joined(np.concatenate, self._last_obs)
             next_values[ends] = network.values(network.inputs(last_obs))[:, 0]

@@ -47,8 +47,7 @@ class TensorRollout(Rollout):
         buffer.values = torch.cat(values).reshape(buffer.rewards.shape).cpu().numpy()
         if truncated.any():
             rows = np.nonzero(truncated)
-            last = each_part(lambda part: part[rows], joined(torch.stack, self._last_obs))
-            buffer.rewards[rows] += self._gamma * self._path.values(last)
+            buffer.rewards[rows] += self._gamma * self._path.values(rows_of_steps(self._last_obs, rows))
         buffer.pos = len(self._numbers)
         return super().finish(obs, ends[-1])
 
@@ -56,6 +55,11 @@ class TensorRollout(Rollout):
         if name == "values":
             return self._path.value_tensors(self._obs)[:, None]
         return self._obs if name == "obs_tensor" else self._log_probs
+
+
+def rows_of_steps(steps: list[Obs], rows: tuple[Array, ...]) -> Obs:
+    """`steps` hold tensors with a row for every env, and `rows` are indices into [steps, envs]."""
+    return each_part(lambda part: part[rows], joined(torch.stack, steps))
 
 
 def _in_pieces(obs: Obs, count: int = 4) -> list[Obs]:

@@ -107,9 +107,8 @@ class ValueHeads(BaseCallback):
         if self.live:
             normalizer = self.model.get_vec_normalize_env()
             rewards = self.locals["rewards"] if normalizer is None else normalizer.old_reward
-            rewards = (
-                rewards if are_tensors(rewards) else rewards.astype(float)
-            )  # PPO may add to it in place.
+            if not are_tensors(rewards):  # PPO may add to an array in place.
+                rewards = rewards.astype(float)
             self._steps.append(
                 (self.source.rewards, rewards, *_flags(self.locals["dones"], self.locals["infos"]))
             )

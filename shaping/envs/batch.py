@@ -45,11 +45,15 @@ def _add_info(envs: Any, gathered: dict[str, Any], info: dict[str, Any], index: 
     return type(envs)._add_info(envs, gathered, info, index)
 
 
+def _final_obs_key(infos: Mapping[str, Any]) -> str | None:
+    return next((key for key in _FINAL_OBS if infos.get(key) is not None), None)
+
+
 def restore_final_obs(obs: Obs, infos: Mapping[str, Any], replaced: Flags) -> bool:
     """Put back the observations that a reset in the same step `replaced`. False if `infos` lacks them."""
     if not replaced.any():
         return True
-    key = next((key for key in _FINAL_OBS if infos.get(key) is not None), None)
+    key = _final_obs_key(infos)
     if key is None or (f"_{key}" in infos and not as_numpy(infos[f"_{key}"], bool)[replaced].all()):
         return False
     final = infos[key]
@@ -65,7 +69,7 @@ def restore_final_obs(obs: Obs, infos: Mapping[str, Any], replaced: Flags) -> bo
 
 def with_whole_final_obs(obs: Obs, infos: Mapping[str, Any], ended: Any) -> Obs | None:
     """The observations that a step of tensors led to, if `infos` gives them with no need to read a flag."""
-    key = next((key for key in _FINAL_OBS if infos.get(key) is not None), None)
+    key = _final_obs_key(infos)
     if key is None or "final_info" in infos or f"_{key}" in infos or not is_tensor(ended):
         return None
     final = infos[key]

@@ -41,9 +41,10 @@ class HeadRewards:
                 continue
             key = ADVICE if entry.head.is_advice else name
             self._rows.setdefault(key, []).append(row)
-            self.heads[key] = replace(entry.head, gamma=gamma_of(entry.head, gamma))
+            discount = gamma_of(entry.head, gamma)
+            self.heads[key] = replace(entry.head, gamma=discount)
             require(
-                entry.head.episodic or gamma_of(entry.head, gamma) < 1,
+                entry.head.episodic or discount < 1,
                 f"{name} is not episodic, so its return has no end: give it a gamma below 1",
             )
         self._is_scheduled = any(entry.is_advice and entry.schedule for entry in self._entries)
