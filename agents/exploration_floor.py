@@ -12,7 +12,8 @@ from agents.advice import Advice
 from agents.kernels import Array
 
 _INTEGRAL, _PROPORTIONAL, _MOST_INTEGRAL = 0.2, 0.5, 1.0  # For standardised advantages.
-_COST_OF_EXCESS = 0.2  # Of its square, in half-widths of an action's range.
+# In half-widths of an action's range. A cost from the range's end on would keep actions from saturating.
+_FREE_REACH, _COST_OF_EXCESS = 2.0, 0.2
 
 
 class ExplorationFloor:
@@ -48,7 +49,7 @@ def cost_of_excess(actions: Array, space: spaces.Space[Any]) -> Array | float:
     low, high = space.low.ravel(), space.high.ravel()
     bounded = np.isfinite(low) & np.isfinite(high) & (low < high)
     low, high = low[bounded], high[bounded]
-    excess = np.maximum(np.abs(2 * actions[..., bounded] - low - high) / (high - low) - 1, 0)
+    excess = np.maximum(np.abs(2 * actions[..., bounded] - low - high) / (high - low) - _FREE_REACH, 0)
     cost: Array = _COST_OF_EXCESS * np.square(excess).sum(axis=-1)
     return cost
 

@@ -216,7 +216,9 @@ def test_the_floors_measures():
     assert _greatest_entropy(gym.spaces.MultiDiscrete([2, 3]), None) == pytest.approx(np.log(6))
     assert _greatest_entropy(gym.spaces.MultiDiscrete([2, 3]), masks) == pytest.approx(np.log(4 * 3) / 2)
     space = gym.spaces.Box(np.float32([0, -np.inf]), np.float32([4, np.inf]))
-    assert cost_of_excess(np.array([[[3.0, 99], [8, 99], [-2, 0]]]), space)[0] == pytest.approx([0, 0.8, 0.2])
+    assert cost_of_excess(np.array([[[6.0, 99], [10, 99], [-4, 0]]]), space)[0] == pytest.approx(
+        [0, 0.8, 0.2]
+    )
 
 
 def test_progress_counts_each_env_once():
