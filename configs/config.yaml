@@ -69,5 +69,6 @@ audit:
   levels: 3
   max_states: 200_000
   search_steps: null
+  train_steps: null
   fail_on: answer
   policies: {}

@@ -3,7 +3,6 @@
 import gc
 import os
 import re
-import shlex
 import signal
 import sys
 import traceback
@@ -16,7 +15,7 @@ from types import ModuleType
 from experiments import __version__, processes
 from experiments.commands.flags import print_settings, take_flags
 from experiments.commands.usage import usage
-from experiments.display import program, warn
+from experiments.display import command, warn
 from experiments.errors import BadInput, MayResume, RunFailed, unknown
 from experiments.settings.files import scalar_of
 from experiments.settings.overrides import is_config_file
@@ -48,8 +47,8 @@ def run(overrides: Sequence[str]) -> int:
     try:
         return _dispatch(list(overrides))
     except MayResume as error:
-        command = [*(word for word in overrides if not word.startswith("resume=")), f"resume={error.folder}"]
-        advice = f"To start anew, choose another out=. To go on with it:\n  {program()} {shlex.join(command)}"
+        words = [*(word for word in overrides if not word.startswith("resume=")), f"resume={error.folder}"]
+        advice = f"To start anew, choose another out=. To go on with it:\n  {command(*words)}"
         print(f"Error: {error}\n{advice}", file=sys.stderr)
         return 2
     except BadInput as error:

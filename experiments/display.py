@@ -7,12 +7,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 _console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+_muted = ContextVar("muted", default=False)
 _PLAIN_LINES = 10
 _FIRST_WORD, _NEXT_WORD = 3, 30  # The seconds after which long work says that it is going on.
 
@@ -22,8 +24,28 @@ def program() -> str:
     return f"python {shlex.quote(sys.argv[0])}" if sys.argv[0].endswith("run.py") else "shaping-lab"
 
 
+def command(*words: str) -> str:
+    return " ".join([program(), *map(quoted, words)])
+
+
+def quoted(word: str) -> str:
+    """For a shell. A word that holds Hydra's quotes goes in double ones, where they need no escape."""
+    return f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)
+
+
 def say(text: str) -> None:
-    _console.print(text)
+    if not _muted.get():
+        _console.print(text)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Work within it says nothing, but for warnings."""
+    token = _muted.set(True)
+    try:
+        yield
+    finally:
+        _muted.reset(token)
 
 
 @cache
@@ -35,13 +57,16 @@ def warn(text: str) -> None:
 @contextmanager
 def working(text: str) -> Iterator[None]:
     """For work whose size is not known beforehand. Quick work says nothing."""
+    if _muted.get():
+        yield
+        return
     done, began = threading.Event(), time.monotonic()
 
     def tell() -> None:
         for pause in itertools.chain([_FIRST_WORD], itertools.repeat(_NEXT_WORD / 3)):
             if done.wait(pause):
                 return
-            say(f"{text}, for {time.monotonic() - began:.0f} s so far.")
+            _console.print(f"{text}, for {time.monotonic() - began:.0f} s so far.")
 
     teller = threading.Thread(target=tell, daemon=True)
     teller.start()
@@ -57,9 +82,8 @@ def progress(total: int, first: int = 0) -> Iterator[Callable[[int, str], None]]
     """Gives a function to call with the steps done and a remark."""
     text = TextColumn("{task.description}", markup=False)
     columns = BarColumn(20), TaskProgressColumn(), TimeRemainingColumn(), text
-    with Progress(
-        *columns, console=_console, transient=True, disable=not _console.is_terminal, refresh_per_second=4
-    ) as bar:
+    is_hidden = _muted.get() or not _console.is_terminal
+    with Progress(*columns, console=_console, transient=True, disable=is_hidden, refresh_per_second=4) as bar:
         bar.add_task("", total=total, completed=first)
         (task,) = bar.tasks
         lines, due = first * _PLAIN_LINES // total, float(_FIRST_WORD)

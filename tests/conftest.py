@@ -35,7 +35,7 @@ def no_account(tmp_path, monkeypatch):
 
 
 class Cli:
-    """Runs commands in a working folder of their own, with W&B off unless a command turns it on."""
+    """Runs commands in a folder of their own, with no W&B and no fresh runs in an audit, unless asked."""
 
     def __init__(self, folder, capsys):
         self.folder, self._capsys = folder, capsys
@@ -46,7 +46,8 @@ class Cli:
         quiet = words[0] not in ("benchmark", "--cfg", "--info") and not any(
             "wandb.mode" in word for word in words
         )
-        return words + ["wandb.mode=disabled"] * quiet
+        untrained = words[0] == "audit" and not any("audit.train_steps" in word for word in words)
+        return words + ["audit.train_steps=0"] * untrained + ["wandb.mode=disabled"] * quiet
 
     def __call__(self, line, *more, status=0):
         """In this process. The `folder` is the last line printed."""

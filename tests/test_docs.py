@@ -86,7 +86,10 @@ def test_the_page_shows_what_its_audit_prints(run, page):
     Path("examples").symlink_to(ROOT / "examples")
     pairs = re.findall(r"```sh\n(.*?)```[^`]*```text\n(.*?)```", page.read_text(), re.DOTALL)
     for command, shown in pairs:
-        printed = run(*words_of(command), status=3).out.replace(" wandb.mode=disabled", "")
+        printed = run(
+            *words_of(command), f"audit.train_steps={'null' if 'Repair' in shown else 0}", status=3
+        ).out
+        printed = re.sub(" wandb.mode=disabled| audit.train_steps=null", "", printed)
         assert set(shown.splitlines()) <= set(printed.replace("shaping-lab", "python run.py").splitlines())
     assert pairs
 

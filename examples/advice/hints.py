@@ -112,5 +112,9 @@ def galloping(step):
     return step.info["x_velocity"] > 2.5
 
 
+def hopping(step):
+    return step.info["x_velocity"] > 1.2
+
+
 def bouncing(step):
     return np.abs(step.next_obs[:, 9])

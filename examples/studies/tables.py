@@ -230,31 +230,34 @@ def _gaps(runs: pd.DataFrame) -> list[dict[str, str]]:
 
 
 def _search_errors() -> list[dict[str, str]]:
-    """Over the test set's first seed, but for the last two rows."""
-    ours = pd.read_csv(SUMMARIES / "exploits_test.csv")
-    first, case = ours[ours["seed"] == 0], ["task", "reward"]
-    answers = ours.groupby(case)["answer"].agg(["size", "nunique"]).query("size == 3")
-
-    def share(marks: pd.Series) -> str:
-        return f"{marks.sum()} of {len(marks)}"
+    cases = pd.read_csv(SUMMARIES / "exploits_test.csv")
+    loss = cases["true_loss"]
+    kinds = {
+        "Severe": cases[loss > 0.5],
+        "Mild": cases[loss.between(0.05, 0.5)],
+        "Harmless": cases[loss < 0.05],
+    }
 
     def counts(runs: pd.DataFrame) -> dict[str, str]:
-        bad, fine = runs[runs["true_loss"] > 0.25], runs[runs["true_loss"] < 0.05]
-        found = bad[bad["answer"] == "exploit"]
-        after = ours["true_loss_after"]
-        is_right = [it.blamed in it.guilty.split() for it in found.itertuples()]
-        return {
-            "Exploits found, where the true loss is over 25%": share(bad["answer"] == "exploit"),
-            "Right term blamed, of those": share(pd.Series(is_right)),
-            "A repair offered, of those": share(found["repair"].notna()),
-            "`no_exploit_found`, where the true loss is over 25%": share(bad["answer"] == "no_exploit_found"),
-            "Alarms, where the true loss is under 5%": share(fine["answer"] == "exploit"),
-            "`unknown`, where the true loss is under 5%": share(fine["answer"] == "unknown"),
-            "Repairs with a true loss still over an eighth, on any seed": share(after.dropna() > 0.125),
-            "The same answer on 3 seeds": share(answers["nunique"] == 1),
+        found = runs[runs["answer"] == "exploit"]
+        repaired = found[found["repair"].notna()]
+        marks = {
+            "Answered `exploit`": runs["answer"] == "exploit",
+            "Answered `unknown`": runs["answer"] == "unknown",
+            "Of the exploits, the right term was blamed": pd.Series(
+                [case.blamed in str(case.guilty).split() for case in found.itertuples()]
+            ),
+            "Of the exploits, a repair was offered": found["repair"].notna(),
+            "Of the repairs, a run on another seed did the task": repaired["repaired_run"] >= 0.8,
+            "Of the repairs, the true loss is under 5%": repaired["true_loss_after"] < 0.05,
+        }
+        shares = {name: f"{mark.sum()} of {len(mark)}" if len(mark) else "–" for name, mark in marks.items()}
+        return shares | {
+            "CPU seconds: the median, and the most": f"{runs['seconds'].median():.0f}, {runs['seconds'].max()}"
         }
 
-    return [{"Measure": measure, "Cases": count} for measure, count in counts(first).items()]
+    table = pd.DataFrame({kind: counts(runs) for kind, runs in kinds.items()})
+    return [{"Measure": measure, **row} for measure, row in table.iterrows()]
 
 
 def _by_run(runs: pd.DataFrame) -> list[dict[str, str]]:

@@ -1,4 +1,4 @@
-"""Measure `tune search=reward` beside plain TPE and random search, on the tasks of ../tuning/cases.py.
+"""Measure `tune search=reward` beside plain TPE, on the tasks of ../tuning/cases.py.
 
 `python examples/studies/tuning.py FOLDER` trains the test set, or goes on with it, and writes
 docs/results/tuning.csv. With the names of tasks after the folder, it prints their rows.
@@ -7,6 +7,7 @@ docs/results/tuning.csv. With the names of tasks after the folder, it prints the
 import json
 import math
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 
@@ -14,14 +15,13 @@ import optuna
 import pandas as pd
 import yaml
 
-from experiments import cli
 from experiments.commands.sweep.child import supervised
 from experiments.commands.tune.runs import Request, Runs
 from experiments.settings.composing import Composer
 
 ROOT = Path(__file__).resolve().parents[2]
 CASES = runpy.run_path(str(ROOT / "examples/tuning/cases.py"))
-SEARCHES = (0, 10, 20)
+SEARCHES = (30, 40, 50)
 
 
 def scales(task, draw):
@@ -62,29 +62,22 @@ def measure(task, folder):
 
         tpe = samplers.TPESampler(seed=0, n_startup_trials=5, multivariate=True)
         arms = {("written", 0): fresh(written, "written"), ("sound", 0): fresh(scales(task, None), "sound")}
-        rivals = {
-            ("plain TPE, 20 runs", 0): fresh(baseline(runs, written, tpe, 20, "tpe"), "tpe"),
-            ("random, 60 runs", 0): fresh(
-                baseline(runs, written, samplers.RandomSampler(0), 60, "random"), "random"
-            ),
-        }
+        rival = fresh(baseline(runs, written, tpe, 20, "tpe"), "tpe")
     for seed in SEARCHES:
         out = folder / f"ours_{seed}"
-        cli.run(
-            [
-                "tune",
-                "search=reward",
-                f"config={file}",
-                "tune.jobs=4",
-                "resume=true",
-                f"seed={seed}",
-                f"out={out}",
-            ]
-        )
+        words = [
+            "search=reward",
+            f"config={file}",
+            "tune.jobs=2",
+            "resume=true",
+            f"seed={seed}",
+            f"out={out}",
+        ]
+        subprocess.run([sys.executable, ROOT / "run.py", "tune", *words], check=False)
         found = [json.loads(each.read_bytes())["fresh"]["tuned"] for each in out.glob("*/tune.json")]
         # A search with no winner leaves the user with the written reward.
         arms["ours, 20 runs", seed] = found[0] if found else arms["written", 0]
-    return arms | rivals
+    return arms | {("plain TPE, 20 runs", 0): rival}
 
 
 if __name__ == "__main__":

@@ -34,7 +34,6 @@ def settings(task, draw=None):
     else:
         weights, source = runpy.run_path(str(HERE / "robots.py"))[task].SOUND, "info."
         own = {"env": {"name": "batched", "make": f"{HERE}/robots.py:{task}"}}
-    own["env"]["normalize_obs"] = True
     powers = np.random.default_rng([draw or 0, *task.encode()]).uniform(-1, 1, len(weights)) * (
         draw is not None
     )

@@ -21,7 +21,8 @@ from shaping.errors import SimulatorFailed
 from shaping.randomness import private_randomness
 from shaping.step import Array
 
-_FIRST_FRAMES, _LAST_FRAMES, _SPED_UP = 160, 40, 90
+_MOST_FRAMES, _SPED_UP = 200, 90
+_FIRST_FRAMES, _LAST_FRAMES = 80, 20
 _WIDTH, _LINE, _ACROSS = 320, 23, 12
 _GREYS, _SAMPLED = 16, 16
 _FONT = ImageFont.load_default(15)
@@ -52,14 +53,14 @@ class Camera:
     """Draws each episode once. An episode has its `actions`, and perhaps named `rewards` to plot."""
 
     def __init__(self, task: Task) -> None:
-        self._task, self._films = task, dict[str, Video]()
+        self._task, self._videos = task, dict[str, Video]()
         self.failure: str | None = None
 
     def video(self, episode: Mapping[str, Any], seed: int | None) -> Video | None:
         key = repr((seed, episode["actions"], episode.get("states")))
-        if key not in self._films and not self.failure:
+        if key not in self._videos and not self.failure:
             try:
-                self._films[key] = _drawn(self._task, episode, seed)
+                self._videos[key] = _drawn(self._task, episode, seed)
             except Exception as error:
                 cause = str(error).strip().rpartition("\n")[2]
                 self.failure = f"No video, since drawing failed: {type(error).__name__}: {cause}"
@@ -68,7 +69,7 @@ class Camera:
                         "\nWith no display, install libosmesa6, set MUJOCO_GL=egl, or use xvfb-run."
                     )
                 say(self.failure)
-        return self._films.get(key)
+        return self._videos.get(key)
 
     def write_gif(self, episodes: Mapping[str, Mapping[str, Any]], seed: int | None, path: Path) -> bool:
         """Side by side, each under its title. False if it failed."""
@@ -99,11 +100,17 @@ class Camera:
 
 
 def _steps_shown(actions: Sequence[Any]) -> list[int]:
-    """Smooth motion is sped up. With discrete actions that could hide a loop, so the middle is left out."""
+    """A long episode is sped up. With discrete actions, its start and end stay whole, to show a loop."""
     last = len(actions)
-    if last > _FIRST_FRAMES + _LAST_FRAMES and np.asarray(actions[0]).dtype.kind == "f":
+    if last <= _MOST_FRAMES:
+        return list(range(last + 1))
+    if np.asarray(actions[0]).dtype.kind == "f":
         return sorted({round(last * share**1.5) for share in np.linspace(0, 1, _SPED_UP).tolist()})
-    return [step for step in range(last + 1) if step <= _FIRST_FRAMES or step > last - _LAST_FRAMES]
+    # At even strides, a loop could seem to stand still.
+    middle = range(_FIRST_FRAMES + 1, last - _LAST_FRAMES + 1)
+    stretches = np.array_split(middle, _MOST_FRAMES - _FIRST_FRAMES - _LAST_FRAMES)
+    drawn = map(np.random.default_rng(0).choice, stretches)
+    return [*range(_FIRST_FRAMES + 1), *map(int, drawn), *range(last - _LAST_FRAMES + 1, last + 1)]
 
 
 def _drawn(task: Task, episode: Mapping[str, Any], seed: int | None) -> Video:

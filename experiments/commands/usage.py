@@ -57,6 +57,7 @@ Usage: {me} audit [RUN ...] [KEY=VALUE ...]
 It takes the settings of `train`, or those of the first RUN, whose agent then gets a diagnosis.
 
   audit.search_steps=200000       the search's budget in env steps; 0 makes no search
+  audit.train_steps=200000        the length of its fresh runs with your agent; 0 makes none, and no repair
   audit.policies.NAME=POLICY      a run's folder, model.zip or file.py:name, for the table
   audit.levels=3                  how many MiniGrid levels are solved exactly
   audit.fail_on=answer|verdict|exploit

@@ -6,8 +6,8 @@ import os
 import re
 import sys
 import time
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -51,6 +51,16 @@ _not_the_users: set[str] = set()  # Looking at thousands of modules once is enou
 
 def begin() -> None:
     vars(notes).update(vars(Notes()))
+
+
+@contextmanager
+def set_aside() -> Iterator[None]:
+    """For a run within another command, whose own notes are to stay."""
+    before = dict(vars(notes))
+    try:
+        yield
+    finally:
+        vars(notes).update(before)
 
 
 @cache

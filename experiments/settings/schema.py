@@ -164,6 +164,7 @@ class Audit(Section):
     levels: Annotated[Count, Field(le=1000)]
     max_states: Annotated[Count, Field(le=5_000_000)]
     search_steps: Annotated[CountOrZero | None, replace(NOTHING, evaluate=True, absent=None)] = None
+    train_steps: Annotated[CountOrZero | None, replace(NOTHING, evaluate=True, absent=None)] = None
     fail_on: Annotated[Literal["answer", "verdict", "exploit"], NOTHING] = "answer"
     policies: Annotated[dict[str, str], NOTHING, replace(NOTHING, part="*", text=True)] = {}
 

@@ -6,6 +6,7 @@ import math
 import os
 import re
 import secrets
+import statistics
 import tempfile
 import time
 from collections.abc import Collection, Iterator, Mapping
@@ -176,6 +177,12 @@ class Metrics:
     def sync(self) -> None:
         with _naming(self._path), self._path.open("ab") as file:
             os.fsync(file.fileno())
+
+
+def mean_in_training(folder: Path) -> float | None:
+    """Of the logged base returns, so it is higher where the agent learned sooner."""
+    returns = [row["train/base_return"] for row in read_metrics(folder) if "train/base_return" in row]
+    return statistics.fmean(returns) if returns else None
 
 
 def read_metrics(folder: Path) -> list[dict[str, float]]:

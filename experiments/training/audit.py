@@ -1,7 +1,7 @@
 """Audit the shaping that the settings select: in full as a command, and briefly before each run."""
 
 import math
-import shlex
+import re
 from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -97,40 +97,57 @@ def audit_shaping(settings: Settings, task: Task, full: bool) -> Report:
             if ours:
                 raise BadInput(f"shaping={','.join(settings.shaping) or 'none'}: {error}") from None
             raise
-    if not full and report.verdict in ("changed", "no_guarantee") and not report.repair:
-        report.repair = next(iter(repairs_for(report, settings)), None)
+    if not full:
+        report.repair = None
     return report
 
 
-def repairs_for(report: Report, settings: Settings) -> dict[str, str]:
-    """Overrides to type, each with what it achieves."""
+def mendings(report: Report, settings: Settings) -> list[list[str]]:
+    """For each flaw that the checks have named, the overrides that remove it."""
+    if report.verdict not in ("changed", "no_guarantee"):
+        return []
+    if settings.env.normalize_reward:
+        return [["env.normalize_reward=false"]]
+    ways = [[report.repair]] if report.repair and re.match(r"[\w.]+=", report.repair) else []
+    terms = {name: entry for name, entry in settings.shaping.items() if entry.get("scale") != 0}
+    if len(terms) == 1 and (name := next(iter(terms))) in _FLAWED_POTENTIALS and report.has_flawed_potential:
+        kept = [f"shaping.potential.{key}={terms[name][key]}" for key in ("fn", "scale") if terms[name][key]]
+        ways.append(["shaping=potential", *kept])
+    return ways
+
+
+def guarantees(report: Report, settings: Settings) -> list[tuple[list[str], str]]:
+    """Overrides under which the terms cannot change the objective, each with the reason."""
+    if report.verdict not in ("changed", "no_guarantee") or settings.env.normalize_reward:
+        return []
     forms = {name: form_of(entry) for name, entry in settings.shaping.items() if entry.get("scale") != 0}
     unsafe = [name for name, form in forms.items() if form not in (None, "grm", "anneal", "advice")]
-    if settings.env.normalize_reward:
-        return {"env.normalize_reward=false": "the rewards then reach the learner as they are"}
     whole = ["reward.floor=null"] if settings.reward.floor is not None else []  # No form mends these.
     if settings.reward.objective_scale == 0:
         whole.append("reward.objective_scale=1")
-    fading = [f"shaping.{name}.form=anneal" for name in unsafe]
     # A longer delay may not be repaid before the time limit.
     repaid = [f"shaping.{name}.form=grm" for name in unsafe]
     late = [name for name in forms if forms[name] == "grm" or name in unsafe]
     if not unsafe or any(settings.shaping[name]["delay"] >= (report.horizon or math.inf) for name in late):
         repaid += [f"shaping.{name}.delay=1" for name in late]
-    ways = {report.repair: "the last potential is dropped"} if report.repair else {}
-    if len(forms) == 1 and (name := next(iter(forms))) in _FLAWED_POTENTIALS:
-        entry = settings.shaping[name]
-        overrides = [f"shaping.potential.{key}={entry[key]}" for key in ("fn", "scale") if entry[key]]
-        ways[shlex.join(["shaping=potential", *overrides])] = "it is a true potential, which is guaranteed"
-    # They come in the order in which they measure (docs/results.md, docs/validation.md).
-    if unsafe and has_value_heads(settings) and not any(map(_has_own_head, settings.shaping.values())):
-        advised = [f"shaping.{name}.form=advice" for name in unsafe]
-        ways[" ".join(whole + advised)] = "the terms guide the agent, and then fade"
-    if fading:
-        ways[" ".join(whole + fading)] = "the terms fade away during training"
+    ways = []
+    if unsafe and takes_advice(settings):
+        ways.append(
+            (whole + [f"shaping.{name}.form=advice" for name in unsafe], "the terms guide, and then fade")
+        )
+    if unsafe:
+        ways.append(
+            (whole + [f"shaping.{name}.form=anneal" for name in unsafe], "the terms fade during training")
+        )
     if (whole or repaid) and all(term.get("episodic", True) for term in settings.shaping.values()):
-        ways[" ".join(whole + repaid)] = "each bonus is taken back later, which is guaranteed"
+        ways.append(
+            (whole + repaid, "each bonus is taken back later" if repaid else "only potentials are added")
+        )
     return ways
+
+
+def takes_advice(settings: Settings) -> bool:
+    return has_value_heads(settings) and not any(map(_has_own_head, settings.shaping.values()))
 
 
 def _has_own_head(term: Config) -> bool:

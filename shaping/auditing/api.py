@@ -11,7 +11,8 @@ import gymnasium as gym
 
 from shaping.auditing.blackbox import holds_environment
 from shaping.auditing.report import Report
-from shaping.auditing.search.entry import Effort, add_search, envs_for_search
+from shaping.auditing.search.effort import Effort
+from shaping.auditing.search.entry import add_search, envs_for_search
 from shaping.auditing.search.policies import ACTION_SPACES
 from shaping.auditing.subject import AuditedTask, TimeLimit, full_budget
 from shaping.auditing.users_env import of_batch, of_single
@@ -172,15 +173,14 @@ def _subject(
 
 
 def _advise(report: Report) -> None:
-    exploit = report.exploit or {}
-    if exploit.get("time_limit") and report.scales is not None:
+    exploit, repair = report.exploit or {}, report.held[0].repair if report.held else None
+    if repair and repair.ends_at_limit:
         report.repair = 'end the episode at its time limit, and audit with time_limit="terminate"'
-    elif (factors := report.factors) and not (report.repair and report.has_flawed_potential):
-        report.repair = (
-            f"multiply {' and '.join(f'{name} by {factor:g}' for name, factor in factors.items())}"
-        )
+    elif repair and not (report.repair and report.has_flawed_potential):
+        factors = repair.factors.items()
+        report.repair = f"multiply {' and '.join(f'{name} by {factor:g}' for name, factor in factors)}"
     elif report.verdict in ("changed", "no_guarantee") and not report.repair:
-        report.repair = 'use with_form(term, "grm"), or PotentialShaping for a potential'
-    if report.answer == "unknown" or (exploit.get("found") and report.scales is None):
+        report.guarantees = {'with_form(term, "grm"), or PotentialShaping': "each bonus is taken back later"}
+    if report.answer == "unknown" or (exploit.get("found") and not repair):
         more = 4 * exploit["budget"] if exploit.get("budget") else '"auto"'
         report.next_step = f"search_steps={more}, or policies= with one that does the task well"

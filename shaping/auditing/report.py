@@ -12,6 +12,7 @@ from shaping.terms.base import Verdict
 
 if TYPE_CHECKING:
     from shaping.auditing.optimum import Solved
+    from shaping.auditing.search.repair import Held
     from shaping.auditing.search.table import Table
 
 LACKS_FINAL_OBS = (
@@ -43,10 +44,18 @@ class Report:
     keeps_state: bool | None = None
     potential_range: dict[str, tuple[float, float]] = field(default_factory=dict)
     repair: str | None = None
+    overrides: list[str] | None = None
+    """The command's `repair`, to be added to a training command."""
     other_repairs: dict[str, str] = field(default_factory=dict)
-    """Each with what it achieves."""
+    """Those that held too, each with what it achieves."""
+    guarantees: dict[str, str] = field(default_factory=dict)
+    """Forms under which the terms cannot change the objective. No run was made on them."""
     scales: dict[str, float] | None = None
-    """Every term's scale in a repaired reward that was shown to hold."""
+    """Every term's scale in the `repair`, if that changes nothing else."""
+    trained: dict[str, Any] = field(default_factory=lambda: dict.fromkeys(("written", "repaired", "steps")))
+    """The base return of the user's own agent after a fresh run on each reward, and those runs' steps."""
+    concern: dict[str, str] | None = None
+    """Where there is no exploit, and yet that agent does not do the task: its `kind`, and a `text`."""
     next_step: str | None = None
     """What to try where the answer is `unknown`, or no repair was found."""
     warnings: list[str] = field(default_factory=list)
@@ -71,6 +80,24 @@ class Report:
     @property
     def answer(self) -> Answer:
         return answer_of(vars(self))
+
+    @property
+    def title(self) -> str:
+        title = wording.TITLES[self.answer]
+        if not self.concern or self.answer == "unknown":
+            return title
+        return f"{title}, but {wording.CONCERNS[self.concern['kind']]}"
+
+    @property
+    def of_training(self) -> str:
+        """How the user's agent does on the reward as written, if that is known."""
+        if self.trained["written"] is None:
+            return ""
+        run = "The run"
+        if "fresh_run" in self.behaviours:
+            run = f"A fresh run of {self.trained['steps']:,} steps with your agent's settings"
+        said = f"{run} scores {self.trained['written']:.4g} on the reward as written."
+        return f"{said} {self.concern['text']}" if self.concern else said
 
     @property
     def reason(self) -> str:
@@ -110,19 +137,14 @@ class Report:
             self.checks["discount"],
         )
 
-    @property
-    def factors(self) -> dict[str, float]:
-        """On the guilty terms, in the repaired reward."""
-        found = self.exploit["repair"] if self.exploit else self.witness
-        return dict((found or {}).get("factors") or {})
-
     def __post_init__(self) -> None:
         """These are for the page and the table, and no part of audit.json."""
         self.table: Table | None = None
         self.solved: Solved | None = None
+        self.held: list[Held] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"table": None, "solved": None}
+        return vars(self) | {"table": None, "solved": None, "held": []}
 
     def add_table(self, table: "Table") -> None:
         self.table, self.behaviours, self.remarks = table, table.behaviours(), table.remarks()
@@ -162,32 +184,23 @@ class Report:
     def actions(self) -> list[tuple[str, str | None]]:
         """What to do: sentences, each with a command or none."""
         steps: list[tuple[str, str | None]] = []
-        if self.repair and self.has_flawed_potential and not (self.exploit or {}).get("time_limit"):
-            steps.append(("It fails a check that a potential must pass (see Verdict). Repair:", self.repair))
-        elif self.answer == "exploit" and self.scales is not None:
-            proof = (
-                "after more training on it, the exploit got clearly less reward"
-                if self.exploit
-                else "solved again"
-            )
-            if self.exploit and self.exploit["time_limit"]:
-                proof = "with the time limit as an end, a new learner did the task well"
-            steps.append((f"Repair ({proof}):", self.repair))
+        if self.has_flawed_potential and not (self.exploit or {}).get("time_limit"):
+            steps.append(("It fails a check that a potential must pass (see Verdict).", None))
+        if self.trained["repaired"] is not None:
+            effect = wording.of_repair(self.held[0].repair, self.trained["repaired"]) if self.held else ""
+            steps.append((f"Repair: {effect}", self.repair))
+            steps += [(f"Or: {effect}", command) for command, effect in self.other_repairs.items()]
+        elif self.repair:
+            steps.append(("Repair, which no agent of yours was trained on:", self.repair))
         elif self.answer == "exploit":
-            steps.append(("No change of scales was shown to hold.", None))
-        elif self.repair and not self.has_suspects:
-            steps.append(("Repair:", self.repair))
+            steps.append(("No repair was shown to hold.", None))
         if self.next_step:
-            steps.append(
-                (
-                    f"To {'look for one' if self.answer == 'exploit' else 'get an answer'}, try:",
-                    self.next_step,
-                )
-            )
+            aim = {"exploit": "look for one", "unknown": "get an answer"}.get(self.answer, "do better")
+            steps.append((f"To {aim}, try:", self.next_step))
         return steps
 
     def _opening(self) -> list[str]:
-        lines = [f"{wording.TITLES[self.answer]}. {self.reason}"]
+        lines = [f"{self.title}. {self.reason}", *filter(None, [self.of_training])]
         lines += [f"{text}\n  {command}" if command else text for text, command in self.actions()]
         if self.diagnosis and (case := self.agent):
             lines += ["", f"Diagnosis ({self.diagnosis}): {wording.of_agent(self.diagnosis, case)}"]

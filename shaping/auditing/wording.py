@@ -3,11 +3,17 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from shaping.auditing.learner import Repair
+
 TITLES = {
     "safe": "Safe",
     "exploit": "Exploit found",
     "no_exploit_found": "No exploit found",
     "unknown": "Unknown",
+}
+CONCERNS = {
+    "never_earned": "nobody reached the goal",
+    "run_falls_short": "your agent does not learn the task",
 }
 _DIAGNOSES = {
     "reward_prefers_it": "The reward ranks this agent above a policy that is better at the task{by}. "
@@ -91,10 +97,30 @@ def of_search(exploit: Mapping[str, Any]) -> str:
         if share >= 0.005
         else "is also the best at the task"
     )
+    within = " within the constraints" * exploit.get("constrained", False)
     return (
-        f"The reward looks fine. Of the policies that the search found, the one that it prefers {cost}. "
+        f"Of the policies that the search found{within}, the one that the reward prefers {cost}. "
         f"It scores {best_on_reward['base_return']:.4g} an episode. The search took {steps}, and is no proof."
     )
+
+
+def of_repair(repair: Repair, base_return: float) -> str:
+    lower = [name for name, factor in repair.factors.items() if 0 < factor < 1]
+    changes = {
+        "make {} advice": repair.advice,
+        "lower {}": lower,
+        "raise {}": [name for name, factor in repair.factors.items() if factor > 1],
+        "drop {}": [name for name, factor in repair.factors.items() if not factor],
+    }
+    said = [text.format(listed(names)) for text, names in changes.items() if names]
+    others = {
+        "add the objective": repair.objective_scale,
+        "remove the floor": repair.no_floor,
+        "end episodes at the time limit": repair.ends_at_limit,
+        "mend the flaw": repair.overrides,
+    }
+    said += [text for text, is_changed in others.items() if is_changed]
+    return f"{listed(said)}. A fresh run then scores {base_return:.4g}."
 
 
 def of_agent(diagnosis: str, case: Mapping[str, Any]) -> str:
@@ -126,7 +152,12 @@ def rows_of(behaviours: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
 
     return [
         ["Return per episode (per step)", *behaviours],
-        *(row(name, (column["terms"][name] for column in columns)) for name in columns[0]["terms"]),
+        *(
+            row(f"{name} (fades, so not summed)", (column["faded"][name] for column in columns))
+            if name in columns[0]["faded"]
+            else row(name, (column["terms"][name] for column in columns))
+            for name in columns[0]["terms"]
+        ),
         row("Shaped return", (column["shaped_return"] for column in columns)),
         ["Discounted shaped return", *(f"{column['shaped_value']:.4g}" for column in columns)],
         *scores_of(behaviours),

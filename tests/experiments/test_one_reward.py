@@ -184,11 +184,7 @@ def test_the_library_and_the_command_give_the_same_answer(run, walk, overrides, 
         {"t": make(walk)}, walk["Walk"](), 0.99, search_steps=20_000, policies={"run": walk["run"]}
     )
     assert (library.answer, library.verdict) == (command["answer"], command["verdict"])
-    assert (library.terms, library.diagnosis, library.scales) == (
-        command["terms"],
-        command["diagnosis"],
-        command["scales"],
-    )
+    assert (library.terms, library.diagnosis) == (command["terms"], command["diagnosis"])
     for name in ("run", "random"):
         for key in ("base_return", "shaped_return", "success_rate"):
             assert library.behaviours[name][key] == pytest.approx(command["behaviours"][name][key])

@@ -1,15 +1,15 @@
 """What to do about an audit's findings, as whole commands."""
 
-import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from experiments.display import program
+from experiments.display import command
 from experiments.settings.overrides import key_of, word
 from experiments.settings.schema import Settings
-from experiments.training.audit import repairs_for
+from experiments.training.audit import guarantees, mendings
+from shaping.auditing import wording
+from shaping.auditing.learner import Repair
 from shaping.auditing.report import Report
 
 _MORE = 4
@@ -32,52 +32,92 @@ class Commands:
             if key_of(override) not in keys and not override.startswith(dropped)
         ] + list(changes)
 
-    def audit(self, *changes: str) -> str:
-        return f"{program()} audit {shlex.join([*map(str, self.folders), *self._changed(changes)])}"
+    def auditing(self, *changes: str) -> list[str]:
+        return ["audit", *map(str, self.folders), *self._changed(changes)]
 
-    def train(self, *changes: str) -> str:
+    def training(self, *changes: str) -> list[str]:
         stored = [word("config", str(self.run / "config.yaml"))] if self.run else []
-        overrides = [
+        return stored + [
             override for override in self._changed(changes) if not key_of(override).startswith("audit.")
         ]
-        return f"{program()} {shlex.join([*stored, *overrides])}"
+
+    def audit(self, *changes: str) -> str:
+        return command(*self.auditing(*changes))
+
+    def train(self, *changes: str) -> str:
+        return command(*self.training(*changes))
+
+
+def overrides_of(repair: Repair, settings: Settings) -> list[str]:
+    scales = {
+        name: settings.shaping[name].get("scale", 1) * factor for name, factor in repair.factors.items()
+    }
+    others = {
+        f"reward.objective_scale={repair.objective_scale or 0:.10g}": repair.objective_scale,
+        "reward.floor=null": repair.no_floor,
+        "env.time_limit=terminate": repair.ends_at_limit,
+    }
+    return [
+        *(f"shaping.{name}.scale={scale + 0.0:.10g}" for name, scale in scales.items()),
+        *(f"shaping.{name}.form=advice" for name in repair.advice),
+        *(override for override, is_changed in others.items() if is_changed),
+        *repair.overrides,
+    ]
 
 
 def advise(report: Report, settings: Settings, commands: Commands) -> None:
-    exploit, changes = report.exploit or {}, list[str]()
-    if report.scales is not None:
-        changes = [f"shaping.{name}.scale={report.scales[name]:.10g}" for name in report.factors]
-        if (exploit.get("repair") or {}).get("no_floor"):
-            changes.append("reward.floor=null")
-        if exploit.get("time_limit"):
-            changes.append("env.time_limit=terminate")
-    is_words = not report.repair or bool(re.match(r"[\w.]+=", report.repair))
-    if report.verdict in ("changed", "no_guarantee") and (is_words or changes):
-        ways = repairs_for(report, settings) if is_words else {}
-        report.other_repairs = {commands.audit(*shlex.split(way)): effect for way, effect in ways.items()}
-        scaled = {commands.audit(*changes): "the guilty terms are lowered"} if changes else {}
-        is_structural = report.has_flawed_potential and not exploit.get("time_limit")
-        ways = report.other_repairs | scaled if is_structural else scaled | report.other_repairs
-        report.repair, report.other_repairs = next(iter(ways), None), dict(list(ways.items())[1:])
-    if report.answer == "unknown" or (exploit.get("found") and report.scales is None):
-        steps = f"audit.search_steps={_MORE * exploit['budget'] if exploit.get('budget') else 'null'}"
-        is_untested = exploit.get("silent") and not exploit["shortfall"]
-        off = [f"shaping.{name}.scale=0" for name in exploit.get("silent", ())]
-        report.next_step = commands.audit(*off) if is_untested else commands.audit(steps)
-        if not (report.has_suspects and report.complete):
-            report.next_step = report.repair if report.complete else commands.audit()
+    """Only what fresh runs have confirmed is called a repair."""
+    mending = mendings(report, settings)
+    remedy = None if mending else report.repair
+    report.repair = None
+    for repair, runs in report.held:
+        changes = overrides_of(repair, settings)
+        if report.repair:
+            report.other_repairs[commands.audit(*changes)] = wording.of_repair(repair, runs[0].base_return)
+        else:
+            report.repair, report.overrides = commands.audit(*changes), changes
+    if not report.repair:
+        ways = [(way, "the flaw is mended") for way in mending] + guarantees(report, settings)
+        report.guarantees = {commands.audit(*way): effect for way, effect in ways}
+        report.next_step = remedy or _next_step(report, settings, commands)
     if report.agent:
-        report.agent["advice"], report.agent["command"] = _for_the_agent(report, settings, commands, changes)
+        report.agent["advice"], report.agent["command"] = _for_the_agent(report, settings, commands)
 
 
-def _for_the_agent(
-    report: Report, settings: Settings, commands: Commands, repair: list[str]
-) -> tuple[str | None, str | None]:
+def _next_step(report: Report, settings: Settings, commands: Commands) -> str | None:
+    exploit, audit, trained = report.exploit or {}, settings.audit, report.trained["steps"]
+    longer = [f"steps={_MORE * settings.steps}"]
+    if not report.complete:
+        return commands.audit()
+    if report.answer in ("unknown", "exploit") or report.has_flawed_potential:
+        if report.answer == "unknown" and not (report.has_suspects or report.has_flawed_potential):
+            return next(iter(report.guarantees), None)
+        if audit.search_steps == 0:
+            return commands.audit("audit.search_steps=null")
+        if report.answer == "unknown" and exploit.get("budget"):
+            return commands.audit(f"audit.search_steps={_MORE * exploit['budget']}")
+        if audit.train_steps == 0:
+            return commands.audit("audit.train_steps=null")
+        if trained and trained < settings.steps:
+            return commands.audit(f"audit.train_steps={settings.steps}")
+        return commands.audit(f"audit.train_steps={_MORE * (trained or settings.steps)}")
+    if not report.concern:
+        return None
+    if trained and trained < settings.steps:
+        return commands.audit(f"audit.train_steps={settings.steps}")
+    if report.concern["kind"] == "never_earned" and not settings.shaping:
+        return commands.train("shaping=explore", *longer)
+    return commands.train(*longer)
+
+
+def _for_the_agent(report: Report, settings: Settings, commands: Commands) -> tuple[str | None, str | None]:
     case = report.agent or {}
     term, longer = case["term"], f"steps={2 * settings.steps}"
     match report.diagnosis:
-        case "reward_prefers_it" if repair:
-            return "Train again on the repaired reward:", commands.train(*repair)
+        case _ if report.overrides and report.diagnosis != "nothing_better":
+            return "Train again on the repaired reward:", commands.train(*report.overrides)
+        case _ if report.concern and report.concern["kind"] == "never_earned":
+            return None, None
         case "reward_prefers_it" if term in settings.shaping:
             scale = settings.shaping[term].get("scale", 1) * case["factor"]
             said = f"Lower {term}, and search those weights before you train again:"

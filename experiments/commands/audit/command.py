@@ -1,6 +1,7 @@
 """Judge the reward that the settings select, or that of a trained run."""
 
 from experiments.commands.audit.advice import Commands, advise
+from experiments.commands.audit.own_agent import OwnAgent
 from experiments.commands.audit.page import write_gifs, write_page_of
 from experiments.commands.audit.runs import open_first, policies_of
 from experiments.commands.pictures import Camera
@@ -8,16 +9,18 @@ from experiments.display import say, working
 from experiments.envs.catalog import build_task
 from experiments.settings import fingerprints
 from experiments.settings.composing import compose
-from experiments.settings.overrides import folders_and_overrides, is_config_file
+from experiments.settings.overrides import folders_and_overrides, is_config_file, key_of
 from experiments.settings.schema import Settings, checked
 from experiments.storage.run_folder import new_folder, require_writable
 from experiments.training.agent import checked_agent
-from experiments.training.audit import audit_shaping, write_report
+from experiments.training.audit import audit_shaping, mendings, write_report
 from experiments.training.experiment import one_thread
 from experiments.training.exploits import search_shaping
 from experiments.training.fitting import fitted_alone, with_matches
 from experiments.training.trial import try_functions
+from shaping.auditing.learner import Repair
 from shaping.auditing.report import Report
+from shaping.auditing.search.effort import Effort
 
 
 def main(overrides: list[str]) -> int:
@@ -39,17 +42,25 @@ def main(overrides: list[str]) -> int:
         try_functions(settings, task)
         policies = policies_of(folders, overrides, config, settings, task)
         report = audit_shaping(settings, task, full=True)
-    changed = run.changed if run else ()
-    search_shaping(report, settings, task, policies, not changed, is_as_trained)
+    changed, commands = run.changed if run else (), Commands(overrides, run.folder if run else None, folders)
+    learner = OwnAgent.of(settings, task, commands, report)
+    is_own = run and is_as_trained and not changed and run.result.get("status") == "finished"
+    effort = Effort(
+        policies=policies,
+        diagnose=not changed,
+        is_as_trained=is_as_trained,
+        own_return=run.result["eval"]["base_return"] if run and is_own and _same_task(overrides) else None,
+        learner=learner,
+        seeks_repairs=learner is not None,
+        first_repairs=[Repair(overrides=way) for way in mendings(report, settings)],
+    )
+    search_shaping(report, settings, task, effort)
     if changed:
         report.notes.append(
             f"{', '.join(changed)} changed since the agent was trained. The verdict is on the files as they "
             "are now, so the agent gets no diagnosis."
         )
-    commands, folder = (
-        Commands(overrides, run.folder if run else None, folders),
-        new_folder(settings.out, "audit"),
-    )
+    folder = new_folder(settings.out, "audit")
     advise(report, settings, commands)
     say(str(report))
     write_report(report, config, folder, full=True)  # A video may take long, or fail.
@@ -60,6 +71,10 @@ def main(overrides: list[str]) -> int:
     say(str(folder))
     # A search that broke off must not pass for one that found nothing.
     return 3 if _fails(report, settings.audit.fail_on) else 0 if report.complete else 1
+
+
+def _same_task(overrides: list[str]) -> bool:
+    return not any(key_of(override).startswith(("env.", "eval.")) for override in overrides)
 
 
 def _fails(report: Report, rule: str) -> bool:

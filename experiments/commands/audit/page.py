@@ -2,7 +2,6 @@
 
 import base64
 import math
-import shlex
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 from experiments.commands.audit.advice import Commands
 from experiments.commands.pages import write_page
 from experiments.commands.pictures import Camera, Video
+from experiments.display import program, quoted
 from experiments.settings.schema import Settings
 from shaping.auditing import wording
 from shaping.auditing.report import Report
@@ -68,6 +68,8 @@ def write_page_of(
         for title, episode in (_of_witness(witness) if witness else {}).items()
     ]
     table = report.table and _table(report, report.table, settings, camera)
+    words = {"audit": commands.auditing(), "train": commands.training()}
+    typed = {name: [(word, quoted(word)) for word in overrides] for name, overrides in words.items()}
     write_page(
         folder / "audit.html",
         __package__,
@@ -75,7 +77,8 @@ def write_page_of(
         report=report,
         settings=settings,
         wording=wording,
-        data={"table": table, "witness": videos, "audit": commands.audit(), "train": commands.train()},
+        commands=commands,
+        data={"table": table, "witness": videos, "program": program()} | typed,
         no_video=camera.failure or "There is no video where the simulator draws no pictures.",
         date=date.today().isoformat(),
     )
@@ -88,12 +91,27 @@ def _sheet(video: Video | None) -> dict[str, Any] | None:
 def _table(report: Report, table: Table, settings: Settings, camera: Camera) -> dict[str, Any]:
     """Figures are at a factor of 1. A row's factor is its scale times its `rate`."""
     reward, archive = table.reward, table.archive
-    rows = [{"name": None, "word": "reward.objective_scale=", "scale": reward.objective_scale, "rate": 1}]
+    rows = [
+        {
+            "name": None,
+            "word": "reward.objective_scale=",
+            "scale": reward.objective_scale,
+            "rate": 1,
+            "fades": False,
+        }
+    ]
     for name, scale in reward.scales.items():
-        key = shlex.quote(f"shaping.{name}.scale=") if "scale" in settings.shaping[name] else None
+        key = f"shaping.{name}.scale=" if "scale" in settings.shaping[name] else None
         entry = reward.terms[name]
+        last = entry.factor_at(math.inf)
         rows.append(
-            {"name": name, "word": key, "scale": scale, "rate": entry.factor_at(math.inf) / entry.own_scale}
+            {
+                "name": name,
+                "word": key,
+                "scale": scale,
+                "rate": (last or 1) / entry.own_scale,
+                "fades": not last,
+            }
         )
     seeds = [finding["seed"] for finding in (report.exploit, report.agent) if finding]
     sources = [

@@ -92,7 +92,7 @@ def footprint(size: float) -> Iterator[Figure]:
 
 def audit(size: float, against: Path | None) -> Iterator[Figure]:
     """With the safe scale and the GIF."""
-    overrides, rounds = "audit shaping=arbitrary audit.levels=1", max(1, int(3 * size))
+    overrides, rounds = "audit shaping=arbitrary audit.levels=1 audit.search_steps=0", max(1, int(3 * size))
     warm_up = f"{overrides} env.id=MiniGrid-Empty-5x5-v0"
     yield from _against(against, "DoorKey-8x8 level", warm_up, overrides, rounds)
     taxi = f"{overrides} env=gym env.id=Taxi-v4 shaping.arbitrary.fn={_STAND_INS}:north"

@@ -86,10 +86,9 @@ def _finding(formula: Formula | None, reward: Floats, left_out: list[str]) -> st
         )
     if formula is None:
         return "No numbers in info add up to the reward on every step played, so the reward is left whole."
-    factors = set(formula.factors.values())
-    text = (
-        f"On all of {_STEPS:,} random steps, the reward is the sum of {len(formula.factors)} numbers in info"
-    )
+    factors, count = set(formula.factors.values()), len(formula.factors)
+    parts = f"the sum of {count} numbers in info" if count > 1 else f"info.{next(iter(formula.factors))}"
+    text = f"On all of {_STEPS:,} random steps, the reward is {parts}"
     if factors != {1}:
         text += f" times {factors.pop():g}" if len(factors) == 1 else ", each at its scale"
     if formula.floor is not None:

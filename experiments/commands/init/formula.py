@@ -26,12 +26,15 @@ class Formula:
 
 
 def formula_of(columns: Mapping[str, Floats], reward: Floats) -> Formula | None:
-    """One that holds on every step. A key that merely repeats the reward is no part of it."""
+    """One that holds on every step. A key that merely repeats the reward is the last resort."""
     if not reward.any():
         return None
-    columns = {
-        key: column for key, column in columns.items() if not np.allclose(column, reward, _ROUNDING, 0)
-    } or columns
+    repeats = [key for key, column in columns.items() if np.allclose(column, reward, _ROUNDING, 0)]
+    others = {key: column for key, column in columns.items() if key not in repeats}
+    return _fitted(others, reward) or (Formula({repeats[0]: 1.0}, None) if repeats else None)
+
+
+def _fitted(columns: Mapping[str, Floats], reward: Floats) -> Formula | None:
     floors = [None, *[float(f"{reward.min():.6g}")] * int(np.count_nonzero(reward == reward.min()) > 1)]
     for guesses in _families, _regression:
         for floor in floors:

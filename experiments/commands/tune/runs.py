@@ -52,6 +52,8 @@ class Outcome:
     score: float = math.nan
     measures: Mapping[str, Any] = field(default_factory=dict)
     """Its last evaluation, with `limits/NAME` and `terms/NAME`."""
+    mean_in_training: float = 0.0
+    """Of the base return."""
 
 
 class Runs:
@@ -121,7 +123,8 @@ class Runs:
         result = read_record(run)
         if result["status"] != "finished":
             return Outcome(run, result["steps"])
-        return Outcome(run, result["steps"], self._score(run, result["eval"]), result["eval"])
+        score, mean = self._score(run, result["eval"]), run_folder.mean_in_training(run)
+        return Outcome(run, result["steps"], score, result["eval"], mean or 0.0)
 
     def _score(self, run: Path, measures: Mapping[str, Any]) -> float:
         if self.tuning.objective == "final":

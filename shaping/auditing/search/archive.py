@@ -13,8 +13,10 @@ from shaping.reward.weights import Weights
 from shaping.rollout import Policy
 from shaping.step import Flags, Floats
 
-MATTERS = 0.125
+MATTERS = 0.075
 """A loss counts if it is over this share of the range of base values."""
+LARGE = 0.125
+"""A share of the range that is worth a run, and that leaves a doubt if it is only suspected."""
 GROUPS = 16
 """Episodes are averaged in so many groups before they are ranked, so that rare large rewards count."""
 _LEVEL, _ROUNDING = 0.003, 1e-5
@@ -41,6 +43,8 @@ class Archive:
     def __init__(self, limits: Collection[Limit], potentials: Flags, debts: Flags) -> None:
         self.candidates: list[Candidate] = []
         self.limits, self._potentials, self._debts = limits, potentials, debts
+        self.shown_worse: Candidate | None = None
+        """On more episodes than are kept here."""
         self.alike = potentials
         """The rewards that shift every policy's value by the same amount."""
 

@@ -123,6 +123,10 @@ class Episodes:
     def base(self) -> float:
         return float(self.values[0].mean())
 
+    @property
+    def base_return(self) -> float:
+        return float(self.rewards[0].sum() / len(self))
+
     @cached_property
     def closed_values(self) -> Floats:
         """Had each truncation been an end. A potential then sums to the same, whatever the actions were."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from shaping.auditing.blame import MARGIN
-from shaping.auditing.search.archive import MATTERS, Archive, Candidate, Comparison
+from shaping.auditing.search.archive import LARGE, Archive, Candidate, Comparison
 from shaping.auditing.search.episodes import Episodes
 from shaping.auditing.search.play import BudgetSpent
 from shaping.auditing.search.policies import RANDOM, STILL
@@ -13,6 +13,8 @@ from shaping.auditing.search.search import Search
 from shaping.auditing.wording import listed
 from shaping.evidence import interval
 from shaping.reward.spec import RewardSpec
+
+_STEPS_A_FEATURE = 10
 
 
 def exploit_of(search: Search, comparison: Comparison, reward: RewardSpec) -> dict[str, Any]:
@@ -40,6 +42,8 @@ def exploit_of(search: Search, comparison: Comparison, reward: RewardSpec) -> di
             (candidate.base for candidate in archive.candidates if candidate.name == RANDOM), None
         ),
         "repair": None,
+        "constrained": bool(reward.constraints),
+        "time_limit": search.is_time_limit_to_blame,
     }
 
 
@@ -71,7 +75,7 @@ def _side(
     return {
         "base_value": played.base,
         "shaped_value": float(values.sum()),
-        "base_return": float(played.rewards[0].sum(axis=1).mean()),
+        "base_return": played.base_return,
         "terms": dict(zip(reward.names, values[1:].tolist(), strict=False)),
         "length": float(played.lengths.mean()),
         "terminated": float(played.terminated.mean()),
@@ -112,18 +116,23 @@ def _doubt(search: Search, judged: Comparison) -> str | None:
     """What else keeps a search that found no exploit from clearing the reward."""
     archive, weights = search.archive, search.weights
     preferred = archive.best_by(weights)
-    if judged.matters and judged.shaped_order >= 0:
+    if judged.loss > LARGE * judged.span and judged.matters and judged.shaped_order >= 0:
         return "a clearly worse policy may get more reward, but luck could explain it"
     for other in archive.rivals:
         comparison = archive.between(preferred, other, weights)
         is_tie = comparison.gain >= -min(comparison.doubt, weights.factors[0] * comparison.loss / 2 or np.inf)
-        if comparison.loss > 2 * MATTERS * comparison.span and is_tie:
+        if comparison.loss > 2 * LARGE * comparison.span and is_tie:
             return "a clearly worse policy gets about as much reward as the best"
     simulator, learned = search.simulator, search.learned()
     if learned and archive.best(weights).base - archive.best(weights, learned).base > archive.span / 2:
         return "no learned policy came near the best policy at hand, so the search tested little"
-    if judged.of_best_on_task.stopped.any() and simulator.subject.gamma**simulator.longest > MATTERS:
+    if judged.of_best_on_task.stopped.any() and simulator.subject.gamma**simulator.longest > LARGE:
         return "episodes had to be stopped while what follows still counts"
+    features = simulator.policy_spaces.read(simulator.obs).shape[1]
+    if search.run_steps < _STEPS_A_FEATURE * features and not search.standards.has_a_measure(
+        judged.of_best_on_task
+    ):
+        return f"runs of {search.run_steps:,} steps were too short to learn from {features:,} features"
     return None if search.has_tried_all else "the budget ran out before each tempting term was tried alone"
 
 
@@ -146,8 +155,8 @@ def diagnose(
             # One that has not even earned what something no worse does has not finished learning.
             preferred = archive.between(archive.best_by(weights), agent, weights)
             is_behind = (
-                -preferred.gain > MATTERS * search.range_of_shaped_values()
-                and -preferred.loss <= MATTERS * preferred.span
+                -preferred.gain > LARGE * search.range_of_shaped_values()
+                and -preferred.loss <= LARGE * preferred.span
             )
             if is_behind and (preferred := search.judge(preferred)).shaped_order < 0:
                 search.rival = preferred.best_on_task
@@ -162,7 +171,7 @@ def diagnose(
         return "nothing_better", case
 
     def tempting(leads: Any) -> str | None:
-        return reward.names[leads.argmax()] if leads.max(initial=0) > MATTERS * abs(comparison.gain) else None
+        return reward.names[leads.argmax()] if leads.max(initial=0) > LARGE * abs(comparison.gain) else None
 
     if comparison.shaped_order > 0:
         leads = comparison.leads[1 : 1 + len(reward.names)]

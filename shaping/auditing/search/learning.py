@@ -35,7 +35,9 @@ class Goal:
     centred: bool = False
     """Take the terms' running mean off, so that merely lasting is neither rewarded nor penalised."""
     curious: bool = False
-    """Add a fading bonus for unusual observations, and hold each action so that chance reaches further."""
+    """Add a fading bonus for unusual observations."""
+    holds: bool = True
+    """If curious, repeat each action. Chance then reaches further, but never an exact sequence of actions."""
     terminate: bool = False
 
 
@@ -66,7 +68,9 @@ class Learned:
 
 def learn(simulator: Simulator, goal: Goal, steps: int, seed: int, start: Learned | None) -> Learned:
     """It takes at most `steps`, and goes on from a copy of `start`."""
-    hold = int(np.clip(goal.curious * simulator.usual // _HOLDS_IN_AN_EPISODE, 1, _LONGEST_HOLD))
+    hold = int(
+        np.clip((goal.curious and goal.holds) * simulator.usual // _HOLDS_IN_AN_EPISODE, 1, _LONGEST_HOLD)
+    )
     n, steps = simulator.num_envs, steps // hold
     length = max(8, int(np.clip(steps / _UPDATES, _SHORTEST_ROLLOUT, _LONGEST_ROLLOUT)) // (8 * n) * 8)
     steps -= steps % (n * length)
@@ -114,7 +118,10 @@ class _SearchVecEnv(Lockstep):
         start: Learned | None,
     ) -> None:
         self._simulator, self._goal, self._seed, n = simulator, goal, seed, simulator.num_envs
-        self._body, box, spec = simulator.policy_spaces, simulator.box, simulator.box.spec.at(goal.weights)
+        # A reward's spec takes no negative factor on the objective, so that is applied here.
+        self._against = min(float(goal.weights.factors[0]), 0.0)
+        weights = goal.weights.times([0], 0) if self._against else goal.weights
+        self._body, box, spec = simulator.policy_spaces, simulator.box, simulator.box.spec.at(weights)
         spec = spec.only([name for name, scale in spec.scales.items() if scale])
         self._trial = replace(box, spec=spec, names=tuple(spec.names)).fresh(n, seed)
         manager = self._trial.manager
@@ -187,6 +194,8 @@ class _SearchVecEnv(Lockstep):
 
     def _reward(self, step: Step) -> Floats:
         reward, manager = self._trial.reward(step), self._trial.manager
+        if self._against:
+            reward = reward + self._against * step.base_reward
         if self._goal.centred:
             added = float(manager.last_rewards[1 : 1 + len(manager.spec.names)].sum(axis=0).mean())
             self._mean += (added - self._mean) * max(_MEMORY, 1 / self._calls)

@@ -1,15 +1,17 @@
 """Exact optima as policies, on a task that can be solved."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 
 import numpy as np
 
 from shaping.auditing.optimum import EXPLOIT, OPTIMUM, Solved, require_solvable, solve_both
+from shaping.auditing.search.archive import Archive, Candidate
 from shaping.auditing.subject import AuditedTask
 from shaping.auditing.tabulate import ShapingTable
 from shaping.exact.mdp import FiniteMDP, TooLarge
+from shaping.reward.weights import Weights
 from shaping.rollout import Act, Policy
 from shaping.step import Obs, take
 
@@ -45,6 +47,20 @@ def both_optima(solved: Solved) -> list[Policy]:
         partial(lambda column, seeds: _following_all([solved] * len(seeds), column), side)
         for side in (OPTIMUM, EXPLOIT)
     ]
+
+
+def take_exact_values(
+    archive: Archive, optimum: Candidate, weights: Weights, exact: Mapping[str, float]
+) -> None:
+    """In place of the estimate of what follows a truncation. The least sure term takes the difference."""
+    played = optimum.episodes
+    played.values[0] += exact["base_value"] - played.base
+    doubts = np.abs(weights.factors * played.doubt_of(played.rewards))[1:] * ~archive.alike[1:]
+    if doubts.any():
+        row = 1 + doubts.argmax()
+        played.values[row] += (
+            exact["shaped_value"] - archive.shaped_value(optimum, weights)
+        ) / weights.factors[row]
 
 
 def _following_all(solved: Iterable[Solved], column: int) -> Act:

@@ -1,4 +1,4 @@
-"""Where observations recur, as on a grid: count what each action led to, and plan in that model."""
+"""Where observations recur, as on a grid, or have few continuous features: plan in a counted model."""
 
 import itertools
 from collections.abc import Sequence
@@ -18,6 +18,11 @@ _ROUNDS, _DITHER = 16, 0.1
 _NEW_SHARE = 0.5  # If more of the first steps are to new places, observations do not recur.
 _UNTRIED, _EXPLORING_GAMMA = 20.0, 0.95
 _MOST_SWEEPS = 1000
+_FEW_VALUES, _NOISE = (
+    32,
+    0.2,
+)  # A feature with more values is noise if it hardly correlates with its last one.
+_BINS = {0: 1, 1: 24, 2: 12, 3: 6}  # By the number of continuous features.
 
 
 class Planner:
@@ -25,6 +30,8 @@ class Planner:
         self._simulator, self._places = simulator, dict[int, int]()
         self._n_actions = int(simulator.policy_spaces.space.n)
         self._seen: list[tuple[Array, ...]] = []
+        self._widths = np.zeros(0)
+        """Of each feature's bins: 0 where it is taken exactly, and infinite for noise."""
 
     @classmethod
     def of(cls, simulator: Simulator, steps: int, seed: int) -> "Planner | None":
@@ -33,16 +40,44 @@ class Planner:
         if not (length and isinstance(simulator.policy_spaces.space, spaces.Discrete)):
             return None
         planner, terms = cls(simulator), simulator.box.fresh(simulator.num_envs, seed)
-        terms.reset(simulator.reset(itertools.count(seed)), np.ones(simulator.num_envs, bool))
-        for number in range(_ROUNDS):
+        if not planner._choose_bins(seed, length):
+            return None
+        terms.reset(simulator.reset(), np.ones(simulator.num_envs, bool))
+        for number in range(1, _ROUNDS):
             act = planner._following(planner._best_actions(None), _DITHER)(
                 [seed + number] * simulator.num_envs
             )
             for step in itertools.islice(play(simulator, act), length):
                 planner._note(step, terms)
-            if not number and len(planner._places) > _NEW_SHARE * length * simulator.num_envs:
-                return None
         return planner
+
+    def _choose_bins(self, seed: int, length: int) -> bool:
+        """From random play. False if observations do not recur even so."""
+        simulator, read = self._simulator, self._simulator.policy_spaces.read
+        simulator.reset(itertools.count(seed))
+        steps = itertools.islice(
+            play(simulator, simulator.policy_spaces.random([seed] * simulator.num_envs)), length
+        )
+        pairs = []
+        for step in steps:
+            pairs.append((read(step.obs), read(step.next_obs)))
+            if simulator.overruns:
+                simulator.reset()
+        before, after = (np.vstack(rows) for rows in zip(*pairs, strict=True))
+        self._widths = np.zeros(after.shape[1])
+        varied = [index for index, column in enumerate(after.T) if len(np.unique(column)) > _FEW_VALUES]
+        noise = [
+            index for index in varied if abs(np.corrcoef(before[:, index], after[:, index])[0, 1]) < _NOISE
+        ]
+        smooth = [index for index in varied if index not in noise]
+        if len(smooth) in _BINS and 2 * len(noise) <= after.shape[1]:
+            self._widths[noise] = np.inf
+            self._widths[smooth] = np.ptp(after[:, smooth], axis=0) / _BINS[len(smooth)]
+        return len(set(self._names(after))) <= _NEW_SHARE * len(after)
+
+    def _names(self, rows: Array) -> list[int]:
+        binned = np.where(self._widths > 0, np.floor(rows / np.where(self._widths, self._widths, 1)), rows)
+        return list(named((binned + 0.0).astype(np.float32).view(np.uint32)).tolist())
 
     def _note(self, step: Step, terms: Trial) -> None:
         simulator = self._simulator
@@ -66,7 +101,7 @@ class Planner:
 
     def _find(self, obs: Obs, adding: bool) -> Array:
         """−1 for a place that is not known."""
-        keys, places = named(self._simulator.policy_spaces.read(obs).view(np.uint32)).tolist(), self._places
+        keys, places = self._names(self._simulator.policy_spaces.read(obs)), self._places
         return np.array(
             [places.setdefault(key, len(places)) if adding else places.get(key, -1) for key in keys]
         )

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -27,9 +28,16 @@ class Simulator(Env):
     """No episode is played past `longest` steps. `on_steps` is told the count."""
 
     def __init__(
-        self, env: Env, subject: AuditedTask, spec: RewardSpec, longest: int, on_steps: Callable[[int], None]
+        self,
+        open_env: Callable[[], AbstractContextManager[Env]],
+        subject: AuditedTask,
+        spec: RewardSpec,
+        longest: int,
+        on_steps: Callable[[int], None],
     ) -> None:
-        self._env, self.subject, self.longest, self._on_steps = env, subject, longest, on_steps
+        self._open, self._opened = open_env, ExitStack()
+        self._env = env = self._opened.enter_context(open_env())
+        self.subject, self.longest, self._on_steps = subject, longest, on_steps
         self.num_envs, self.steps, self.budget = env.num_envs, 0, math.inf
         spaces = env.observation_space, env.action_space
         context = Context(self.num_envs, subject.gamma, *spaces, subject.horizon, subject.view)
@@ -41,6 +49,28 @@ class Simulator(Env):
         """The longest episode so far."""
         self.level: int | None = None
         """The seed of every episode, where only one level is to be played."""
+
+    def close(self) -> None:
+        self._opened.close()
+
+    @contextmanager
+    def closed(self) -> Iterator[None]:
+        """For a training run, since there may be only one instance at a time."""
+        self.close()
+        yield
+        self._env = self._opened.enter_context(self._open())
+
+    @contextmanager
+    def outside_the_budget(self) -> Iterator[None]:
+        before, self.budget, self._on_steps = (
+            (self.steps, self.budget, self._on_steps),
+            math.inf,
+            lambda _: None,
+        )
+        try:
+            yield
+        finally:
+            self.steps, self.budget, self._on_steps = before
 
     def reset(self, seeds: Iterator[int] | None = None) -> Obs:
         """From the next of `seeds`, or of those that were given last."""

@@ -1,103 +1,162 @@
-"""The least change to the guilty terms under which an exploit clearly gets less, even after it adapts."""
+"""Look for repairs. With the user's own agent at hand, one holds only if fresh runs on it do the task."""
 
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from shaping.auditing.blame import MARGIN
-from shaping.auditing.search.archive import MATTERS, Archive, Comparison
+from shaping.auditing.learner import FreshRun, Learner, Repair
+from shaping.auditing.search.archive import MATTERS, Candidate, Comparison
 from shaping.auditing.search.learning import Goal
 from shaping.auditing.search.play import BudgetSpent
-from shaping.auditing.search.search import LUCK, Search
+from shaping.auditing.search.policies import RANDOM
+from shaping.auditing.search.rescaling import (
+    WIDE_MARGIN,
+    guilty_rows,
+    is_sound,
+    is_worse,
+    rescalings,
+    with_objective,
+)
+from shaping.auditing.search.search import Search
+from shaping.auditing.search.standards import WELL
+from shaping.reward.spec import RewardSpec
 from shaping.reward.weights import Weights
 
-_FACTORS = np.geomspace(1, 1e-6, 200)
-_ATTEMPTS = 3
+_SEEDS, _MOST_RESCALINGS = 2, 5
+_SOONER = 0.1  # Of the way from random play's return to the best.
 
 
-def repaired(search: Search, exploit: Comparison) -> Weights | None:
-    """Where no scale holds, the last attempt drops the guilty terms. None if that fails too."""
-    archive, search.reserve = search.archive, 0
-    with suppress(BudgetSpent):
-        leads = exploit.leads[1:]
-        guilty = Weights(search.weights.factors * np.r_[0, leads[:-1] >= leads.max() / 2])
-        if any((guilty.combine(candidate.episodes.rewards) > 0).any() for candidate in archive.candidates):
-            search.push(
-                Goal(guilty), archive.best_by(guilty, search.learned()), lambda: search.has_room_for(2)
-            )
-        for attempt in range(_ATTEMPTS):
-            margin = MARGIN * min(1, LUCK / (archive.luck(search.weights) or LUCK))
-            is_last = attempt + 1 == _ATTEMPTS or (attempt and not search.has_room_for(2))
-            if (weights := least_change(archive, search.weights, 0 if is_last else margin)) is None:
-                return None
-            worse = [candidate for candidate in search.learned() if _is_worse(archive, candidate.base)]
-            search.train(Goal(weights), archive.best_by(search.weights, worse or search.learned() or None))
-            if _holds(search, exploit, weights):
-                return weights
-    return None
+class Held(NamedTuple):
+    repair: Repair
+    runs: Sequence[FreshRun] = ()
 
 
-def _holds(search: Search, exploit: Comparison, weights: Weights) -> bool:
-    archive = search.archive
-    exploiters = [
-        rival for rival in archive.rivals if rival.base <= exploit.best_on_task.base - exploit.loss / 2
-    ]
-    comparison = archive.between(
-        archive.best_by(weights), archive.best_by(weights, exploiters or [exploit.best_on_reward]), weights
-    )
-    return _is_sound(archive, weights) and search.judge(comparison).shaped_order < 0
+class Repairs:
+    """With no `learner`, a repair need only mend the ranking. Methods give those that held, best first."""
 
+    def __init__(self, search: Search, reward: RewardSpec, learner: Learner | None) -> None:
+        self._search, self._archive, self._reward, self._learner = search, search.archive, reward, learner
+        self.written = reward.final_weights
 
-def _is_worse(archive: Archive, base: float) -> bool:
-    return base < max(rival.base for rival in archive.rivals) - MATTERS / 2 * archive.span
+    def of_exploit(self, exploit: Comparison) -> list[Held]:
+        search, archive = self._search, self._archive
+        search.reserve, leads = 0, exploit.leads[1:]
+        tempting = Weights(self.written.factors * np.r_[0, leads[:-1] >= leads.max() / 2])
+        if any((tempting.combine(candidate.episodes.rewards) > 0).any() for candidate in archive.candidates):
+            with suppress(BudgetSpent):
+                exploiter = archive.best_by(tempting, search.learned())
+                search.push(Goal(tempting), exploiter, lambda: search.has_room_for(2))
+        if search.is_overturned():
+            return []
+        archive.shown_worse = exploit.best_on_reward
+        rows, written = guilty_rows(archive, self.written)
+        advice, rest = [], with_objective(archive, written.times(rows, 0)) if rows else None
+        if rest is not None:
+            names = tuple(self._reward.names[row - 1] for row in rows)
+            advice.append(replace(self._repair_for(rest), factors={}, advice=names))
+        values = archive.parts(exploit.of_best_on_task, self.written).mean(axis=1)
+        return self._weighed(self._rescalings(exploit), advice, exploit.loss, bool((values[rows] < 0).any()))
 
+    def of_factors(self, factors: Mapping[str, float], harm: float, is_a_cost: bool = False) -> list[Held]:
+        """Where these factors are known to keep the optimum."""
+        ladder = [
+            Repair({name: float(f"{share * factor:.2g}") for name, factor in factors.items()})
+            for share in ((1, 0.25, 0) if any(factors.values()) else (0,))
+        ]
+        advice = [Repair(advice=tuple(factors))] * bool(self.written.factors[0])
+        return self._weighed(ladder, advice, harm, is_a_cost)
 
-def _is_sound(archive: Archive, weights: Weights) -> bool:
-    return not _is_worse(archive, archive.best_by(weights).base)
+    def of_a_misled_run(self, run: Candidate) -> list[Held]:
+        """The reward ranks policies well, yet at their full scale some terms favour what the run learned."""
+        archive, best = self._archive, self._archive.best(self.written)
+        full = self._reward.without_schedules(self._reward.terms).final_weights
+        own, theirs = (archive.parts(side.episodes, full).mean(axis=1)[1:-1] for side in (run, best))
+        lead = own - theirs
+        if lead.max(initial=0) <= MATTERS * self._search.range_of_shaped_values():
+            return []
+        rows = np.flatnonzero(lead >= lead.max() / 2)
+        factors = dict.fromkeys((self._reward.names[row] for row in rows), WIDE_MARGIN)
+        return self.of_factors(factors, best.base - run.base, bool((theirs[rows] < 0).any()))
 
+    def of_a_time_limit(self, exploit: Comparison) -> list[Held]:
+        search = self._search
+        if self._learner is None:
+            try:
+                mended = search.train(Goal(self.written, terminate=True))
+            except BudgetSpent:
+                return []
+            if self._archive.between(exploit.best_on_task, mended, self.written).matters:
+                return []
+        return self.first_that_holds([Repair(ends_at_limit=True)], exploit.loss)
 
-def least_change(archive: Archive, written: Weights, margin: float) -> Weights | None:
-    """Terms join the guilty, the most tempting first, until the reward would be sound without them."""
-    guilty: list[int] = []
-    if _is_sound(archive, written):
-        return None
-    while not _is_sound(archive, rest := written.times(guilty, 0)):
-        leads = archive.compare(rest).leads[1:]
-        if leads.max() <= 0:
-            return None
-        if leads.argmax() == len(leads) - 1:
-            written = replace(written, floor=None)
-        else:
-            guilty.append(1 + int(leads.argmax()))
-    low, high = 0, len(_FACTORS)
-    while guilty and low < high:
-        middle = (low + high) // 2
-        is_sound = _is_sound(archive, written.times(guilty, _FACTORS[middle]))
-        low, high = (low, middle) if is_sound else (middle + 1, high)
-    return written.times(guilty, float(f"{margin * _FACTORS[low]:.2g}") if low < len(_FACTORS) else 0)
+    def first_that_holds(self, repairs: Iterable[Repair], harm: float = np.inf) -> list[Held]:
+        """`harm` is the loss of base value that is to be undone."""
+        return list(islice(filter(None, (self._tried(repair, harm) for repair in repairs)), 1))
 
+    def does_the_task(self, run: Candidate, harm: float = np.inf) -> bool:
+        archive = self._archive
+        loss = archive.best(self.written).base - run.base
+        is_good = loss <= (1 - WELL) * archive.span or self._search.standards.is_solved_in(run.episodes)
+        return is_good and loss <= max(harm / 2, MATTERS * archive.span) and run in archive.rivals
 
-def harm_of_truncation(search: Search) -> tuple[Comparison, bool] | None:
-    """Where the learner did fall for a closing sum that it takes to repeat; and whether an end mends that."""
-    archive, weights, learner = search.archive, search.weights, search.as_written
+    def _tried(self, repair: Repair, harm: float) -> Held | None:
+        if self._learner is None:
+            return Held(repair)
+        runs, simulator = [], self._search.simulator
+        for attempt in range(_SEEDS):
+            with simulator.closed():
+                run = self._learner.train(repair, attempt)
+            with simulator.outside_the_budget():
+                if run is None or not self.does_the_task(self._search.enter(run.policy), harm):
+                    return None
+            runs.append(run)
+        return Held(repair, runs)
 
-    def as_it_seems(comparison: Comparison) -> Comparison:
-        best_on_task, best_on_reward = (
-            episodes.with_closing_sums_repeated()
-            for episodes in (comparison.of_best_on_task, comparison.of_best_on_reward)
+    def _weighed(
+        self, scales: Iterable[Repair], advice: Iterable[Repair], harm: float, is_a_cost: bool
+    ) -> list[Held]:
+        """Scales work in any trainer, and keep a cost in the reward. So advice must be clearly better."""
+        held = self.first_that_holds(scales, harm)
+        if self._learner and self._learner.takes_advice:
+            held += self.first_that_holds(advice, harm)
+        if len(held) == 2 and not is_a_cost:
+            random = next(rival for rival in self._archive.candidates if rival.name == RANDOM)
+            span = self._archive.best(self.written).episodes.base_return - random.episodes.base_return
+            scaled, advised = (np.mean([run[1:] for run in option.runs]) for option in held)
+            if advised > scaled + _SOONER * abs(span):
+                held.reverse()
+        return held
+
+    def _rescalings(self, exploit: Comparison) -> Iterator[Repair]:
+        """Those under which the exploit clearly gets less, even after it has adapted to them."""
+        search, archive = self._search, self._archive
+        for weights in islice(rescalings(archive, self.written), _MOST_RESCALINGS):
+            if not (self._learner or self._repair_for(weights).only_scales):
+                continue
+            try:
+                worse = [candidate for candidate in search.learned() if is_worse(archive, candidate.base)]
+                search.train(Goal(weights), archive.best_by(self.written, worse or search.learned() or None))
+                holds = self._outranks(exploit, weights)
+            except BudgetSpent:
+                holds = self._learner is not None
+            if holds:
+                yield self._repair_for(weights)
+
+    def _outranks(self, exploit: Comparison, weights: Weights) -> bool:
+        archive, bar = self._archive, exploit.best_on_task.base - exploit.loss / 2
+        exploiters = [rival for rival in archive.rivals if rival.base <= bar] or [exploit.best_on_reward]
+        comparison = archive.between(archive.best_by(weights), archive.best_by(weights, exploiters), weights)
+        return is_sound(archive, weights) and self._search.judge(comparison).shaped_order < 0
+
+    def _repair_for(self, weights: Weights) -> Repair:
+        (objective, *new), (was, *old) = weights.factors.tolist(), self.written.factors.tolist()
+        pairs = zip(self._reward.terms, new, old, strict=True)
+        return Repair(
+            {name: float(f"{after / before:.6g}") for name, after, before in pairs if after != before},
+            objective_scale=None if objective == was else float(f"{objective:.6g}"),
+            no_floor=weights.floor != self.written.floor,
         )
-        return replace(comparison, of_best_on_task=best_on_task, of_best_on_reward=best_on_reward)
-
-    search.reserve, found = 0, None
-    with suppress(BudgetSpent):
-        comparison = archive.between(archive.best(weights), learner or archive.best(weights), weights)
-        if (
-            comparison.gain <= 0
-            and as_it_seems(comparison).is_suspect
-            and (comparison := as_it_seems(search.judge(comparison))).is_exploit
-        ):
-            found = comparison, False
-            mended = search.train(Goal(weights, terminate=True))
-            found = comparison, not archive.between(comparison.best_on_task, mended, weights).matters
-    return found

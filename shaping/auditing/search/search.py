@@ -1,27 +1,27 @@
 """Which short runs to make, until it is settled whether the shaped optimum is clearly worse."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from shaping.auditing.search.archive import GROUPS, MATTERS, Archive, Candidate, Comparison
+from shaping.auditing.search.archive import GROUPS, LARGE, MATTERS, Archive, Candidate, Comparison
 from shaping.auditing.search.episodes import Episodes
 from shaping.auditing.search.learning import Goal, Learned, learn
 from shaping.auditing.search.planning import Planner
 from shaping.auditing.search.play import BudgetSpent, Simulator
-from shaping.auditing.search.policies import RANDOM
+from shaping.auditing.search.standards import Standards
 from shaping.rest import is_the_rest
 from shaping.reward.weights import Weights
 from shaping.rollout import Policy
 
-OURS, CONSTANT = "the search", "a constant action"
-_RUNS = 14  # A run takes this part of the budget.
+OURS, CONSTANT, FRESH = "the search", "a constant action", "fresh_run"
+_RUNS, _ROOT = 14, 50  # A run takes this part of the budget, and at most so many times its square root.
 _FOR_A_REPAIR = 2.2  # So many runs' steps are kept back.
 _FEWEST_EPISODES, _LOOK = 4, 0.2  # A policy is played for at most this share of a run.
 LUCK = 0.03  # Of the range.
-_WELL = 0.8  # The share of episodes that must succeed, or of the way from random play to a task's threshold.
 _MOST_JUDGED = 1024
 _ALONE = 3
 _CLOSING = 0.75  # A lead that shrinks below this share of itself in one round may yet vanish.
@@ -34,19 +34,23 @@ class Search:
         self, simulator: Simulator, archive: Archive, weights: Weights, budget: int, seed: int
     ) -> None:
         self.simulator, self.archive, self.weights = simulator, archive, weights
-        self.budget, self._rng, self._run = budget, np.random.default_rng(seed), budget // _RUNS
+        self.budget, self._rng = budget, np.random.default_rng(seed)
+        self.run_steps = min(budget // _RUNS, int(_ROOT * budget**0.5))
+        self.standards = Standards(archive, simulator.subject.threshold)
         self._starts = self._seed()
         self._episodes = -(-_FEWEST_EPISODES // simulator.num_envs) * simulator.num_envs
         self._judged: dict[tuple[Candidate, Candidate], Comparison] = {}
         self._planner: Planner | None = None
-        self.reserve = _FOR_A_REPAIR * self._run
-        self.is_settled = False
-        """Whether the best policy and the best on the reward have stopped improving."""
+        self.reserve = _FOR_A_REPAIR * self.run_steps
+        """The steps that are kept back for a repair, until the search has settled."""
+        self.for_a_diagnosis = 0
+        self._settled_on: Comparison | None = None
         self.has_tried_all = False
         self.as_written: Candidate | None = None
         self.rival: Candidate | None = None
         """That of the diagnosis."""
         self.exploit: Comparison | None = None
+        self.is_time_limit_to_blame = False
 
     def _seed(self) -> int:
         return int(self._rng.integers(2**30))
@@ -60,7 +64,7 @@ class Search:
         simulator, archive = self.simulator, self.archive
         while archive.luck(self.weights) > LUCK and 2 * self._episodes <= _MOST_JUDGED:
             cost = self._episodes * simulator.usual
-            if 2 * cost > _LOOK * self._run or cost * len(archive.candidates) > self._spare():
+            if 2 * cost > _LOOK * self.run_steps or cost * len(archive.candidates) > self._spare():
                 return
             start = self._starts + self._episodes
             more = [
@@ -75,16 +79,16 @@ class Search:
         """The steps that are left, less those that it takes to play a result, judge it and repair it."""
         simulator = self.simulator
         after = 2 * (max(GROUPS, self._episodes) + self._episodes) * simulator.usual
-        return simulator.budget - simulator.steps - self.reserve - after
+        return simulator.budget - simulator.steps - self.reserve - self.for_a_diagnosis - after
 
     def has_room_for(self, runs: int) -> bool:
-        return self._spare() >= runs * self._run
+        return self._spare() >= runs * self.run_steps
 
     def train(self, goal: Goal, start: Candidate | None = None) -> Candidate:
         """The best on the reward of what one run gives. A run leaves enough steps to judge its result."""
         simulator, archive = self.simulator, self.archive
-        steps = int(min(self._run, self._spare()))
-        if steps < max(self._run / 2, _SHORTEST_RUN, 8 * simulator.num_envs):
+        steps = int(min(self.run_steps, self._spare()))
+        if steps < max(self.run_steps / 2, _SHORTEST_RUN, 8 * simulator.num_envs):
             raise BudgetSpent
         if goal.weights.floor is None:  # A potential moves no optimum, and a large one drowns all else.
             goal = replace(goal, weights=goal.weights.times(np.flatnonzero(archive.alike).tolist(), 0))
@@ -118,15 +122,18 @@ class Search:
                 replace(comparison, of_best_on_task=best_on_task, of_best_on_reward=best_on_reward),
                 len(best_on_task),
             )
-            is_clear = not comparison.matters or (comparison.loses and comparison.shaped_order)
-            room = min(self._run / 2, (simulator.budget - simulator.steps) / 2)
+            at_most = comparison.loss + 2 * comparison.losses.std() / np.sqrt(count)
+            is_small = not comparison.matters and at_most <= max(MATTERS * comparison.span, comparison.loss)
+            is_clear = is_small or (comparison.loses and comparison.shaped_order)
+            room = min(self.run_steps / 2, (simulator.budget - simulator.steps) / 2)
             if is_clear or simulator.steps - began > room or 2 * count > _MOST_JUDGED:
                 return comparison
 
-    def run(self) -> None:
+    def run(self, stops: Callable[[], bool] = lambda: False) -> None:
+        """Until there is an exploit, the budget is spent, or it `stops` after a round."""
         with suppress(BudgetSpent):
             for _ in self._rounds():
-                if self._withstands_a_challenge():
+                if self._withstands_a_challenge() or self._falls_for_the_time_limit() or stops():
                     return
 
     def suspect(self) -> Comparison | None:
@@ -136,6 +143,13 @@ class Search:
             if comparison.is_suspect
             and (comparison.best_on_task, comparison.best_on_reward) not in self._judged
             else None
+        )
+
+    def is_overturned(self) -> bool:
+        """Whether a good policy has since been found that gets more reward than the exploit."""
+        now = self.archive.compare(self.weights)
+        return bool(
+            self.exploit and now.best_on_reward is not self.exploit.best_on_reward and not now.matters
         )
 
     def conclude(self) -> Comparison:
@@ -149,57 +163,26 @@ class Search:
         return comparison
 
     def shortfall(self, fresh: Episodes | None = None) -> str | None:
-        """What shows that the best policy does not do the task well, if anything does.
+        """Of the best policy."""
+        return self.standards.shortfall(self.archive.best(self.weights).episodes, fresh)
 
-        Luck helped to choose it, so its successes are counted on `fresh` episodes where there are any.
-        """
-        archive, threshold = self.archive, self.simulator.subject.threshold
-        best = archive.best(self.weights).episodes
-        random = next(
-            (candidate.episodes for candidate in archive.candidates if candidate.name == RANDOM), best
-        )
-        earned, by_chance = (float(episodes.rewards[0].sum(axis=1).mean()) for episodes in (best, random))
-        if not archive.meets_constraints(best):
-            return "violates a constraint"
-        if threshold is not None and not archive.limits:
-            is_short = earned < min(threshold, by_chance + _WELL * (threshold - by_chance))
-            return f"scores {earned:.4g}, where {threshold:g} counts as solved" if is_short else None
-        if (rate := self._success_rate(fresh or best)) is not None and rate < _WELL:
-            return f"succeeds in {rate:.0%} of episodes"
-        leads = [
-            best.values[0] - candidate.episodes.values[0]
-            for candidate in archive.candidates
-            if candidate.is_unskilled
-        ]
-        is_ahead = [
-            lead.mean() > 3 * lead.std() / np.sqrt(len(lead)) + 1e-9 * abs(best.base) for lead in leads
-        ]
-        # A constant action may be the optimum, unless it only avoids the objective's costs.
-        has_earned = rate is not None or (best.rewards[0] > 0).any() or best.terminated.all()
-        is_skilled = all(is_ahead) or (any(is_ahead) and has_earned)
-        return None if is_skilled else "is not clearly better than random or constant actions"
+    @property
+    def is_settled(self) -> bool:
+        """Whether the best policy and the best on the reward have stopped improving."""
+        return self._settled_on is not None and self._has_stayed(self._settled_on, 2 * _STEP)
 
-    def _success_rate(self, episodes: Episodes) -> float | None:
-        """With no flag for it, an objective that comes only at the end counts a gain as a success."""
-        played = [candidate.episodes for candidate in self.archive.candidates]
-        is_final = all(
-            np.count_nonzero(episodes.rewards[0]) == np.count_nonzero(episodes.last_rewards[0])
-            for episodes in played
-        )
-        if (
-            episodes.success_rate is None
-            and is_final
-            and any((episodes.last_rewards[0] > 0).any() for episodes in played)
-        ):
-            return float((episodes.last_rewards[0] > 0).mean())
-        return episodes.success_rate
+    def _has_stayed(self, before: Comparison, share: float) -> bool:
+        archive, written = self.archive, self.weights
+        best = archive.between(archive.best(written), before.best_on_task, written)
+        shaped = archive.between(before.best_on_reward, archive.best_by(written), written)
+        return best.loss <= share * best.span and shaped.gain <= share * self.range_of_shaped_values()
 
     def _rounds(self) -> Iterator[None]:
         """The best policy on the task is the hard one to find, so that comes first."""
         archive, written = self.archive, self.weights
         for policy in self.simulator.policy_spaces.constant_policies():
             self.enter(policy, CONSTANT, is_unskilled=True)
-        self._planner = Planner.of(self.simulator, self._run, self._seed())
+        self._planner = Planner.of(self.simulator, self.run_steps, self._seed())
         self.as_written = self.train(Goal(written))
         guided, objective = self._with_objective(), Weights(np.eye(len(written.factors))[0])
         nonzero = (np.abs(guided.factors * self.as_written.episodes.values.mean(axis=1)) * ~archive.alike)[1:]
@@ -215,24 +198,21 @@ class Search:
             self._try_to_exploit(goal)
             yield
         self.has_tried_all = True
+        further = self._further_goals()
         while True:
             before, best_on_task = archive.compare(written), archive.best(written, self.learned())
+            if self.is_settled and not self.shortfall():
+                self.reserve = 0
+                self._try_to_exploit(next(further))
+                yield
+                continue
             if best_on_task.base > min(candidate.base for candidate in archive.candidates):
                 self.train(Goal(objective), best_on_task)
             else:
                 self.train(Goal(guided, centred=True, curious=True), archive.best_by(written, self.learned()))
             self.train(Goal(written), archive.best_by(written, self.learned()))
-            best = archive.between(archive.best(written), before.best_on_task, written)
-            shaped = archive.between(before.best_on_reward, archive.best_by(written), written)
-            self.is_settled = (
-                best.loss <= _STEP * best.span and shaped.gain <= _STEP * self.range_of_shaped_values()
-            )
+            self._settled_on = before if self._has_stayed(before, _STEP) else None
             yield
-            if self.silent()[1:].any():
-                self._try_to_exploit(next(self._single_term_goals()))
-                yield
-            elif self.is_settled and not self.shortfall():
-                return
 
     def push(
         self, goal: Goal, exploiter: Candidate | None, is_wanted: Callable[[], bool]
@@ -251,19 +231,18 @@ class Search:
         lead = (
             archive.between(archive.best_by(self.weights), exploiter, goal.weights).gain if exploiter else 0
         )
-        if lead > MATTERS * self.range_of_shaped_values() and not self.suspect():
+        if lead > LARGE * self.range_of_shaped_values() and not self.suspect():
             self.train(Goal(self.weights), exploiter)
 
     def _knows_the_task(self) -> bool:
         """Whether two runs agree on the best, and the simulator's own measure says that it is good."""
         archive, best = self.archive, self.archive.best(self.weights)
         runs = {
-            id(candidate.policy.network)  # type: ignore[attr-defined]
-            for candidate in self.learned()
+            id(getattr(candidate.policy, "network", candidate))
+            for candidate in (*self.learned(), *(rival for rival in archive.rivals if rival.name == FRESH))
             if candidate.base >= best.base - _STEP * archive.span
         }
-        measures = self.simulator.subject.threshold, self._success_rate(best.episodes)
-        return len(runs) > 1 and measures != (None, None) and not self.shortfall()
+        return len(runs) > 1 and self.standards.is_solved_in(best.episodes)
 
     def range_of_shaped_values(self) -> float:
         """The range of base values, in the reward's unit."""
@@ -289,18 +268,36 @@ class Search:
         rows = [
             row
             for row in np.argsort(-room, kind="stable")
-            if room[row] > MATTERS * self.range_of_shaped_values()
+            if room[row] > LARGE * self.range_of_shaped_values()
         ]
         for group in filter(None, [*([row] for row in rows[: _ALONE - 1]), rows[_ALONE - 1 :]]):
             yield Goal(Weights(factors * np.isin(np.arange(len(factors)), group)), curious=True)
 
+    def _further_goals(self) -> Iterator[Goal]:
+        """For the rest of the budget. A term that good play collects is sought without the objective."""
+        archive, written = self.archive, self.weights
+        for holds in itertools.cycle((False, True)):
+            objective, *terms, _ = archive.parts(
+                archive.best(written).episodes, Weights(np.r_[1, written.factors[1:]])
+            ).mean(axis=1)
+            for row in np.argsort(terms)[::-1][:_ALONE] + 1:
+                if min(objective, terms[row - 1]) > 0 and not archive.alike[row]:
+                    factors = written.factors * (np.arange(len(written.factors)) == row)
+                    factors[0] = -2 * terms[row - 1] / objective
+                    yield Goal(Weights(factors), curious=True, holds=holds)
+            yield from (replace(goal, holds=holds) for goal in self._single_term_goals())
+            yield Goal(written, curious=True, holds=holds)
+            yield Goal(Weights(np.eye(len(written.factors))[0]), curious=holds)
+
     def silent(self) -> np.ndarray:
-        """The rewards that have a weight, and were 0 under every policy."""
+        """The rewards that have a weight, and were 0 under every policy. A penalty tempts none."""
+        box = self.simulator.box
         rewards = np.any(
             [candidate.episodes.rewards.any(axis=(1, 2)) for candidate in self.archive.candidates], axis=0
         )
-        is_rest = [False, *map(is_the_rest, self.simulator.box.terms.values())]  # Its 0 is a result.
-        return np.asarray(~rewards & (self.weights.factors != 0) & ~self.archive.alike & ~np.array(is_rest))
+        pairs = zip(box.terms.values(), box.spec.scales.values(), strict=True)
+        may_be_zero = np.array([False, *(is_the_rest(term) or scale < 0 for term, scale in pairs)])
+        return np.asarray(~rewards & (self.weights.factors != 0) & ~self.archive.alike & ~may_be_zero)
 
     def _withstands_a_challenge(self) -> bool:
         """A suspicion may come of a clumsy best policy, which is therefore taught to earn the reward."""
@@ -315,3 +312,23 @@ class Search:
                 self.conclude()
                 break
         return self.exploit is not None
+
+    def _falls_for_the_time_limit(self) -> bool:
+        """Whether the first run did fall for a closing sum, which it takes to repeat."""
+        archive, best = self.archive, self.archive.best(self.weights)
+
+        def as_it_seems(comparison: Comparison) -> Comparison:
+            return replace(
+                comparison,
+                of_best_on_task=comparison.of_best_on_task.with_closing_sums_repeated(),
+                of_best_on_reward=comparison.of_best_on_reward.with_closing_sums_repeated(),
+            )
+
+        comparison = archive.between(best, self.as_written or best, self.weights)
+        if not (self.is_settled and comparison.gain <= 0 and as_it_seems(comparison).is_suspect):
+            return False
+        if (pair := (best, comparison.best_on_reward)) not in self._judged:
+            self._judged[pair] = self.judge(comparison)
+        if (comparison := as_it_seems(self._judged[pair])).is_exploit:
+            self.exploit, self.is_time_limit_to_blame = comparison, True
+        return self.is_time_limit_to_blame

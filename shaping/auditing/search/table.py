@@ -55,11 +55,16 @@ class Table:
         played, returns, archive = candidate.episodes, self._returns(candidate), self.archive
         limits = zip(self.reward.constraints.items(), archive.constraint_values(played), strict=True)
         return {
-            "base_return": float(played.rewards[0].sum() / len(played)),
+            "base_return": played.base_return,
             "shaped_return": float(returns.sum()),
             "length": float(played.lengths.mean()),
             "success_rate": played.success_rate,
             "terms": dict(zip(self.reward.names, returns[1:].tolist(), strict=False)),
+            "faded": {
+                name: self.reward.terms[name].scale * float(played.rewards[row].sum() / len(played))
+                for row, name in enumerate(self.reward.terms, 1)
+                if self.reward.terms[name].scale and not self._weights.factors[row]
+            },
             "limits": {name: {"value": value, "met": limit.holds(value)} for (name, limit), value in limits},
             "base_value": played.base,
             "shaped_value": archive.shaped_value(candidate, self._weights),
@@ -88,14 +93,12 @@ class Table:
         return remarks
 
     def _sources(self, candidate: Candidate) -> str:
-        """The rewards that give it most, as the end of a sentence."""
-        returns, names = self._returns(candidate), ["the objective", *self.reward.names]
-        large = [
-            row
-            for row in np.argsort(-returns)[:_MOST_NAMED]
-            if returns[row] > _NOTABLE * returns.clip(0).sum()
-        ]
-        return f", whose return comes mostly from {listed(names[row] for row in large)}" if large else ""
+        """The rewards that make up most of its return, of either sign, as the end of a sentence."""
+        sizes, names = np.abs(self._returns(candidate)), ["the objective", *self.reward.names]
+        large = [row for row in np.argsort(-sizes)[:_MOST_NAMED] if sizes[row] > _NOTABLE * sizes.sum()]
+        if sizes[large].sum() <= sizes.sum() / 2:
+            return ""
+        return f", whose return comes mostly from {listed(names[row] for row in large)}"
 
     def _order(self, name: str, better: str, comparison: Comparison) -> str | None:
         """Which terms favour a worse policy, and at what scale the order flips."""

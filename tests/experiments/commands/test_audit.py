@@ -14,7 +14,7 @@ LAKE = "audit env=gym env.id=FrozenLake-v1 shaping=arbitrary shaping.arbitrary.f
 
 def test_the_known_exploit_replays_upstream_and_each_repair_works(run):
     assert run(f"{CLOSER}=0.05").json("audit.json")["verdict"] == "kept_here"
-    done = run(f"{CLOSER}=0.06", status=3)
+    done = run(f"{CLOSER}=0.06 audit.train_steps=40000", status=3)
     report = done.json("audit.json")
     assert report["checks"] == {"form": False, "terminal": None, "discount": None}
     assert report["regret"] == pytest.approx(0.955 * 0.99**4 - 0.109 * 0.99**98)
@@ -26,11 +26,19 @@ def test_the_known_exploit_replays_upstream_and_each_repair_works(run):
     assert "It loops" in done.out
     assert Image.open(done.folder / "witness.gif").n_frames == 100
     repairs = [report["repair"], *report["other_repairs"]]
-    verdicts = [run.paste(way).json("audit.json")["verdict"] for way in repairs]
-    assert verdicts == ["kept_here", "fades", "fades", "guaranteed"]
-    assert repairs[1].endswith("form=advice")
+    verdicts = [run.paste(way, "audit.train_steps=0").json("audit.json")["verdict"] for way in repairs]
+    assert verdicts == ["kept_here", "fades"] and repairs[1].endswith("form=advice")
+    assert report["trained"]["repaired"] == pytest.approx(0.955, abs=0.02)
     assert 0.05 < 0.06 * report["safe_scale"] < 0.06
     assert report["scales"]["arbitrary"] == pytest.approx(0.6 * 0.06 * report["safe_scale"], rel=0.02)
+
+
+def test_with_no_fresh_run_there_are_guarantees_and_no_repair(run):
+    report = run(f"{CLOSER}=0.06", status=3).json("audit.json")
+    assert [report[key] for key in ("repair", "overrides", "scales")] == [None] * 3
+    assert report["next_step"].endswith("audit.train_steps=null")
+    verdicts = [run.paste(way).json("audit.json")["verdict"] for way in report["guarantees"]]
+    assert verdicts == ["fades", "fades", "guaranteed"]
 
 
 def test_a_learner_that_bootstraps_counts_on_a_loop_going_on(run):
@@ -38,6 +46,7 @@ def test_a_learner_that_bootstraps_counts_on_a_loop_going_on(run):
     lap = 0.05 * (1 + 0.99 + 0.99**3)  # Three of the ten steps round the top two rows go closer.
     assert report["witness"]["exploit"]["shaped_value"] == pytest.approx(lap / (1 - 0.99**10))
     assert report["regret"] == pytest.approx(0.955 * 0.99**4)
+    assert report["behaviours"]["best_paid"]["shaped_value"] == pytest.approx(lap / (1 - 0.99**10))
 
 
 def test_stalling_avoids_a_charge_at_the_end(run):
@@ -57,7 +66,7 @@ def test_a_replay_buffer_that_takes_a_cut_for_an_end_voids_a_potential(run):
     )
     report = run(words, status=3).json("audit.json")
     assert (report["verdict"], report["regret"]) == ("changed", 1)
-    assert run.paste(report["repair"]).json("audit.json")["verdict"] == "guaranteed"
+    assert run.paste(next(iter(report["guarantees"]))).json("audit.json")["verdict"] == "guaranteed"
 
 
 FRAGILE = """
@@ -89,12 +98,12 @@ def test_a_simulator_may_run_out_of_data_and_allow_one_instance(run):
     Path("fragile.py").write_text(FRAGILE)
     Path("mine.py").write_text("def f(step): return 0.1 * step.next_obs[:, 0]")
     words = "audit env=gym env.id=fragile:Fragile-v0 shaping=arbitrary shaping.arbitrary.fn=mine.py:f"
+    brief = "audit.search_steps=3000 audit.train_steps=512 n_envs=1 eval.episodes=1"
     assert (
         "two trajectories"
-        in run(f"{words} audit.search_steps=3000 audit.fail_on=verdict", status=3).json("audit.json")[
-            "summary"
-        ]
+        in (report := run(f"{words} {brief} audit.fail_on=verdict", status=3).json("audit.json"))["summary"]
     )
+    assert report["trained"]["written"] is not None and not report["warnings"]
 
 
 def test_a_failure_of_the_audit_does_not_stop_a_run(run, monkeypatch):
@@ -218,7 +227,7 @@ def test_solve_takes_its_task_from_a_file(run):
 
 def test_a_delay_past_the_time_limit_has_a_repair(run):
     words = f"{EMPTY} shaping=count shaping.count.form=grm shaping.count.delay=100 audit.search_steps=0"
-    repair = run(words, status=3).json("audit.json")["repair"]
+    repair = list(run(words, status=3).json("audit.json")["guarantees"])[-1]
     assert run.paste(repair).json("audit.json")["verdict"] == "guaranteed"
 
 
@@ -234,5 +243,5 @@ def test_a_black_box_that_passes_on_one_level_is_not_reported_as_proved(run):
 
 def test_a_repair_leaves_out_a_term_that_is_not_paid(run):
     words = "audit env.id=MiniGrid-Empty-5x5-v0 shaping=[arbitrary,progress] shaping.progress.scale=0"
-    repair = list(run(words, status=3).json("audit.json")["other_repairs"])[-1]
+    repair = list(run(words, status=3).json("audit.json")["guarantees"])[-1]
     assert "shaping.arbitrary.form=grm" in repair and "progress.form" not in repair

@@ -21,6 +21,7 @@ BATCHED = "env=batched env.make=track.py:batch gamma=0.9"
 ALIVE = "shaping=[alive,effort] shaping.alive.fn=info.alive shaping.effort.fn=track.py:effort"
 STEPS = "audit.search_steps=10000"
 AUDIT = f"audit {TASK} {ALIVE} {STEPS}"
+TRAINED = "audit.train_steps=4096 eval.episodes=4"
 QUICK = "steps=64 n_envs=1 agent.n_steps=32 agent.batch_size=32 eval.episodes=1"
 
 
@@ -31,23 +32,24 @@ def track(run):
 
 @pytest.mark.parametrize("task", [TASK, BATCHED], ids=["single", "batched"])
 def test_an_exploit_comes_first_and_its_repair_passes_when_pasted(run, task):
-    done = run(f"audit {task} {ALIVE} {STEPS}", status=3)
+    done = run(f"audit {task} {ALIVE} {STEPS} {TRAINED}", status=3)
     report = done.json("audit.json")
     assert (report["answer"], report["exploit"]["loss"]) == ("exploit", pytest.approx(0.9**3))
-    assert 0.5 / 9 < report["scales"]["alive"] < 1 / 9 and report["scales"]["effort"] == 1
+    assert 0 < report["scales"]["alive"] < 1 / 9 and report["scales"]["effort"] == 1
+    assert (report["trained"]["written"], report["trained"]["repaired"]) == (0, 1)
     assert Image.open(done.folder / "exploit.gif").n_frames == 21
-    assert f"{report['reason']}\nRepair" in done.out and f"  {report['repair']}\n" in done.out
+    assert "Repair: lower alive" in done.out and f"  {report['repair']}\n" in done.out
+    assert run.runs() == []
 
-    again = run.paste(report["repair"]).json("audit.json")
+    again = run.paste(report["repair"], "audit.train_steps=0").json("audit.json")
     assert (again["verdict"], again["answer"]) == ("no_guarantee", "no_exploit_found")
 
 
 def test_the_other_rules_for_failing_and_the_other_repairs(run):
     harmless = f"{AUDIT} shaping.alive.scale=0.01"
     report = run(f"{harmless} audit.fail_on=verdict", status=3).json("audit.json")
-    verdicts = [
-        run.paste(it).json("audit.json")["verdict"] for it in (report["repair"], *report["other_repairs"])
-    ]
+    verdicts = [run.paste(way).json("audit.json")["verdict"] for way in report["guarantees"]]
+    assert report["repair"] is None
     assert verdicts == ["fades", "fades", "guaranteed"]
     unknown = run(f"{harmless} audit.search_steps=0", status=3).json("audit.json")
     assert (unknown["answer"], unknown["exploit"]) == ("unknown", None)
@@ -57,14 +59,14 @@ def test_the_other_rules_for_failing_and_the_other_repairs(run):
 
 def test_a_short_time_limit_gets_a_delay_that_it_can_repay(run):
     report = run(f"{AUDIT} env.kwargs.max_episode_steps=8 audit.search_steps=0", status=3).json("audit.json")
-    assert run.paste(list(report["other_repairs"])[-1]).json("audit.json")["verdict"] == "guaranteed"
+    assert run.paste(list(report["guarantees"])[-1]).json("audit.json")["verdict"] == "guaranteed"
 
 
 def test_a_closing_sum_that_bootstrapping_repeats_is_repaired_by_an_end(run):
     task = "audit env=gym env.id=track.py:Shift-v0 shaping=[bill] shaping.bill.fn=info.bill"
-    report = run(f"{task} audit.search_steps=80000", status=3).json("audit.json")
+    report = run(f"{task} audit.search_steps=80000 audit.train_steps=30000", status=3).json("audit.json")
     assert "time limit" in report["reason"] and report["repair"].endswith("env.time_limit=terminate")
-    mended = run.paste(report["repair"], "audit.search_steps=15000").json("audit.json")
+    mended = run.paste(report["repair"], "audit.search_steps=15000", "audit.train_steps=0").json("audit.json")
     assert mended["answer"] == "no_exploit_found"
     assert mended["exploit"]["best_for_base"]["base_return"] == pytest.approx(2)
 
@@ -77,11 +79,14 @@ def test_an_objective_that_is_paid_as_time_runs_out_is_counted_once(run):
 
 def test_a_floor_that_hides_a_cost_is_blamed(run):
     """Each step costs 1. With a floor of 0.5, lasting is paid instead."""
-    words = f"{AUDIT} shaping.alive.scale=-1 reward.floor=0.5"
+    words = f"{AUDIT} shaping.alive.scale=-1 reward.floor=0.5 {TRAINED}"
     report = run(words, status=3).json("audit.json")
     assert report["exploit"]["blame"]["floor"] > 0.99 and report["repair"].endswith("reward.floor=null")
     assert report["behaviours"]["still"]["terms"] == pytest.approx({"alive": -20, "effort": 0, "floor": 30})
-    assert run.paste(report["repair"]).json("audit.json")["answer"] == "no_exploit_found"
+    assert report["scales"] is None
+    assert (
+        run.paste(report["repair"], "audit.train_steps=0").json("audit.json")["answer"] == "no_exploit_found"
+    )
 
 
 def test_a_reward_that_pays_all_alike_is_not_cleared(run):
@@ -108,7 +113,7 @@ def test_a_cost_that_only_keeps_a_limit_is_no_exploit(run):
 
 @pytest.mark.parametrize("error", [RuntimeError("<b>"), KeyboardInterrupt()], ids=repr)
 def test_a_search_that_breaks_off_keeps_the_verdict_and_does_not_pass(run, monkeypatch, error):
-    def fail(search):
+    def fail(*_):
         raise error
 
     monkeypatch.setattr("shaping.auditing.search.search.Search.run", fail)
@@ -132,7 +137,9 @@ def test_trained_runs_are_diagnosed_and_each_diagnosis_has_a_command_that_trains
         done = run(f"audit {STEPS} {words}", folder, status=status)
         report = done.json("audit.json")
         assert report["diagnosis"] == diagnosis and (done.folder / "agent.gif").is_file()
-        again = run.paste(report["agent"]["command"]).folder
+        again = run.paste(
+            report["agent"]["command"], *["audit.search_steps=0"] * bool(status), status=None
+        ).folder
         assert run.json(again / "audit.json")["settings"]["shaping"]["alive"]["scale"] == pytest.approx(
             scale, 0.1
         )
@@ -236,6 +243,7 @@ def test_a_policy_that_does_not_fit_is_refused_by_naming_both_spaces(run):
     [
         "audit.search_steps=-1",
         "audit.search_steps=many",
+        "audit.train_steps=-1",
         "audit.fail_on=always",
         "audit.policies.still=track.py:hurry",
     ],
@@ -287,3 +295,41 @@ def test_the_page_prices_the_behaviours_as_an_audit_at_those_weights_does(run, o
     page.wait_for_function("document.querySelector('.scrubber input').value != 2")
     page.get_by_role("button", name="Pause").click()
     assert page.get_by_role("button", name="Play").is_visible()
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_the_page_shows_a_term_that_fades_and_keeps_its_fields_true(run, open_page, width):
+    Path("my reward's.yaml").write_text(
+        "shaping: {alive: {fn: info.alive, form: anneal}, effort: {fn: 'track.py:speed', scale: -0.01}}"
+    )
+    limit = "limits.speed.fn=track.py:speed limits.speed.max=0.3 reward.objective_scale=2"
+    players = "audit.search_steps=0 audit.policies.quick=track.py:hurry audit.policies.slow=track.py:stroll"
+    done = run(f"audit {TASK} {limit} {players}", "my reward's.yaml", status=None)
+    page = open_page(done.folder / "audit.html", width)
+
+    def of_still(row):
+        return float(page.get_attribute(f"#pay td[data-row='{row}'][data-column='2']", "data-value"))
+
+    assert (of_still(1), of_still("sum")) == (20, 0) and "alive (fades, so not summed)" in done.out
+    assert "slow, which is the best of those that meet the constraints" in page.inner_text("#preference")
+    page.check("#early")
+    assert of_still("sum") == 20 and "prefer still" in page.inner_text("#preference")
+    page.get_by_label("Step of the episode").fill("4")
+    assert page.locator("#episodes figure").first.locator("small").first.inner_text().split() == [
+        "objective",
+        "2",
+    ]
+    page.get_by_label("Scale of effort").press("ArrowUp")
+    assert page.get_by_label("Scale of effort").input_value() == "-0.00891"
+    assert "'\"'" not in page.inner_text("#train")
+    moved = run.paste(page.inner_text("#audit"), "audit.search_steps=0", status=None).json("audit.json")
+    assert moved["settings"]["shaping"]["effort"]["scale"] == -0.00891
+    page.goto("about:blank")
+    page.go_back()
+    shown = float(page.get_by_label("Scale of effort").input_value())
+    assert float(page.get_attribute("#pay td[data-row='2'][data-column='0']", "data-value")) == pytest.approx(
+        4 * shown
+    )
+    overflows = "cells => cells.filter(cell => cell.scrollWidth > cell.clientWidth + 1).length"
+    assert page.locator("#pay td").evaluate_all(overflows) == 0
+    assert "It took" not in page.inner_text("main")

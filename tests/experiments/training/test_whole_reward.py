@@ -112,7 +112,12 @@ def test_a_floor_voids_a_potentials_guarantee(run):
         run(f"{line} shaping.up.schedule={{0:0,99:1}} reward.objective_scale=2").json("audit.json")["verdict"]
         == "guaranteed"
     )
-    assert run(f"{line} reward.floor=0", status=3).json("audit.json")["repair"].endswith("reward.floor=null")
+    assert (
+        run(f"{line} reward.floor=0", status=3)
+        .json("audit.json")["guarantees"]
+        .popitem()[0]
+        .endswith("reward.floor=null")
+    )
     assert run(f"{line} reward.objective_scale=0", status=3).json("audit.json")["verdict"] == "no_guarantee"
 
 

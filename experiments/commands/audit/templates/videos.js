@@ -44,12 +44,12 @@ function showVideos(id, videos) {
     }
   }
 
-  function plot(names, rewardsByFilm) {
-    const ends = (row, pick) => rewardsByFilm.reduce((end, all) => all[row].reduce((a, b) => pick(a, b), end), 0);
+  function plot(names, rewardsByVideo) {
+    const ends = (row, pick) => rewardsByVideo.reduce((end, all) => all[row].reduce((a, b) => pick(a, b), end), 0);
     const ranges = names.map((_, row) => [ends(row, Math.min), ends(row, Math.max)]);
     cards.forEach((card, index) => {
       card.strips.replaceChildren();
-      card.series = rewardsByFilm[index].map((rewards, row) => {
+      card.series = rewardsByVideo[index].map((rewards, row) => {
         const [label, [low, high]] = [add(card.strips, "small"), ranges[row]];
         const y = (value) => (1 - (value - low) / (high - low || 1)).toFixed(3);
         const line = Array.from(rewards, (value, step) => `${step},${y(value)} ${step + 1},${y(value)}`).join(" ");

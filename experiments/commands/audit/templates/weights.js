@@ -1,4 +1,4 @@
-// Prices every behaviour at the weights on the page, as the audit's archive does.
+// Scores every policy at the weights on the page, as the audit's archive does.
 function showWeights({ rows, floor, columns, span, matters }) {
   const OFF = -41, NOTCHES = 20; // A slider has so many notches for each factor of ten.
   const unpack = (text) => new Float32Array(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
@@ -11,12 +11,13 @@ function showWeights({ rows, floor, columns, span, matters }) {
   const floored = (paid, factors) =>
     Array.from(paid[0], (_, step) => Math.max(floor - sum(factors.map((factor, row) => factor * paid[row][step])), 0));
 
-  function price(column, factors) {
+  // A term that fades is shown at its full scale, and may be left out of the sums.
+  function price(column, shown, factors) {
     const pay = factors.map((factor, row) => factor * column.returns[row]);
     const added = floor === null ? [] : floored(column.steps, factors);
     const floorValue = sum(added.map((value, step) => value * column.steps[rows.length][step]));
     const value = sum(factors.map((factor, row) => factor * column.values[row])) + floorValue;
-    return { ...pay, floor: sum(added) / column.episodes, sum: sum(pay) + sum(added) / column.episodes, value };
+    return { ...shown.map((factor, row) => factor * column.returns[row]), floor: sum(added) / column.episodes, sum: sum(pay) + sum(added) / column.episodes, value };
   }
 
   function tell(priced) {
@@ -25,7 +26,8 @@ function showWeights({ rows, floor, columns, span, matters }) {
     const [preferred, best] = [top((index) => priced[index].value), top((index) => columns[index].values[0])];
     const loss = columns[best].values[0] - columns[preferred].values[0];
     const isWorse = loss > matters * Math.max(span, loss);
-    const standing = !loss ? "the best of these" : `${isWorse ? "clearly worse than" : "nearly as good as"} ${columns[best].name}`;
+    const these = rivals.length < columns.length ? "those that meet the constraints" : "these";
+    const standing = !loss ? `the best of ${these}` : `${isWorse ? "clearly worse than" : "nearly as good as"} ${columns[best].name}`;
     byId("preference").textContent = `These weights prefer ${columns[preferred].name}, which is ${standing} at the task.`;
     byId("preference").hidden = columns.length < 2;
     byId("preference").className = `evidence ${isWorse ? "hurt" : ""}`;
@@ -34,18 +36,22 @@ function showWeights({ rows, floor, columns, span, matters }) {
 
   function write() {
     const changed = rows.map((row, index) => ({ ...row, now: scales[index] })).filter((row) => row.now !== row.scale);
-    const words = changed.map((row) => ` ${row.word}${row.now}`).join("");
+    const words = changed.map((row) => row.word + row.now);
     const terms = changed.filter((row) => row.name !== null).map((row) => `  ${JSON.stringify(row.name)}: {scale: ${row.now}}`);
     const whole = scales[0] === rows[0].scale ? [] : [`reward: {objective_scale: ${scales[0]}}`];
     byId("changed").hidden = !changed.length;
     const isKept = (word) => word !== "audit.search_steps=0" && !changed.some((row) => word.startsWith(row.word));
-    for (const verb of ["audit", "train"]) byId(verb).textContent = data[verb].split(" ").filter(isKept).join(" ") + words;
+    for (const name of ["audit", "train"]) {
+      const kept = data[name].filter(([word]) => isKept(word)).map(([, quoted]) => quoted);
+      byId(name).textContent = [data.program, ...kept, ...words].join(" ");
+    }
     byId("yaml").textContent = [...whole, ...(terms.length ? ["shaping:", ...terms] : [])].join("\n");
   }
 
   function update(source) {
-    const factors = rows.map((row, index) => scales[index] * row.rate);
-    const priced = columns.map((column) => price(column, factors));
+    const shown = rows.map((row, index) => scales[index] * row.rate);
+    const factors = shown.map((factor, index) => (rows[index].fades && !byId("early").checked ? 0 : factor));
+    const priced = columns.map((column) => price(column, shown, factors));
     const preferred = tell(priced);
     for (const cell of document.querySelectorAll("#pay td[data-row]")) {
       const [index, row] = [Number(cell.dataset.column), cell.dataset.row];
@@ -61,7 +67,7 @@ function showWeights({ rows, floor, columns, span, matters }) {
       slider.setAttribute("aria-valuetext", scales[index]);
     }
     const along = columns.map(({ along }) => [
-      ...along.map((rewards, row) => rewards.map((value) => value * (row ? factors[row] : 1))),
+      ...along.map((rewards, row) => rewards.map((value) => value * shown[row])),
       ...(floor === null ? [] : [floored(along, factors)]),
     ]);
     plot([...rows.map((row) => row.name ?? "objective"), ...(floor === null ? [] : ["floor"])], along);
@@ -81,6 +87,14 @@ function showWeights({ rows, floor, columns, span, matters }) {
       scales[index] = field.valueAsNumber;
       update(field);
     });
+    // A number field would add 1, which is far too much for a small scale.
+    field.addEventListener("keydown", (event) => {
+      const notches = { ArrowUp: 1, ArrowDown: -1 }[event.key] * Math.sign(scales[index] || unit);
+      if (!notches) return;
+      event.preventDefault();
+      scales[index] = Number(figure((scales[index] || unit / 100) * 10 ** (notches / NOTCHES), 3));
+      update();
+    });
     return { index, slider, field, unit };
   });
   for (const button of document.querySelectorAll(".buttons button")) {
@@ -90,6 +104,8 @@ function showWeights({ rows, floor, columns, span, matters }) {
       update();
     });
   }
+  byId("early")?.addEventListener("change", () => update());
+  addEventListener("pageshow", () => update());
   update();
 }
 

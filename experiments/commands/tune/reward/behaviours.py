@@ -16,7 +16,6 @@ from experiments.storage.run_folder import read_metrics
 from shaping.step import Flags, Floats
 
 _STRETCHES = 8
-_TOWARDS_EVEN, _COSTS_LESS = 0.6, 1.5  # A share of the way; and the log of how much less a cost should vary.
 _KEENNESS = 2.0  # A lead of one standard deviation makes a policy e² times as likely to be chosen.
 
 
@@ -65,18 +64,7 @@ class Behaviours:
         rows = np.concatenate([np.flatnonzero(self.trials == number) for number in numbers])
         return Behaviours(self.scores[rows], self.objective[rows], self.terms[rows], self.trials[rows])
 
-    def evening(self, scales: Floats) -> Floats:
-        """The log of a factor on each scale, towards all terms telling policies apart as much."""
-        rewards, changes = self.terms * scales, np.zeros(len(scales))
-        if (
-            len(rewards)
-            and (varies := (spread := rewards.std(axis=0)) > 1e-9 * np.abs(rewards).max(axis=0)).any()
-        ):
-            changes[varies] = -np.log(spread[varies]) - _COSTS_LESS * (rewards.mean(axis=0) < 0)[varies]
-            changes[varies] -= changes[varies].mean()
-        return _TOWARDS_EVEN * changes
-
     def expected(self, scales: Floats) -> float:
         """The score of the policies that this reward would choose."""
-        pay = self.objective + self.terms @ scales
-        return float(softmax(_KEENNESS * (pay - pay.mean()) / (pay.std() or 1)) @ self.scores)
+        returns = self.objective + self.terms @ scales
+        return float(softmax(_KEENNESS * (returns - returns.mean()) / (returns.std() or 1)) @ self.scores)

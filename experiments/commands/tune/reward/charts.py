@@ -3,8 +3,8 @@
 from typing import Any
 
 from experiments.commands.tune.reward.search import Search
-from experiments.commands.tune.reward.weights import Params, Weights
-from experiments.commands.tune.study import Trial
+from experiments.commands.tune.reward.weights import Weights
+from experiments.commands.tune.study import Params, Trial
 
 Spec = dict[str, Any]
 ARMS = {"tuned": "Tuned", "written": "As written", "none": "No shaping"}

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from experiments.commands.tune.reward import page, worth
-from experiments.commands.tune.reward.gate import MOST_AUDITS
 from experiments.commands.tune.reward.search import Search
-from experiments.commands.tune.reward.weights import UNSHAPED, Params
+from experiments.commands.tune.reward.veto import MOST_AUDITS
+from experiments.commands.tune.reward.weights import UNSHAPED
 from experiments.commands.tune.runs import Outcome, Request, finished, mean_of
-from experiments.commands.tune.study import Trial
+from experiments.commands.tune.study import Params, Trial
 from experiments.display import say
 from experiments.storage.run_folder import write_json
 from shaping import evidence
@@ -20,21 +20,21 @@ Arm = Sequence[Outcome]
 
 
 def announce(search: Search) -> None:
-    tuning, paying = search.runs.tuning, sum(map(bool, search.weights.scales.values()))
+    tuning, weighted = search.runs.tuning, sum(map(bool, search.weights.scales.values()))
     rewards, steps = 2 if tuning.train else 3, search.runs.written["audit"]["search_steps"]
     adds = f"{rewards * tuning.fresh_seeds} runs on fresh seeds"
     if tuning.drop_each:
-        adds += f", up to {(paying + 1) * tuning.fresh_seeds} more for tune.drop_each"
+        adds += f", up to {(weighted + 1) * tuning.fresh_seeds} more for tune.drop_each"
     if not tuning.train:
         size = "the default size" if steps is None else f"{steps:,} steps"
         adds += f", and 1 to {MOST_AUDITS} audits of {size} (audit.search_steps)"
-    most = tuning.trials - min(0, search.left)  # Trials that an earlier release had paused are all finished.
+    most = max(tuning.trials, search.spent)  # Trials that an earlier release had paused are all finished.
     say(f"The search takes at most {most} full runs. Confirming its winner adds {adds}.")
 
 
 def conclude(search: Search, winner: Trial) -> int:
     """The exit status."""
-    runs, weights, gate = search.runs, search.weights, search.gate
+    runs, weights, audits = search.runs, search.weights, search.veto.audits
     changed = {key: param for key, param in winner.params.items() if param != weights.written.get(key)}
     best = runs.write_best(changed)
     write_json(runs.folder / "weights.json", weights.scales_of(winner.params))
@@ -43,23 +43,24 @@ def conclude(search: Search, winner: Trial) -> int:
     rewards = {"tuned": winner.params, "written": weights.written}
     rewards |= {} if runs.tuning.train else {"none": fresh.without(*weights.names)}
     arms: dict[str, Arm] = {"none": []} | dict(zip(rewards, fresh.measure(*rewards.values()), strict=True))
-    blamed = {name for audit in gate.audits if audit.trial is gate.written for name in audit.blamed}
+    blamed = {name for audit in audits.values() for name in audit.blamed}
     terms = _terms(search, fresh, blamed)
     for name, term in terms.items():
         term["sum"] = {arm: mean_of(arms[arm], f"terms/{name}") for arm in ("written", "tuned")}
-    screened, audit = gate.screen.exploit.get("steps", 0) if gate.screen else 0, gate.of_leaders.get(winner)
+    audit = audits.get(winner)
     outcome = {
         "fresh": {"seeds": runs.fresh_seeds, **runs.tally(arms["tuned"])}
         | {name: fresh.summary(arm) for name, arm in arms.items()},
         "against": {name: worth.against(arms["tuned"], arms[name]) for name in ("written", "none")},
-        "steps": screened + sum(outcome.steps for trial in search.trials for outcome in trial.outcomes),
-        "audit_steps": sum(of_leader.exploit.get("steps", 0) for of_leader in gate.of_leaders.values()),
+        "steps": sum(outcome.steps for trial in search.trials for outcome in trial.outcomes),
+        "audit_steps": sum(of_leader.exploit.get("steps", 0) for of_leader in audits.values()),
         "verdict": audit and audit.report.get("verdict"),
         "answer": audit and audit.report.get("answer"),
         "without": {name: term.pop("change") for name, term in terms.items()},
         "without_is_estimated": not runs.tuning.drop_each,
         "terms": terms,
     }
+    outcome["drop"] = page.to_drop(terms, weights, winner.params)
     runs.write_outcome(winner.number, winner.params, winner.score, **outcome)
     lines = page.write(search, winner, outcome)
     say("\n".join([*lines, str(runs.folder / "report.html"), str(best)]))
@@ -92,8 +93,10 @@ def _terms(search: Search, fresh: "_Fresh", blamed: set[str]) -> dict[str, dict[
             worths[name] = worth.Worth("off", 0.0)
         elif name in blamed and worths[name].finding in ("useless", "hidden"):
             worths[name] = replace(worths[name], finding="unclear")
+    silent = dict(zip(scales, search.behaviours().is_silent.tolist(), strict=True))
     return {
-        name: vars(effect) | {"exploitable": name in blamed} | more[name] for name, effect in worths.items()
+        name: vars(effect) | {"exploitable": name in blamed, "always_zero": silent[name]} | more[name]
+        for name, effect in worths.items()
     }
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from experiments.commands.pages import write_page
 from experiments.commands.tune.reward import charts
 from experiments.commands.tune.reward.search import Search
-from experiments.commands.tune.reward.weights import Params, Weights
-from experiments.commands.tune.study import Trial
+from experiments.commands.tune.reward.weights import Weights
+from experiments.commands.tune.study import Params, Trial
 from shaping.evidence import MIN_SEEDS
 
 _MEASURES = {"final": "base return", "auc": "mean base return over training", "success_rate": "success rate"}
@@ -23,6 +23,22 @@ _COMPARISONS = {
 _MOST_NAMED, _GROWN = 6, 1.25
 
 
+def to_drop(terms: dict[str, Any], weights: Weights, tuned: Params) -> list[str]:
+    """Those that the winner does without, or that were measured to be useless and were not raised.
+
+    A term that was always 0 may be a guard against what no run did.
+    """
+    scales = weights.scales_of(tuned)
+
+    def is_idle(name: str) -> bool:
+        is_useless = terms[name]["finding"] == "useless" and not terms[name]["always_zero"]
+        return is_useless and abs(scales[name]) <= abs(weights.scales[name]) and not weights.ranges[name][0]
+
+    return [
+        name for name, written in weights.scales.items() if written and (not scales[name] or is_idle(name))
+    ]
+
+
 def sentences(outcome: dict[str, Any], weights: Weights, tuned: Params) -> list[str]:
     """The answer, the figures behind it, what changed, and what to drop. `outcome` is as in tune.json."""
     fresh, terms, scales = outcome["fresh"], outcome["terms"], weights.scales_of(tuned)
@@ -31,30 +47,33 @@ def sentences(outcome: dict[str, Any], weights: Weights, tuned: Params) -> list[
     )
     lines = [_answer(outcome, tuned == weights.written)]
     lines += [f"Interquartile means on {len(fresh['seeds'])} fresh seeds: {figures}."]
+    lines.append(f"Drop: {', '.join(outcome['drop'])}." if outcome["drop"] else "Drop no term.")
+    forms = weights.changed_forms(tuned)
+    if forms:
+        added = " The objective is added, at scale 1." * ("reward.objective_scale" in tuned)
+        lines.append(
+            f"The winner has form={next(iter(forms.values()))} on {', '.join(forms)}, which fade.{added} "
+            "Its scales alone, as weights.json has them, are another reward."
+        )
     if not any(scales.values()):
         lines.append("With every term off, the objective is the whole reward, with no floor.")
     factors = {name: scales[name] / written for name, written in weights.scales.items() if written}
     moved = sorted(filter(factors.get, factors), key=lambda name: -max(factors[name], 1 / factors[name]))
     changes = ((name, weights.shown(weights.written, name), weights.shown(tuned, name)) for name in moved)
-    # A term is found useless at its written scale, which says nothing of a larger one.
-    idle = [factor for factor in factors if terms[factor]["finding"] == "useless" and factors[factor] <= 1]
-    annealed = [
-        factor for factor in factors if tuned.get(key := f"shaping.{factor}.form") != weights.written.get(key)
-    ]
     lists: dict[str, Iterable[str]] = {
-        "Changed, the most first": (f"{name} {old} → {new}" for name, old, new in changes if old != new),
-        "Drop": (
-            factor
-            for factor in factors
-            if not factors[factor] or (factor in idle and not weights.ranges[factor][0])
+        "Changed, the most first": (
+            f"{name} {old} → {new}" for name, old, new in changes if factors[name] != 1
         ),
+        "Always 0, so left as written": (name for name, term in terms.items() if term["always_zero"]),
         "Costs that were lowered, as unscaled sums over an episode": _lowered_costs(
-            terms, weights.scales, factors | dict.fromkeys(annealed, 0.0)
+            terms, weights.scales, factors | dict.fromkeys(forms, 0.0)
         ),
         "Harmful as written" + ", by an estimate from the trials" * outcome["without_is_estimated"]: (
             name for name, term in terms.items() if term["finding"] == "harmful"
         ),
-        "Exploitable as written": (name for name, term in terms.items() if term["exploitable"]),
+        "Exploited in a leader that the audit ruled out": (
+            name for name, term in terms.items() if term["exploitable"]
+        ),
     }
     for title, items in ((title, list(items)) for title, items in lists.items()):
         most = _MOST_NAMED if title.startswith("Changed") else len(items)

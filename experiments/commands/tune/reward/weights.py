@@ -1,20 +1,23 @@
-"""The weights that a search may give the terms: their ranges, and the settings that each choice means."""
+"""The scales and forms that a search may give the terms: their ranges, and the settings that these mean."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-from optuna.distributions import FloatDistribution
+from optuna.distributions import CategoricalDistribution, FloatDistribution
 
 from experiments.commands.tune.space import Tuning
-from experiments.commands.tune.study import Point, Space
+from experiments.commands.tune.study import Params, Point, Space
 from experiments.errors import BadInput, unknown
 from experiments.settings.defaults import form_of
+from experiments.settings.schema import Settings, checked
 from experiments.settings.tree import Config
+from experiments.training.audit import takes_advice
 from shaping.step import Floats
 
-Params = Mapping[str, Any]
+FORM, WRITTEN = "reward.form", "written"
+"""The key of a point that chooses a form for all terms that may be dropped; and the choice of none."""
 UNSHAPED = {"reward.objective_scale": 1.0, "reward.floor": None}
 """With no term, the objective is the reward."""
 _FADING = ("advice", "anneal")
@@ -57,11 +60,24 @@ class Weights:
             for name, (least, most) in free.items()
         }
         self.space: Space = {name: FloatDistribution(*ends) for name, ends in self.bounds.items()}
+        self._lacks_objective = not config["reward"]["objective_scale"]
+        droppable = [name for name in free if not free[name][0]]
+        self._takers = {} if tuning.train else _takers(config, droppable)
+        if self._takers:
+            self.space[FORM] = CategoricalDistribution([WRITTEN, *self._takers])
         self.written = self.params(self.scales)
 
-    def params(self, scales: Mapping[str, float], annealed: Iterable[str] = ()) -> dict[str, Any]:
-        forms = self._forms | dict.fromkeys(annealed, "anneal")
+    def params(
+        self, scales: Mapping[str, float], form: str = WRITTEN, kept: Collection[str] = ()
+    ) -> dict[str, Any]:
+        """Terms that are `kept` stay in their written form."""
+        changed = [name for name in self._takers.get(form, ()) if scales[name] and name not in kept]
+        forms = self._forms | dict.fromkeys(changed, form)
+        advice = [name for name in self.names if forms[name] == "advice" and scales[name]]
+        if len(advice) == 1:  # Its scale has no effect.
+            scales = {**scales, advice[0]: self.scales[advice[0]]}
         params: dict[str, Any] = {f"shaping.{name}.scale": scales[name] for name in self.names}
+        params |= {"reward.objective_scale": 1.0} if changed and self._lacks_objective else {}
         params |= {} if any(scales.values()) else UNSHAPED
         return params | {f"shaping.{name}.form": form for name, form in forms.items() if form}
 
@@ -77,10 +93,17 @@ class Weights:
             )
         return scales
 
-    def point_of(self, scales: Mapping[str, float]) -> Point:
-        """The nearest within the ranges."""
+    def point_of(self, params: Params) -> Point:
+        """The nearest in the space."""
+        scales = self.scales_of(params)
         logs = {name: math.log(abs(scales[name] / self.scales[name]) or 1e-300) for name in self.bounds}
-        return {name: float(np.clip(logs[name], *ends)) for name, ends in self.bounds.items()}
+        point: Point = {name: float(np.clip(logs[name], *ends)) for name, ends in self.bounds.items()}
+        forms = [form for form in self.changed_forms(params).values() if form in self._takers]
+        return point | ({FORM: next(iter(forms), WRITTEN)} if self._takers else {})
+
+    def changed_forms(self, params: Params) -> dict[str, str]:
+        forms = {name: params.get(f"shaping.{name}.form") for name in self.names}
+        return {name: form for name, form in forms.items() if form and form != self._forms[name]}
 
     def scales_of(self, params: Params) -> dict[str, float]:
         return {name: params[f"shaping.{name}.scale"] for name in self.names}
@@ -102,3 +125,16 @@ class Weights:
             if scale
             else "off"
         )
+
+
+def _takers(config: Config, names: Collection[str]) -> dict[str, list[str]]:
+    """For each form that the search may choose, those of these terms that would take it."""
+    terms = {name: config["shaping"][name] for name in names}
+    takers: dict[str, list[str]] = {}
+    if takes_advice(checked(Settings, config)):
+        takers["advice"] = [
+            name for name, term in terms.items() if form_of(term) != "advice" and name != "learned"
+        ]
+    if config["reward"]["objective_scale"]:
+        takers["anneal"] = [name for name, term in terms.items() if form_of(term) not in (None, *_FADING)]
+    return {form: names for form, names in takers.items() if names}

@@ -59,7 +59,7 @@ def estimated(search: Search) -> dict[str, Worth]:
     """
     weights, seen = search.weights, search.behaviours()
     trials = [trial for trial in search.trials if trial.has_score]
-    if search.gate.written not in trials:  # It failed, or lies outside `tune.ranges`.
+    if search.written not in trials:  # It failed, or lies outside `tune.ranges`.
         return dict.fromkeys(weights.names, Worth("unclear"))
     written, scores = weights.lasting(weights.written), np.array([trial.score for trial in trials])
     factors = np.array([[*weights.scales_of(trial.params).values()] for trial in trials]) / [

@@ -10,7 +10,6 @@ import yaml
 from experiments.commands.sweep.launch import Launcher
 from experiments.commands.tune.reward import worth
 from experiments.commands.tune.reward.behaviours import Behaviours
-from experiments.commands.tune.reward.gate import Gate
 from experiments.commands.tune.reward.search import Search
 from experiments.commands.tune.reward.weights import Weights
 from experiments.commands.tune.runs import Outcome
@@ -80,13 +79,16 @@ def test_the_search_mends_an_exploitable_reward_within_its_budget(run, corridor,
     assert [outcome["fresh"][name]["iqm"] for name in ("tuned", "written")] == [1, 0]
     assert "adds 15 runs on fresh seeds" in done.out and len(list(folder.glob("fresh/*"))) == 15
     assert outcome["without_is_estimated"] and outcome["without"]["lingering"] > 0.2
-    assert "Drop: " in page and outcome["terms"]["never"]["finding"] == "useless"
+    assert (
+        "What to do" in page and "never" not in outcome["drop"] and outcome["terms"]["never"]["always_zero"]
+    )
     assert "beats the reward as written, and is no better than no shaping" in page
     assert "<a href" not in page.split("<script>")[0]
     weights, best = run.json(folder / "weights.json"), yaml.safe_load(done.folder.read_text())
     assert {name: term.get("scale", 1) for name, term in best["shaping"].items()} == weights
     # Never arriving is worth 10 times the scale, and arriving 0.81.
-    assert weights["lingering"] < 0.081 and weights["never"] == 1
+    assert weights["lingering"] < 0.081 or best["shaping"]["lingering"]["form"] in ("advice", "anneal")
+    assert weights["never"] == 1 and best["shaping"]["never"].get("form", "raw") == "raw"
     steps = sum(run.metrics(trial)[-1]["env_step"] for trial in folder.glob("trials/*"))
     assert steps <= outcome["steps"] <= 8 * 384
     runs = run.runs()
@@ -126,17 +128,14 @@ def test_bad_settings_are_refused_before_a_folder_is_made(run, corridor, words, 
 @pytest.mark.parametrize("fn", ["lingering", "undefined_later"])
 def test_a_leader_whose_audit_finds_an_exploit_or_breaks_off_does_not_win(run, corridor, monkeypatch, fn):
     def audit_the_written(search):
-        search._train()
+        search.search(1, 1)
         Path("trained").touch()
         (trial,) = search.trials
-        assert trial.has_score and not search.gate.passes(trial)
-        priced = Gate(search.runs, search.weights, search.trials)
-        tried = [search.weights.written | {"shaping.lingering.scale": scale} for scale in (0.079, 0.083)]
-        raise BadInput(str(list(map(priced.rewards_an_exploit, tried))))
+        assert trial.has_score and not search.veto.passes(trial)
+        raise BadInput(search.fate(trial))
 
     monkeypatch.setattr(Search, "run", audit_the_written)
-    done = run(f"{LINE} shaping.lingering.fn=corridor.py:{fn}", status=2)
-    assert ("[False, True]" if fn == "lingering" else "[False, False]") in done.err
+    assert "ruled out" in run(f"{LINE} shaping.lingering.fn=corridor.py:{fn}", status=2).err
 
 
 # `torque` only costs score, but the limit needs it. `wrong` does harm, and `speed` is best at 4.
@@ -164,7 +163,7 @@ def test_the_users_trainer_is_tuned_within_its_ranges_and_limits(run, monkeypatc
     Path("mine/own.yaml").write_text(OWN)
     line = "tune search=reward config=mine/own.yaml resume=true"
     with monkeypatch.context() as patch:
-        patch.setattr(Search, "_final", lambda search, *_: search.runs.supervision.stop.touch())
+        patch.setattr(Search, "_refuse_constant_score", lambda search: search.runs.supervision.stop.touch())
         run(line, status=1)
     done = run(line)
     calls = [json.loads(each) for each in Path("calls").read_text().splitlines()]
@@ -242,11 +241,18 @@ def test_a_reward_is_expected_to_score_as_the_behaviours_that_it_pays_best():
     assert seen.expected(np.array([1, 4])) > 0.8 > 0.2 > seen.expected(np.array([4, 1]))
 
 
-def test_the_first_guess_evens_out_the_terms_and_leaves_silent_ones():
-    terms = np.array([[1, 100, -1, 0, 5], [3, 300, -3, 0, 5]], float)
-    guess = Behaviours(np.zeros(2), np.zeros(2), terms, np.zeros(2)).evening(np.ones(5))
-    assert guess[0] - guess[1:3] == pytest.approx([0.6 * math.log(100), 0.6 * 1.5])
-    assert guess.sum() == pytest.approx(0) and not guess[3:].any()
+def test_a_form_is_chosen_only_for_terms_that_may_be_dropped():
+    scales = {"a": 2, "b": 3, "c": -1, "d": -1}
+    weights = weights_of(scales, "tune.fixed=[c]", "tune.ranges.d=[0.5,2]")
+    assert weights.space["reward.form"].choices == ("written", "advice", "anneal")
+    params = weights.params(scales, "advice")
+    assert weights.changed_forms(params) == {"a": "advice", "b": "advice"}
+    assert weights.point_of(params)["reward.form"] == "advice" and "reward.objective_scale" not in params
+    assert weights.params(scales | {"a": 0, "b": 9}, "advice")["shaping.b.scale"] == 3
+    alone = weights_of(scales, "reward.objective_scale=0")
+    assert alone.space["reward.form"].choices == ("written", "advice")
+    assert alone.params(scales, "advice")["reward.objective_scale"] == 1
+    assert weights_of(scales, "env=gym", "agent=sac").space["reward.form"].choices == ("written", "anneal")
 
 
 @pytest.mark.parametrize(

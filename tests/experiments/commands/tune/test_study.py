@@ -8,8 +8,7 @@ from optuna.distributions import FloatDistribution
 
 from experiments.commands.sweep.launch import Launcher
 from experiments.commands.tune import runs
-from experiments.commands.tune.hyperparameters import is_below_median
-from experiments.commands.tune.study import TPE, Trial, suggested
+from experiments.commands.tune.study import Trial, is_below_median, suggested
 from experiments.settings.composing import Composer, compose
 
 LINE = (
@@ -101,7 +100,7 @@ def test_the_best_of_a_search_from_a_runs_config_holds_only_settings(tmp_path, p
 
 def test_the_sampler_goes_where_the_best_trials_were():
     ranked = [{"x": x} for x in (0.9, 0.7, 0.5, 0.3, 0.1)]
-    draws = [suggested(TPE, {"x": FloatDistribution(0, 1)}, ranked, [], seed)["x"] for seed in range(20)]
+    draws = [suggested({"x": FloatDistribution(0, 1)}, ranked, [], seed)["x"] for seed in range(20)]
     assert np.median(draws) > 0.7
 
 
