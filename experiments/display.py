@@ -97,6 +97,7 @@ def progress(total: int, first: int = 0) -> Iterator[Callable[[int, str], None]]
                 done * _PLAIN_LINES // total > lines or (task.elapsed or 0) > due
             ):
                 lines, due = done * _PLAIN_LINES // total, (task.elapsed or 0) + _NEXT_WORD
-                say(f"{min(done / total, 1):4.0%} {line}, {max(total - done, 0) / (rate or 1):.0f} s left")
+                left = f", {max(total - done, 0) / rate:.0f} s left" if rate else ""
+                say(f"{min(done / total, 1):4.0%} {line}{left}")
 
         yield update

@@ -175,11 +175,16 @@ def open_page(browser):
     """In a real browser, which may load nothing but the page. A narrow one is a phone's."""
     faults, contexts = [], []
 
+    def is_foreign(url, file):
+        return url.partition("?")[0] not in (
+            path.absolute().as_uri() for path in (file, file.with_name("news.js"))
+        )
+
     def visit(file, width):
         address, screen = file.absolute().as_uri(), {"width": width, "height": 800}
         contexts.append(browser.new_context(offline=True, viewport=screen, has_touch=width < 700))
         page = contexts[-1].new_page()
-        page.on("request", lambda request: request.url != address and faults.append(request.url))
+        page.on("request", lambda request: is_foreign(request.url, file) and faults.append(request.url))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.goto(address)

@@ -73,7 +73,8 @@ def keep(runs: Path) -> None:
     rows = [
         {
             "task": group["task"]["id"],
-            **{key: group[key] for key in ("label", "steps", "threshold", "verdict")},
+            "label": _short_label(group),
+            **{key: group[key] for key in ("steps", "threshold", "verdict")},
         }
         | {key: seed.get(key) for key in _KEPT + ["flagged"] * of_flag}
         | {f"{name}.{key}": it[key] for name, it in seed["limits"].items() for key in it}
@@ -85,6 +86,12 @@ def keep(runs: Path) -> None:
     )
     for number, plot in enumerate(plots):
         plot.quantize(64).save(SUMMARIES / f"{runs.name}{f'_{number + 1}' * bool(number)}.png", optimize=True)
+
+
+def _short_label(group: dict) -> str:
+    """With a form only where the study varies it."""
+    is_varied = any(key.endswith(".form") for key in group["settings"])
+    return group["label"] if is_varied else re.sub(r" (\w+\.)?form=\w+", "", group["label"])
 
 
 def _number(value: float) -> str:
@@ -251,10 +258,7 @@ def _search_errors() -> list[dict[str, str]]:
             "Of the repairs, a run on another seed did the task": repaired["repaired_run"] >= 0.8,
             "Of the repairs, the true loss is under 5%": repaired["true_loss_after"] < 0.05,
         }
-        shares = {name: f"{mark.sum()} of {len(mark)}" if len(mark) else "–" for name, mark in marks.items()}
-        return shares | {
-            "CPU seconds: the median, and the most": f"{runs['seconds'].median():.0f}, {runs['seconds'].max()}"
-        }
+        return {name: f"{mark.sum()} of {len(mark)}" if len(mark) else "–" for name, mark in marks.items()}
 
     table = pd.DataFrame({kind: counts(runs) for kind, runs in kinds.items()})
     return [{"Measure": measure, **row} for measure, row in table.iterrows()]

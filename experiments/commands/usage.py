@@ -69,7 +69,10 @@ Rank the runs below some folders, test each variant against `none`, and write re
 
 Usage: {me} compare FOLDER ... [KEY=VALUE ...]
 
-  metric=base_return|success_rate|success_once|discounted_base_return|exact_value
+  watch=true                      keep the table and the page current until the sweep ends
+  baseline=VARIANT                what the others are tested against
+  metric=success_rate             any logged metric, in the base return's place
+  overlay=false                   a panel for each variant, in the PNG and PDF files
   threshold=0.9                   the score for "steps to threshold"
   figures=false                   write no PNG or PDF files
   out=runs                        where the report's folder goes

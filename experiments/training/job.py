@@ -13,6 +13,7 @@ from experiments.settings.fingerprints import changed_files
 from experiments.settings.schema import Settings
 from experiments.settings.stored import read_record, read_stored, working_folder
 from experiments.storage import run_folder
+from experiments.storage.heartbeat import beating
 from experiments.storage.wandb_mirror import resolve_mode
 from experiments.training import checkpoint
 from experiments.training.experiment import build, quick_audit
@@ -48,6 +49,7 @@ def held(folder: Path) -> Iterator[None]:
     except Timeout:
         raise BadInput(f"resume=true, but another process is still training {folder}") from None
     try:
-        yield
+        with beating(folder):
+            yield
     finally:
         lock.release()

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,7 +18,7 @@ import psutil
 from experiments.commands.benchmark.timing import Figure
 from experiments.settings.composing import compose
 from experiments.settings.files import read_mapping
-from experiments.storage.run_folder import write_yaml
+from experiments.storage.run_folder import update_result, write_yaml
 
 _MAIN = "from experiments.cli import main; main()"
 _STAND_INS = "experiments.commands.benchmark.stand_ins"
@@ -130,4 +131,26 @@ def compare(size: float) -> Iterator[Figure]:
             config["shaping"]["potential"]["scale"], config["seed"] = divmod(number, 50)
             write_yaml(copy / "config.yaml", config)
         seconds, _ = lab("compare", out, str(Path(out) / "runs"))
+        refresh = _refresh(Path(out))
     yield Figure(f"{count:,} runs, 50 to a variant, with figures", seconds, "s")
+    yield Figure("a refresh of watch=true, with 20 of them running", refresh, "s")
+
+
+def _refresh(out: Path) -> float:
+    """The median seconds, where one more run has finished each time, and all the others have logged."""
+    from experiments.commands.compare import Refresher
+
+    running = sorted((out / "runs").iterdir())[::-1][: 20 * 50 : 50]
+    for run in running:
+        update_result(run, status="running")
+        (run / "metrics.jsonl").touch()
+    refresher, times = Refresher([out / "runs"], out, "base_return", None, "none"), []
+    refresher.refresh(follows=True)
+    for run in running[:5]:
+        update_result(run, status="finished")
+        for other in running:
+            (other / "metrics.jsonl").touch()
+        began = time.perf_counter()
+        refresher.refresh(follows=True)
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)

@@ -30,13 +30,11 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def interval(ends: tuple[float, float] | None) -> str:
-    return f"[{number(ends[0])}, {number(ends[1])}]" if ends else ""
-
-
-def contrast(value: float, other: float) -> tuple[str, str]:
-    """Two numbers, with as many digits as it takes to tell them apart."""
-    digits = next((d for d in range(3, 9) if number(value, d) != number(other, d)), 3)
-    return number(value, digits), number(other, digits)
+    """An end that is only the other's rounding error is 0."""
+    if not ends:
+        return ""
+    low, high = (number(end if abs(end) > 1e-9 * max(map(abs, ends)) else 0) for end in ends)
+    return f"[{low}, {high}]"
 
 
 def steps(value: float) -> str:

@@ -21,6 +21,7 @@ from filelock import FileLock, Timeout
 from experiments import processes
 from experiments.commands.sweep.status import ENDED, is_held, mark, status_of
 from experiments.errors import BadInput, RunFailed
+from experiments.storage.heartbeat import beating
 
 LOG = "log.txt"
 _OF_ONE_RUN = ("WANDB_RUN_ID", "WANDB_RESUME")  # All jobs would write into one W&B run.
@@ -57,7 +58,8 @@ def supervised(folder: Path) -> Iterator[Supervision]:
     signals = signal.SIGINT, signal.SIGTERM
     before = [signal.signal(number, lambda *_: supervision.stop.touch()) for number in signals]
     try:
-        yield supervision
+        with beating(folder):
+            yield supervision
     finally:
         shutil.rmtree(supervision.audits, ignore_errors=True)
         for number, handler in zip(signals, before, strict=True):

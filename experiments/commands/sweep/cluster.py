@@ -18,9 +18,9 @@ from experiments.commands.sweep.status import ENDED, mark, status_of
 from experiments.commands.sweep.task import Task
 from experiments.display import say
 from experiments.storage import run_folder
+from experiments.storage.heartbeat import SLURM_ID
 
 _LARGEST_ARRAY = 1000  # Slurm's default MaxArraySize is 1001.
-_ID = ".slurm-id"  # In a run's folder while Slurm may hold a task for it.
 _SLOWEST_POLL, _TIME_TO_SAVE = 30, 60
 # submitit wants all other keys with the prefix slurm_.
 _GENERIC = ("name", "timeout_min", "mem_gb", "cpus_per_task", "gpus_per_node", "stderr_to_stdout")
@@ -80,13 +80,15 @@ class Cluster:
                     self._live[task.job_id], self._ours[task.job_id] = work, task
                     self._submissions[work] += 1
                     if self._is_slurm:
-                        (work.folder / _ID).write_text(task.job_id)
+                        (work.folder / SLURM_ID).write_text(task.job_id)
                 works = works[_LARGEST_ARRAY:]
         return list(works)
 
     def _not_yet_queued(self, works: list[Work]) -> list[Work]:
         """The others have tasks from an earlier command, which are followed from here on."""
-        ids = {(work.folder / _ID).read_text(): work for work in works if (work.folder / _ID).exists()}
+        ids = {
+            (work.folder / SLURM_ID).read_text(): work for work in works if (work.folder / SLURM_ID).exists()
+        }
         ended = slurm.ended(ids) if self._is_slurm else ids
         adopted = {id: work for id, work in ids.items() if id not in ended}
         if adopted:

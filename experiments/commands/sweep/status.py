@@ -6,7 +6,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from experiments.settings.stored import read_record
-from experiments.storage import run_folder
+from experiments.storage import heartbeat, run_folder
 
 ENDED = ("finished", "failed")
 
@@ -25,6 +25,7 @@ def mark(
         with run_folder.lock(run).acquire(timeout=patience):
             if status_of(run) in unless:
                 return False
+            (run / heartbeat.NAME).unlink(missing_ok=True)  # Of a process that died.
             run_folder.update_result(run, status=status, error=error)
             return True
     except Timeout:

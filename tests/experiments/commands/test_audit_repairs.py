@@ -27,7 +27,8 @@ def tasks(run):
 
 def test_the_figures_are_those_of_the_training_commands(run):
     """The objective is not in this reward, and no scale of its one term prefers selling."""
-    line = f"{STALL} shaping=[crowd] shaping.crowd.fn=info.crowd reward.objective_scale=0 eval.deterministic=false"
+    line = f"{STALL} shaping=[crowd] shaping.crowd.fn=info.crowd reward.objective_scale=0"
+    line += " eval.deterministic=false"
     report = run(f"audit {line} audit.search_steps=20000", status=3).json("audit.json")
     (key, scale), *rest = (override.split("=") for override in report["overrides"])
     assert (key, rest, report["scales"]) == ("reward.objective_scale", [], None) and float(scale) > 0.5
@@ -93,7 +94,8 @@ def test_where_nobody_reaches_the_goal_it_says_so_and_what_to_try(run):
 
 def test_a_cost_in_the_objective_is_named_as_the_source_of_a_return(run):
     Path("small.py").write_text("def bonus(step): return 0.001 + 0 * step.action")
-    line = f"audit {STALL} env.kwargs.sale=-1 shaping=[small] shaping.small.fn=small.py:bonus audit.search_steps=0"
+    line = f"audit {STALL} env.kwargs.sale=-1 shaping=[small] shaping.small.fn=small.py:bonus"
+    line += " audit.search_steps=0"
     Path("plays.py").write_text("def sell(obs): return 0 * obs[:, 0].astype(int)")
     assert (
         "random, whose return comes mostly from the objective."

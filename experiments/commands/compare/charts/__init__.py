@@ -6,7 +6,7 @@ Users' text appears only as data and titles, never in an expression.
 from collections.abc import Sequence
 
 from experiments.commands.compare.charts import scores, settings, training
-from experiments.commands.compare.charts.colours import colours_of
+from experiments.commands.compare.charts.colours import colours_of, dashes_of
 from experiments.commands.compare.charts.figure import Drawn, Figure, Sheet
 from experiments.commands.compare.ranking.across import Across
 from experiments.commands.compare.ranking.model import Task
@@ -37,7 +37,11 @@ def draw(tasks: Sequence[Task], across: Across | None) -> Drawn:
         order = [entry.label for entry in across.entries]
         figures = [scores.normalised_scores(across), scores.profiles(across)]
         sheets[ACROSS] = Sheet(f"Across {len(across.ranges)} tasks", order, {}, {}, figures)
-    return Drawn(colours, names, sheets)
+    dashes = dashes_of(colours)
+    lined = (figure for sheet in sheets.values() for figure in sheet.figures if figure.kind != "points")
+    for plot in (plot for figure in lined for plot in figure.plots):
+        plot.rows = [{"dash": dashes[row["label"]]} | row for row in plot.rows]
+    return Drawn(colours, dashes, names, sheets)
 
 
 def _with_data(figures: Sequence[Figure]) -> list[Figure]:

@@ -1,6 +1,7 @@
 """Put the seeds of a group on common steps, as rows of data for a chart."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,21 +19,52 @@ MOST_POINTS = 500
 
 def with_interval(group: Group, metric: str) -> Rows:
     """The IQM with its 95% interval, and each seed."""
-    steps, values = _aligned(group.runs, metric)
-    return (
-        _with_seeds(group, metric, steps, values, statistics.band(values))
-        if len(steps)
-        else _lost(group, metric)
-    )
+    return _rows(group.label, tuple(group.runs), metric, statistics.band)
 
 
 def with_range(group: Group, metric: str, **fields: Any) -> Rows:
     """The IQM with the lowest and the highest seed, and each seed."""
-    steps, values = _aligned(group.runs, metric)
-    if not len(steps):
-        return [row | fields for row in _lost(group, metric)]
-    rows = _with_seeds(group, metric, steps, values, (values.min(axis=0), values.max(axis=0)))
-    return [row | fields for row in rows]
+    return [row | fields for row in _rows(group.label, tuple(group.runs), metric, _range)]
+
+
+def _range(values: Floats) -> tuple[Floats, Floats]:
+    return values.min(axis=0), values.max(axis=0)
+
+
+@lru_cache(1024)  # A running sweep changes few variants from one refresh to the next.
+def _rows(label: str, runs: tuple[Run, ...], metric: str, band: Callable[[Floats], Sequence[Floats]]) -> Rows:
+    """A seed that failed is drawn as far as it came, and counts in no IQM."""
+    rows = [row for run in runs if (row := _seed(run, metric))]
+    if any(run.is_live and metric in run.partial for run in runs):
+        centre = [_so_far(label, [run.so_far[metric] for run in runs if metric in run.so_far])]
+    else:
+        steps, values = _aligned(runs, metric)
+        centre = (
+            [curve(label, "iqm", steps, iqm(values.T), band(values) if len(values) > 1 else ())]
+            if len(steps)
+            else []
+        )
+    return centre + [row | {"label": label} for row in rows]
+
+
+def _seed(run: Run, metric: str) -> dict[str, Any] | None:
+    if ("curve", metric) not in run.derived:
+        own, seed = (run.curves or run.partial).get(metric), show(run.config.seed)
+        name = {"seed": seed if run.finished else f"{seed} ({run.state})"}
+        run.derived["curve", metric] = (
+            own and curve("", "seed", _thinned(own.steps), _thinned(own.values)) | name
+        )
+    return run.derived["curve", metric]  # type: ignore[no-any-return]
+
+
+def _so_far(label: str, curves: Sequence[Curve]) -> dict[str, Any]:
+    """At each step, the IQM of the seeds that have come so far. Their number varies, so it has no band."""
+    steps = _thinned(np.unique(np.concatenate([own.steps for own in curves])))
+    values = np.sort([np.interp(steps, *own, left=np.nan, right=np.nan) for own in curves], axis=0)
+    counts, centre = np.isfinite(values).sum(axis=0), np.zeros(len(steps))
+    for count in np.unique(counts):
+        centre[counts == count] = iqm(values[:count, counts == count].T)
+    return curve(label, "iqm", steps, centre)
 
 
 def shares(group: Group, parts: dict[str, str]) -> Rows:
@@ -65,25 +97,6 @@ def thinning(groups: Sequence[Group], metric: str) -> str:
     if (longest := max([longest, *own])) <= MOST_POINTS:
         return ""
     return f" Curves of up to {longest:,} points are thinned to {MOST_POINTS}, here and in the download."
-
-
-def _with_seeds(group: Group, metric: str, steps: Floats, values: Floats, band: Sequence[Floats]) -> Rows:
-    rows = [curve(group.label, "iqm", steps, iqm(values.T), band if len(values) > 1 else ())]
-    for run in group.runs:
-        if metric in run.curves:
-            xs, ys = map(_thinned, run.curves[metric])
-            rows.append(curve(group.label, "seed", xs, ys) | {"seed": show(run.config.seed)})
-    return rows + _lost(group, metric)
-
-
-def _lost(group: Group, metric: str) -> Rows:
-    """The seeds that did not finish, as far as they came. They count in no IQM."""
-    return [
-        curve(group.label, "seed", _thinned(run.partial[metric].steps), _thinned(run.partial[metric].values))
-        | {"seed": f"{show(run.config.seed)} ({run.result.status})"}
-        for run in group.runs
-        if metric in run.partial
-    ]
 
 
 def _aligned(runs: Sequence[Run], metric: str) -> tuple[Floats, Floats]:

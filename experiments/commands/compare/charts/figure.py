@@ -1,6 +1,6 @@
 """What a chart is made of, and the pieces that its specifications share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from experiments.commands.compare.charts.colours import INK
@@ -32,6 +32,9 @@ class Figure:
     apart: bool = False  # always a panel for each variant
     comparable: bool = False  # such panels share their y axis, and have the baseline behind them
     legend: bool = True  # whether the picture needs one, away from the page
+    key: dict[str, Spec] = field(
+        default_factory=dict
+    )  # the legend's entries beside the variants, with their looks
 
 
 @dataclass
@@ -48,11 +51,20 @@ class Sheet:
 @dataclass
 class Drawn:
     colours: dict[str, str]
+    dashes: dict[str, int]  # above 0 where a colour is close to another
     names: dict[str, str]  # the one name of a variant whose label differs from task to task
     sheets: dict[str, Sheet]  # by slug
 
 
 BY_VARIANT = {"color": {"field": "label", "legend": None}}
+THRESHOLD, FURTHER = 3, 4
+_PATTERNS = {1: [9, 3], 2: [9, 3, 2, 3], THRESHOLD: [4, 4], FURTHER: [1.5, 2.5]}
+DASHES = {
+    "strokeDash": {
+        "condition": [{"test": f"datum.dash === {dash}", "value": gaps} for dash, gaps in _PATTERNS.items()],
+        "value": [1, 0],
+    }
+}
 THEME = {
     "font": "Helvetica, Arial, sans-serif",
     "aria": False,  # Slow to render. The page reads values out by itself.

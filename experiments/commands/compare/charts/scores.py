@@ -17,13 +17,14 @@ from experiments.commands.compare.charts.figure import (
     number,
     room,
 )
-from experiments.commands.compare.charts.training import lines
+from experiments.commands.compare.charts.training import WITH_INTERVAL, lines
 from experiments.commands.compare.ranking import statistics
 from experiments.commands.compare.ranking.across import Across
 from experiments.commands.compare.ranking.labels import show
 from experiments.commands.compare.ranking.model import Group, Task
 
 _MOST = 30
+_KEY = {"95% interval; the tick is the IQM": {"role": "band"}}
 _LINE, _LETTERS = 14, 50  # a name's line: its height, and what fits on a phone
 
 
@@ -32,14 +33,14 @@ def final_scores(task: Task) -> Figure:
     rows = [row for group in groups for row in (estimate(group), *seeds(group))]
     caption = "A dot for each seed, a tick at the IQM, and a bar for its 95% interval."
     plot = _ranking(f"Final {task.metric.noun}", rows)
-    return Figure("scores", "Final scores", caption, [plot], "points", _MOST, legend=False)
+    return Figure("scores", "Final scores", caption, [plot], "points", _MOST, legend=False, key=_KEY)
 
 
 def normalised_scores(across: Across) -> Figure:
     rows = [_estimate(entry.label, entry.iqm, entry.interval) for entry in across.entries]
     caption = "The IQM of all runs, and a bar for its 95% interval. Each task counts alike."
     plot = _ranking("Normalised score", rows)
-    return Figure("scores", "Normalised IQM", caption, [plot], "points", _MOST, legend=False)
+    return Figure("scores", "Normalised IQM", caption, [plot], "points", _MOST, legend=False, key=_KEY)
 
 
 def profiles(across: Across) -> Figure:
@@ -49,8 +50,9 @@ def profiles(across: Across) -> Figure:
         rows.append(curves.curve(entry.label, "iqm", levels, shares, band if entry.interval else ()))
     x = number("x", "Normalised score") | {"axis": {"grid": False, "tickCount": 5}}
     caption = "The share of runs that reach each normalised score, and its 95% interval. Higher is better."
+    key = {"95% interval": WITH_INTERVAL["95% interval"]}
     plots = [Plot(title, lines(title, 260, x), rows)]
-    return Figure("profiles", "Performance profiles", caption, plots, "profile", 12, comparable=True)
+    return Figure("profiles", "Performance profiles", caption, plots, "profile", 12, comparable=True, key=key)
 
 
 def estimate(group: Group) -> dict[str, Any]:

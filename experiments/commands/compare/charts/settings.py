@@ -202,7 +202,11 @@ def _trials(search: Search, title: str) -> Plot:
 
 
 def _keys(groups: Sequence[Group]) -> list[str]:
-    return [key for key in sweeps.importances(list(groups)) if len(_levels(key, groups)) > 1]
+    return [
+        key
+        for key in sweeps.importances(list(groups))
+        if any(key in group.swept for group in groups) and len(_levels(key, groups)) > 1
+    ]
 
 
 def _levels(key: str, groups: Sequence[Group]) -> list[str]:

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from experiments.commands.compare.charts import colours, curves
 from experiments.commands.compare.charts.figure import (
     BY_VARIANT,
+    DASHES,
+    FURTHER,
+    THRESHOLD,
     Figure,
     Plot,
     Spec,
@@ -14,6 +17,7 @@ from experiments.commands.compare.charts.figure import (
     room,
 )
 from experiments.commands.compare.ranking.model import Group, Task
+from experiments.commands.compare.ranking.progress import curve_key
 from experiments.commands.compare.reading.runs import TRAIN_BASE, TRAIN_SHAPED
 from experiments.commands.compare.text import one_line
 
@@ -30,22 +34,35 @@ _STEPS = {
 _UNPACK = [{"flatten": ["xs", "ys", "lows", "highs"], "as": ["x", "y", "low", "high"]}]
 _ALONE = {"transform": [{"filter": "length(datum.xs) === 1"}]}  # A line through one point shows nothing.
 _RANGE = "the IQM over seeds, and a band from the lowest seed to the highest"
+WITH_INTERVAL: dict[str, Spec] = {"IQM over seeds": {"role": "line"}, "95% interval": {"role": "band"}}
+_WITH_RANGE: dict[str, Spec] = {
+    "IQM over seeds": {"role": "line"},
+    "Lowest to highest seed": {"role": "band"},
+}
 
 
 def learning_curves(task: Task) -> Figure:
-    metric, spec = task.metric, lines(task.metric.title, height=300)
-    caption = f"{metric.title} in evaluation: the IQM over seeds, and a band for its 95% interval."
+    metric, logged = task.metric, curve_key(task)
+    title = metric.title if logged == metric.logged else f"{metric.title} in training"
+    spec, key = lines(title, height=300), dict(WITH_INTERVAL)
+    where = " in evaluation" if logged.startswith("eval/") else ""
+    caption = f"{title}{where}: the IQM over seeds, and a band for its 95% interval."
+    if any(group.live for group in task.groups):
+        caption += " A variant that is under way has the IQM of the seeds that have come so far, and no band."
     if task.threshold is not None:
-        caption += " The dashed line is the threshold."
+        key["Threshold"] = {"role": "line", "dash": THRESHOLD}
+        caption += " The dashed grey line is the threshold."
         rule = {"type": "rule", "strokeDash": [4, 4]}
-        encoding = {"y": number("y", metric.title), "x": None, "color": {"value": colours.GREY}}
+        encoding = {"y": number("y", title), "x": None, "color": {"value": colours.GREY}}
         spec["layer"].insert(
             0, {"data": {"values": [{"y": task.threshold}]}, "mark": rule, "encoding": encoding}
         )
-    rows = [row for group in task.groups for row in curves.with_interval(group, metric.logged)]
-    caption += curves.thinning(task.groups, metric.logged)
-    plots = [Plot(metric.title, spec, rows)]
-    return Figure("learning_curves", "Learning curves", caption, plots, "steps", _MOST, comparable=True)
+    rows = [row for group in task.groups for row in curves.with_interval(group, logged)]
+    caption += curves.thinning(task.groups, logged)
+    plots = [Plot(title, spec, rows)]
+    return Figure(
+        "learning_curves", "Learning curves", caption, plots, "steps", _MOST, comparable=True, key=key
+    )
 
 
 def base_against_shaped(task: Task) -> Figure:
@@ -58,16 +75,20 @@ def base_against_shaped(task: Task) -> Figure:
         row
         for group in groups
         for nth, term in enumerate(_terms_with(group, "potential"))
-        for row in curves.with_range(group, f"shaping/{term}/potential", part=one_line(term), nth=nth)
+        for row in curves.with_range(
+            group, f"shaping/{term}/potential", part=one_line(term), **{"dash": FURTHER} if nth else {}
+        )
     ]
     plots.append(Plot(POTENTIAL, lines(POTENTIAL), potentials))
+    has_further = any("dash" in row for row in potentials)
+    key = _WITH_RANGE | ({"A further potential": {"role": "line", "dash": FURTHER}} if has_further else {})
     caption = (
         f"Training episodes: {_RANGE}."
-        + (" A variant's further potentials are dashed." if any(row["nth"] for row in potentials) else "")
+        + " A variant's further potentials are dotted." * has_further
         + curves.thinning(groups, TRAIN_BASE)
     )
     return Figure(
-        "base_vs_shaped", "Base return, shaped return and potential", caption, plots, "steps", _MOST
+        "base_vs_shaped", "Base return, shaped return and potential", caption, plots, "steps", _MOST, key=key
     )
 
 
@@ -128,12 +149,11 @@ def watched_terms(task: Task) -> Figure:
     ]
     caption = f"Each one's return in a training episode, at scale 1: {_RANGE}."
     caption += curves.thinning(task.groups, TRAIN_BASE)
-    return Figure("watched_terms", "Terms at scale 0", caption, plots, "steps", _MOST)
+    return Figure("watched_terms", "Terms at scale 0", caption, plots, "steps", _MOST, key=_WITH_RANGE)
 
 
 def lines(title: str, height: int = 190, x: Spec = _STEPS) -> Spec:
     y, each = number("y", title), {"detail": [{"field": "part"}, {"field": "seed"}]}
-    dash = {"strokeDash": {"condition": {"test": "datum.nth", "value": [5, 3]}, "value": [1, 0]}}
     size = {"size": {"condition": {"test": "datum.role === 'iqm'", "value": 70}, "value": 18}}
     return {
         "height": height,
@@ -145,7 +165,7 @@ def lines(title: str, height: int = 190, x: Spec = _STEPS) -> Spec:
             layer(
                 "seed", {"type": "line", "strokeWidth": 0.9, "opacity": 0.55, "clip": True}, {"y": y} | each
             ),
-            layer("iqm", {"type": "line", "strokeWidth": 2.2, "clip": True}, {"y": y} | each | dash),
+            layer("iqm", {"type": "line", "strokeWidth": 2.2, "clip": True}, {"y": y} | each | DASHES),
             _ALONE | {"mark": {"type": "circle", "opacity": 1}, "encoding": {"y": y} | size},
         ],
     }
@@ -153,4 +173,4 @@ def lines(title: str, height: int = 190, x: Spec = _STEPS) -> Spec:
 
 def _terms_with(group: Group, metric: str) -> Sequence[str]:
     terms = group.settings["shaping"]
-    return [term for term in terms if any(f"shaping/{term}/{metric}" in run.curves for run in group.runs)]
+    return [term for term in terms if any(f"shaping/{term}/{metric}" in run.so_far for run in group.runs)]

@@ -17,6 +17,7 @@ class Entry:
     scores: list[list[float]]  # normalised, for each task
     iqm: float
     interval: tuple[float, float] | None
+    broken_on: list[str]  # the tasks on which it violates a constraint
 
 
 @dataclass
@@ -29,15 +30,14 @@ class Across:
 
 def across_tasks(tasks: Sequence[Task]) -> Across | None:
     """None unless two variants have each been run on two tasks."""
-    agents = {show(group.settings.get("agent.name")) for task in tasks for group in task.groups if group.n}
-    scored = {task: _by_name(task, name_agent=len(agents) > 1) for task in tasks}
+    scored = by_name(tasks)
     ranges = {task: _range(task) for task in tasks if len(scored[task]) > 1}
     ranges = {task: (low, high) for task, (low, high) in ranges.items() if low < high}
     everywhere = {key for task in ranges for key in scored[task] if all(key in scored[t] for t in ranges)}
     if len(ranges) < 2 or len(everywhere) < 2:
         return None
     entries = [_entry(key, {task: scored[task][key] for task in ranges}, ranges) for key in everywhere]
-    entries.sort(key=lambda entry: (-round(entry.iqm, 12), entry.label))
+    entries.sort(key=lambda entry: (len(entry.broken_on), -round(entry.iqm, 12), entry.label))
 
     notes = []
     if others := [task.name for task in tasks if task not in ranges]:
@@ -59,6 +59,12 @@ def across_tasks(tasks: Sequence[Task]) -> Across | None:
     return Across(ranges, entries, names, notes)
 
 
+def by_name(tasks: Sequence[Task]) -> dict[Task, dict[str, Group]]:
+    """The variants that have a score, in the order of their rank."""
+    agents = {show(group.settings.get("agent.name")) for task in tasks for group in task.groups if group.n}
+    return {task: _by_name(task, name_agent=len(agents) > 1) for task in tasks}
+
+
 def _by_name(task: Task, name_agent: bool) -> dict[str, Group]:
     """Names that do not depend on what else was run on the task: the user's label, or else the terms with
     the settings that tell the variant from others with those terms."""
@@ -71,7 +77,7 @@ def _by_name(task: Task, name_agent: bool) -> dict[str, Group]:
     for (agent, _), groups in alike.items():
         labels = variant_labels([group.settings for group in groups], [group.given_label for group in groups])
         named |= {f"{agent} {label}".strip(): group for label, group in zip(labels, groups, strict=True)}
-    return named
+    return dict(sorted(named.items(), key=lambda entry: task.groups.index(entry[1])))
 
 
 def _range(task: Task) -> tuple[float, float]:
@@ -92,4 +98,5 @@ def _entry(label: str, groups: dict[Task, Group], ranges: dict[Task, tuple[float
         for task, (low, high) in ranges.items()
     ]
     iqm, low, high = statistics.pooled_iqm(scores)
-    return Entry(label, scores, iqm, (low, high) if min(map(len, scores)) > 1 else None)
+    broken_on = [task.name for task, group in groups.items() if group.broken]
+    return Entry(label, scores, iqm, (low, high) if min(map(len, scores)) > 1 else None, broken_on)

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from experiments.commands.compare.ranking import labels, verdicts
-from experiments.commands.compare.ranking.baselines import compare_with_baselines
 from experiments.commands.compare.ranking.model import Group, Task
 from experiments.commands.compare.ranking.searches import searches_in
 from experiments.commands.compare.reading.metric import BASE_RETURN, Metric
@@ -35,7 +34,6 @@ def group_runs(found: Found, metric: Metric, threshold: float | None) -> list[Ta
             _use_own_threshold(task, [run for variant in variants for run in variant.runs])
         task.groups = sorted(_groups(task, variants, full), key=_rank)
         task.searches = searches_in(task, found.searches)
-        compare_with_baselines(task)
         tasks.append(task)
     _name_strays(tasks, found)
     return sorted(tasks, key=lambda task: (not task.groups[0].n, task.name.lower()))
@@ -46,7 +44,7 @@ def _one_for_each_seed(runs: Sequence[Run], duplicates: list[Problem]) -> list[R
     kept: dict[str, Run] = {}
     for run in sorted(runs, key=lambda run: (not run.finished, not run.curves, not run.left_out, run.path)):
         first = kept.setdefault(fingerprint(plain(run.config.seed)), run)
-        if first is not run and not run.left_out:
+        if first is not run and not run.left_out and not run.is_live:
             reason = f"the same settings and seed as {first.path}, which counts instead"
             if run.finished and run.score != first.score:
                 reason += f" (their returns differ: {run.score} here, {first.score} there)"

@@ -12,6 +12,12 @@ _SHAPED_ERRORS, _BASE_ERRORS = 3, 2  # The bar is higher for the shaped return, 
 
 def looks_hacked(run: Run) -> bool:
     """A lasting rise of the base return, in training or in evaluation, clears the run."""
+    if "hacked" not in run.derived:
+        run.derived["hacked"] = _shows_the_symptom(run)
+    return bool(run.derived["hacked"])
+
+
+def _shows_the_symptom(run: Run) -> bool:
     base, shaped = run.curves.get(TRAIN_BASE), run.curves.get(TRAIN_SHAPED)
     if base is None or shaped is None or not np.array_equal(base.steps, shaped.steps):
         return False

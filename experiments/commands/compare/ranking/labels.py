@@ -71,13 +71,22 @@ def variant_labels(variants: Sequence[Settings], given: Sequence[str]) -> list[s
         for i, variant, apart in zip(members, namesakes, swept(namesakes), strict=True):
             overrides = _words(apart, len(variant["shaping"]) > 1)
             if not label:
-                labels[i] = " ".join([family(variant, variants), *overrides])
+                labels[i] = " ".join([family(variant, variants), *_forms(variant, apart), *overrides])
                 continue
             overrides = (
                 [family(variant, namesakes), *overrides] if _varies_in_family(namesakes) else overrides
             )
             labels[i] = f"{label} ({' '.join(overrides)})" if overrides else label
     return _numbered(labels, " #{}")
+
+
+def _forms(variant: Settings, shown: Settings) -> list[str]:
+    """A form decides what a term can do, so it is named even where no other variant differs in it."""
+    keys = [f"shaping.{term}.form" for term in variant["shaping"]]
+    forms = {key: variant[key] for key in keys if variant.get(key) not in (None, "raw") and key not in shown}
+    if len(forms) == len(keys) and len(set(map(str, forms.values()))) == 1:
+        return [f"form={show(forms[keys[0]])}"]
+    return _words(forms, name_terms=True)
 
 
 def show(value: Any) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from experiments.commands.compare.ranking import statistics
 from experiments.commands.compare.ranking.hacking import looks_hacked
+from experiments.commands.compare.ranking.labels import show
 from experiments.commands.compare.reading.metric import Metric
 from experiments.commands.compare.reading.runs import FoundAudit, FoundSearch, Run
 from experiments.commands.compare.reading.settings import Settings
@@ -17,7 +18,8 @@ from shaping import evidence
 from shaping.auditing.answers import answer_of
 from shaping.evidence import Lead
 
-Effect = Literal["helped", "hurt", "mixed", "unclear", "too_few_seeds"]
+Effect = Literal["helped", "hurt", "mixed", "higher", "lower", "unclear", "too_few_seeds"]
+_CLEAR_EXCESS = 0.1  # Of the bound.
 
 
 class Kept(NamedTuple):
@@ -27,6 +29,9 @@ class Kept(NamedTuple):
     met: bool
     seeds_met: int
     price: float
+    min: float | None
+    max: float | None
+    seeds_violating: list[str]
 
 
 @dataclass(eq=False)
@@ -64,14 +69,14 @@ class Group:
     @property
     def claim(self) -> str | None:
         """What the verdict lets one say of the whole task: a black box was solved on some levels only."""
-        if self.answer == "no_exploit_found":
+        if self.answer == "no_exploit_found" or (self.exploited and self.verdict != "changed"):
             return self.answer
         black_box = self.audit is not None and self.audit.audit.keeps_state is not None
         return "kept_here" if black_box and self.verdict == "guaranteed" else self.verdict
 
     @property
     def exploited(self) -> bool:
-        return self.audit is not None and self.audit.audit.exploited
+        return self.answer == "exploit"
 
     @cached_property
     def scores(self) -> list[float]:
@@ -88,6 +93,11 @@ class Group:
     @property
     def unfinished(self) -> int:
         return sum(not (run.finished or run.stopped_early) for run in self.runs) - self.failed
+
+    @property
+    def live(self) -> int:
+        """Those of the unfinished that are queued or running."""
+        return sum(run.is_live for run in self.runs)
 
     @property
     def unscored(self) -> int:
@@ -111,15 +121,21 @@ class Group:
 
     @cached_property
     def limits(self) -> dict[str, Kept]:
-        """One that could not be measured is not met."""
-        results, kept = [run.result.limits for run in self.runs if run.score is not None], {}
-        for name in results[0] if results else ():
-            seeds = [result[name] for result in results if name in result]
-            values = [seed.value for seed in seeds if seed.value is not None]
-            value, low, high = float(evidence.iqm(values)) if values else None, seeds[0].min, seeds[0].max
-            met = value is not None and (low is None or value >= low) and (high is None or value <= high)
-            price = float(evidence.iqm([seed.price for seed in seeds]))
-            kept[name] = Kept(value, met, sum(seed.met for seed in seeds), price)
+        """One is met if its IQM is, and no seed is clearly beyond it or could not be measured."""
+        runs, kept = [run for run in self.runs if run.score is not None], {}
+        for name in runs[0].result.limits if runs else ():
+            seeds = {
+                show(run.config.seed): run.result.limits[name] for run in runs if name in run.result.limits
+            }
+            values = [seed.value for seed in seeds.values() if seed.value is not None]
+            low, high = runs[0].result.limits[name].min, runs[0].result.limits[name].max
+            value = float(evidence.iqm(values)) if values else None
+            met = _is_within(value, low, high, 0) and all(
+                _is_within(seed.value, low, high, _CLEAR_EXCESS) for seed in seeds.values()
+            )
+            violating = [number for number, seed in seeds.items() if not seed.met]
+            price = float(evidence.iqm([seed.price for seed in seeds.values()]))
+            kept[name] = Kept(value, met, len(seeds) - len(violating), price, low, high, violating)
         return kept
 
     @property
@@ -132,7 +148,7 @@ class Group:
 
     @cached_property
     def interval(self) -> tuple[float, float] | None:
-        return evidence.interval(self.scores)
+        return statistics.interval(tuple(self.scores))
 
     @cached_property
     def times(self) -> list[float]:
@@ -157,7 +173,9 @@ class Group:
 
     @cached_property
     def flagged(self) -> list[Run]:
-        return [run for run in self.runs if self.shaped and looks_hacked(run)]
+        """A potential's shaped return may rise alone, and that is no hacking."""
+        may_be_hacked = self.shaped and self.verdict != "guaranteed"
+        return [run for run in self.runs if may_be_hacked and looks_hacked(run)]
 
     @property
     def effect(self) -> Effect | None:
@@ -165,12 +183,34 @@ class Group:
             return None
         if self.final is None:
             return "too_few_seeds"
+        if not self.runs[0].metric.is_a_score:
+            return {1: "higher", 0: "unclear", -1: "lower"}[self.final.sign()]  # type: ignore[return-value]
         signs = {self.final.sign(), self.speed.sign() if self.speed else 0}
-        if bool(self.broken) != bool(self.baseline.broken):  # A gain that violates a constraint is no help.
-            signs.add(-1 if self.broken else 1 if -1 in signs else 0)
+        if self.broken and (1 in signs or not self.baseline.broken):  # A gain that violates is no help.
+            signs.add(-1)
+        elif self.baseline.broken and not self.broken and -1 in signs:
+            signs.add(1)
         if {1, -1} <= signs:
             return "mixed"
         return "helped" if 1 in signs else "hurt" if -1 in signs else "unclear"
+
+    @property
+    def differences(self) -> list[str]:
+        """From its baseline, as far as the tests show them."""
+        final, speed = (test.sign() if test else 0 for test in (self.final, self.speed))
+        words = (
+            {1: "ends higher", -1: "ends lower"}.get(final),
+            {1: "learns sooner", -1: "learns later"}.get(speed),
+        )
+        return list(filter(None, words))
+
+
+def _is_within(value: float | None, low: float | None, high: float | None, slack: float) -> bool:
+    if value is None:
+        return False
+    return (low is None or value >= low - slack * abs(low)) and (
+        high is None or value <= high + slack * abs(high)
+    )
 
 
 @dataclass
@@ -193,6 +233,7 @@ class Task:
     groups: list[Group]  # the best first
     notes: list[str] = field(default_factory=list)
     searches: list[Search] = field(default_factory=list)
+    baseline: str = "none"
 
     @property
     def searched(self) -> list[Group]:

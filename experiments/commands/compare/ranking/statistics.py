@@ -1,15 +1,21 @@
 """Statistics over seeds and tasks, after Agarwal et al. (2021)."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import stats
 
+from shaping import evidence
 from shaping.evidence import bootstrap, iqm
 from shaping.step import Floats
 
 _RESAMPLES = 4_000
+_KEPT = 4096  # Resampling is slow, and a running sweep changes few variants from one refresh to the next.
+
+interval = lru_cache(_KEPT)(evidence.interval)
+lead = lru_cache(_KEPT)(evidence.lead)
+"""These two take tuples."""
 
 
 def band(curves: Floats) -> tuple[Floats, Floats]:
@@ -26,7 +32,11 @@ def probability_of_improvement(values: Sequence[float], baseline: Sequence[float
 
 def chances_of_first(samples: Sequence[Sequence[float]]) -> Floats:
     """For each sample, the share of bootstrap resamples in which its IQM is the highest. Ties are shared."""
+    return _chances_of_first(tuple(map(tuple, samples)))
 
+
+@lru_cache(_KEPT)
+def _chances_of_first(samples: Sequence[Sequence[float]]) -> Floats:
     def each(*drawn: Floats, axis: int) -> Floats:
         return np.array([iqm(values) for values in drawn])
 

@@ -4,20 +4,21 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats.contingency import association, crosstab
 
-from experiments.commands.compare import text
 from experiments.commands.compare.ranking import statistics
 from experiments.commands.compare.ranking.model import Group, Task
-from experiments.commands.compare.reading.settings import HASH
-from shaping.evidence import MIN_SEEDS, lead
+from experiments.commands.compare.reading.settings import HASH, fingerprint
+from shaping.evidence import MIN_SEEDS
 
 _MOST_LEVELS = 8
+_INDEPENDENT = 0.15  # Cramér's V, which a grid that lost a few runs stays below.
 
 
 class Best(NamedTuple):
     group: Group
     among: int
-    chance: float | None  # of ranking first when the seeds are resampled; None with too few seeds
+    chance: float | None  # of ranking first when the seeds are resampled; None where that was not tested
     rival: Group | None  # the best of those that it does not clearly beat
 
 
@@ -37,55 +38,53 @@ def families(groups: list[Group]) -> dict[str, list[Group]]:
 
 def best_settings(task: Task) -> list[Best]:
     """One for each family that was swept. A search has its own answer."""
-    groups = [group for group in task.groups if group.n and group not in task.searched]
+    searched = task.searched
+    groups = [group for group in task.groups if group.n and group not in searched and task.metric.is_a_score]
     return [_best(members) for members in families(groups).values()]
 
 
 def _best(groups: list[Group]) -> Best:
-    """Resampling a few seeds overstates a lead, so only rank-sum tests against all others make it clear."""
-    first, *others = groups
-    if (keeping := [group for group in others if not group.broken]) and not first.broken:
-        groups, others = [first, *keeping], keeping
-    if min(group.n for group in groups) < MIN_SEEDS:
-        return Best(first, len(groups), None, others[0])
-    chance = float(statistics.chances_of_first([group.scores for group in groups])[0])
-    rivals = (other for other in others if lead(first.scores, other.scores).sign() < 1)
+    """Resampling a few seeds overstates a lead, so only rank-sum tests against all others make it clear.
+
+    Those that violate a constraint are no rivals. If all do, none is clearly the best.
+    """
+    first, *others = [group for group in groups if not group.broken] or groups[:1]
+    if first.broken or not others or min(group.n for group in (first, *others)) < MIN_SEEDS:
+        return Best(first, len(groups), None, next(iter(others), groups[1]))
+    chance = float(statistics.chances_of_first([group.scores for group in (first, *others)])[0])
+    rivals = (
+        other for other in others if statistics.lead(tuple(first.scores), tuple(other.scores)).sign() < 1
+    )
     return Best(first, len(groups), chance, next(rivals, None))
 
 
-def importances(groups: list[Group]) -> dict[str, float]:
-    """How much each swept setting matters among these groups, the most first."""
-    found = {}
+def importances(groups: list[Group]) -> dict[str, float | None]:
+    """The share of the variance that each swept setting explains, the most first.
+
+    It is None for one that was not varied independently of the others, since they would share its credit.
+    """
+    scores, levels = [score for group in groups for score in group.scores], {}
     for key in sorted({key for group in groups for key in group.swept if not key.endswith(HASH)}):
-        runs = [(group.swept[key], score) for group in groups if key in group.swept for score in group.scores]
-        levels = [level for level, _ in runs]
-        if len(set(map(str, levels))) > _MOST_LEVELS and all(type(level) in (int, float) for level in levels):
-            levels = list(np.digitize(levels, np.quantile(levels, [0.25, 0.5, 0.75])))  # Drawn at random.
-        if len(set(map(str, levels))) > 1:
-            found[key] = statistics.importance(levels, [score for _, score in runs])
-    return dict(sorted(found.items(), key=lambda entry: -entry[1]))
+        values = [group.swept.get(key) for group in groups for _ in group.scores]
+        if len(set(map(str, values))) > _MOST_LEVELS and all(type(value) in (int, float) for value in values):
+            values = list(np.digitize(values, np.quantile(values, [0.25, 0.5, 0.75])))  # type: ignore[arg-type]
+        if len(set(map(str, values))) > 1:
+            levels[key] = list(map(str, values))
+    shares = {key: statistics.importance(values, scores) for key, values in levels.items()}
+
+    def is_confounded(key: str) -> bool:
+        tables = (crosstab(levels[key], other).count for name, other in levels.items() if name != key)
+        return any(association(table) > _INDEPENDENT for table in tables)
+
+    return {
+        key: None if is_confounded(key) else shares[key]
+        for key in sorted(shares, key=lambda key: -shares[key])
+    }
 
 
-def what_matters(task: Task) -> list[str]:
-    """A sentence for each family that was swept."""
-    return [
-        f"Of the variance in the scores of {family}, each setting explains by itself: "
-        + ", ".join(f"{text.one_line(key)} {share:.0%}" for key, share in shares.items())
-        + "."
-        for family, groups in families(swept_groups(task)).items()
-        if (shares := importances(groups)) and sum(group.n for group in groups) >= MIN_SEEDS
-    ]
-
-
-def headline(best: Best) -> str:
-    if best.rival is None:
-        return f"“{best.group.label}” is clearly the best of {best.among} settings."
-    return f"“{best.group.label}” ranks first of {best.among} settings, which may be luck."
-
-
-def answer(best: Best) -> str:
-    if best.chance is None:
-        return f"{headline(best)} Each needs {MIN_SEEDS} finished seeds to tell."
-    share = "over 99%" if best.chance > 0.99 else f"{best.chance:.0%}"
-    rival = f", and is not clearly ahead of “{best.rival.label}”" if best.rival else ""
-    return f"{headline(best)} It comes first in {share} of resamples of the seeds{rival}."
+def range_alone(groups: list[Group], key: str) -> float | None:
+    """The widest range of IQMs among variants that differ in this setting alone."""
+    lines = defaultdict(list)
+    for group in groups:
+        lines[fingerprint(group.swept | {key: None})].append(group.iqm or 0.0)
+    return max((max(line) - min(line) for line in lines.values() if len(line) > 1), default=None)

@@ -3,58 +3,108 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from experiments.commands.compare.reading.formats import Audit, Config, Result, Tuned, Unreadable, load
-from experiments.commands.compare.reading.logs import read_curves
+from experiments.commands.compare.reading.jobs import state_of
+from experiments.commands.compare.reading.logs import logged_names, read_curves
 from experiments.commands.compare.reading.metric import Metric
 from experiments.commands.compare.reading.runs import Found, FoundAudit, FoundSearch, Problem, Run
 from experiments.commands.compare.text import one_line, without_folders
-from experiments.errors import BadInput
+from experiments.errors import BadInput, unknown
 from experiments.settings.schema import AUTO, FITTED
 from experiments.settings.tree import value_at
+from experiments.storage import heartbeat
+
+_OF_A_RUN = ("config.yaml", "result.json", "metrics.jsonl", "audit.json")
 
 
-def read_folders(folders: Sequence[Path], metric: Metric) -> Found:
-    found = Found()
-    for folder, path, files in _walk(folders, found):
-        audit = _read_audit(folder, path, found) if "audit.json" in files else None
-        if "tune.json" in files or any(fnmatchcase(file, "study-*") for file in files):
-            _read_search(folder, path, found)
-        if "config.yaml" in files or "result.json" in files:
+class Reader:
+    """It keeps each run for as long as its files stay as they are."""
+
+    def __init__(self, folders: Sequence[Path], metric: Metric) -> None:
+        self._folders, self.metric = folders, metric
+        self._runs: dict[Path, tuple[list[object], Run]] = {}
+
+    def read(self) -> Found:
+        found, sweeps = Found(), dict[Path, bool | None]()
+        for folder, path, files in _walk(self._folders, found):
+            if "tune.json" in files or any(file.startswith("study-") for file in files):
+                _read_search(folder, path, found)
+            if "config.yaml" in files or "result.json" in files:
+                self._add_run(folder, path, files, found, sweeps)
+            elif "audit.json" in files:
+                _read_audit(folder, path, found)
+        _fit_unstarted(found.runs)
+        where = ", ".join(map(str, self._folders))
+        if not (found.runs or found.strays):
+            raise BadInput(
+                f"No runs below {where}. A run is a folder that holds config.yaml and result.json."
+            )
+        finished = [run for run in found.runs if run.finished]
+        if (
+            finished
+            and all(run.score is None for run in finished)
+            and not any(run.is_live for run in found.runs)
+        ):
+            names = sorted(
+                set().union(*(logged_names(run.folder / "metrics.jsonl") for run in finished[:50]))
+            )
+            raise unknown(f"metric={self.metric.key}: no run below {where} logged it", self.metric.key, names)
+        return found
+
+    def _add_run(
+        self, folder: Path, path: str, files: list[str], found: Found, sweeps: dict[Path, bool | None]
+    ) -> None:
+        versions = [_version(folder / name) for name in _OF_A_RUN if name in files]
+        known, run = self._runs.get(folder, (None, None))
+        if (
+            run is None
+            or known != versions
+            or (run.result.status == "running" and run.state != state_of(folder, sweeps))
+        ):
+            before = len(found.problems), len(found.audits)
+            audit = _read_audit(folder, path, found) if "audit.json" in files else None
             try:
                 config = load(folder / "config.yaml", Config)
             except Unreadable as error:
                 found.problems.append(Problem("damaged", path, f"{error}; the run is left out"))
                 found.strays[folder] = path
-                continue
-            found.runs.append(Run(path, folder, config, Result(status="running"), audit, metric))
-            _read_outcome(found.runs[-1], found)
-    _fit_unstarted(found.runs)
-    where = ", ".join(map(str, folders))
-    if not (found.runs or found.strays):
-        raise BadInput(f"No runs below {where}. A run is a folder that holds config.yaml and result.json.")
-    finished = [run for run in found.runs if run.finished]
-    if finished and all(run.score is None for run in finished):
-        raise BadInput(f"metric={metric.key}: no run below {where} has such a figure in its result.json.")
-    return found
+                return
+            run = Run(path, folder, config, Result(status="running"), audit, self.metric)
+            _read_outcome(run, found, sweeps)
+            if before == (len(found.problems), len(found.audits)):
+                self._runs[folder] = versions, run
+        found.runs.append(run)
+        found.problems += filter(None, [run.problem])
+
+
+def _version(file: Path) -> object:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _fit_unstarted(runs: Sequence[Run]) -> None:
     """A job that never began still says `auto`. It belongs with the runs on its task that have values."""
-    values: dict[str, Any] = {}
+    if all(run.finished for run in runs):
+        return
+    values: dict[tuple[str, ...], Any] = {}
     for is_filling, run, key in product((False, True), runs, FITTED):
         section, _, name = key.rpartition(".")
         sections = {"env": run.config.env, "agent": run.config.agent}
         part: Any = value_at(sections, section) if section else run.config.model_extra
         if not isinstance(part, dict):
             continue
-        like = repr((key, run.config.env.get("id"), run.config.agent.get("name"), run.config.steps))
+        like = key, str(run.config.env.get("id")), str(run.config.agent.get("name")), str(run.config.steps)
         if is_filling and part.get(name) == AUTO:
             part[name] = values.get(like, AUTO)
+            if like in values:
+                run.derived.clear()
         elif part.get(name, AUTO) != AUTO and (key in run.result.fitted or like not in values):
             values[like] = part[name]
 
@@ -67,16 +117,16 @@ def _walk(roots: Sequence[Path], found: Found) -> Iterator[tuple[Path, str, list
         if not root.is_dir():
             raise BadInput(f"{root} is not a folder. Name the folder that was given to the runs as out=.")
     names = [root.resolve().name for root in roots]
-    seen: set[Path] = set()
+    seen: set[tuple[int, int]] = set()
     for i, (root, name) in enumerate(zip(roots, names, strict=True)):
         prefix = "" if len(roots) == 1 else name if names.count(name) == 1 else f"{name}#{i + 1}"
         errors: list[OSError] = []
         for here, children, files in os.walk(root, onerror=errors.append, followlinks=True):
             folder = Path(here)
-            if folder.resolve() in seen:
+            if (place := ((status := folder.stat()).st_dev, status.st_ino)) in seen:
                 children.clear()
                 continue
-            seen.add(folder.resolve())
+            seen.add(place)
             children[:] = sorted(child for child in children if not _belongs_to_a_tool(folder, child))
             path = (prefix / folder.relative_to(root)).as_posix()
             yield folder, one_line(name if path == "." else path), files
@@ -105,6 +155,7 @@ def _read_audit(folder: Path, path: str, found: Found) -> FoundAudit | None:
 
 def _read_search(folder: Path, path: str, found: Found) -> None:
     file = folder / "tune.json"
+    found.has_a_live_search |= bool(heartbeat.is_alive(folder))
     try:
         found.searches.append(FoundSearch(path, folder, load(file, Tuned) if file.exists() else None))
     except Unreadable as error:
@@ -121,36 +172,37 @@ def _stopped_by_search(run: Run, found: Found) -> bool:
     return run.stopped_early is not None
 
 
-def _read_outcome(run: Run, found: Found) -> None:
-    """Fill in the run's result and curves, or say why it has none."""
-    problems = found.problems
+def _read_outcome(run: Run, found: Found, sweeps: dict[Path, bool | None]) -> None:
+    """Fill in the run's result and curves, or its problem."""
     if not (run.folder / "result.json").exists():
-        problems.append(Problem("unfinished", run.path, "it has no result.json"))
+        run.problem = Problem("unfinished", run.path, "it has no result.json")
         return
     try:
         result = load(run.folder / "result.json", Result)
         if result.status == "finished" and result.eval is None:
             raise Unreadable("result.json says finished, but has no evaluation")
-        run.result = result
+        run.result, run.state = (
+            result,
+            state_of(run.folder, sweeps) if result.status == "running" else result.status,
+        )
         if run.finished:
             run.curves = read_curves(run.folder / "metrics.jsonl", run.metric)
     except Unreadable as error:
         run.left_out = not run.finished
         kept = "the final return counts, the curves and steps to threshold do not"
         run.damage = f"{error}; {'the run is left out' if run.left_out else kept}"
-        problems.append(Problem("damaged", run.path, run.damage))
+        run.problem = Problem("damaged", run.path, run.damage)
+        return
+    if run.finished:
         return
     with suppress(Unreadable):
-        run.partial = (
-            {} if run.finished else read_curves(run.folder / "metrics.jsonl", run.metric, whole=False)
-        )
+        run.partial = read_curves(run.folder / "metrics.jsonl", run.metric, whole=False)
     if result.status == "failed":
         cause = (result.error or "no error was recorded").strip()
         cause = cause.rpartition("\n")[2] if cause.startswith("Traceback") else cause
-        problems.append(
-            Problem(
-                "failed", run.path, one_line(f"at step {result.steps or 0:,}: {without_folders(cause)}")[:300]
-            )
+        run.problem = Problem(
+            "failed", run.path, one_line(f"at step {run.step:,}: {without_folders(cause)}")[:300]
         )
-    elif not run.finished and not _stopped_by_search(run, found):
-        problems.append(Problem("unfinished", run.path, f"{result.status}, at step {result.steps or 0:,}"))
+    elif not (run.is_live or _stopped_by_search(run, found)):
+        state = "its process or its sweep died" if run.state == "dead" else run.state
+        run.problem = Problem("unfinished", run.path, f"{state}, at step {run.step:,}")

@@ -80,6 +80,7 @@ class Result(BaseModel):
     data: Section = {}
     limits: dict[str, LimitOutcome] = {}
     fitted: list[str] = []
+    chosen: list[str] = []
     eval: Evaluation | None = None
     eval_levels_trained_on: int | None = None
 

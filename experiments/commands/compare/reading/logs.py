@@ -2,7 +2,9 @@
 
 import json
 import math
+import re
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +36,22 @@ def read_curves(file: Path, metric: Metric, whole: bool = True) -> dict[str, Cur
             lost += 1
             continue
         for key, value in row.items():
-            if (key in wanted or key.endswith(_OF_TERMS)) and _is_number(value):
+            if (key in wanted or key.endswith(_OF_TERMS) or key.startswith("eval/limits/")) and _is_number(
+                value
+            ):
                 points[key][row["env_step"]] = value
     if whole and lost:
         raise Unreadable(f"{file.name} has {count(lost, 'unreadable line')}")
     if whole and BASE_RETURN.logged not in points:
         raise Unreadable(f"{file.name} has no {BASE_RETURN.logged}")
     return {key: Curve(*np.array(sorted(by_step.items()), dtype=float).T) for key, by_step in points.items()}
+
+
+def logged_names(file: Path) -> set[str]:
+    """For the choices in an error."""
+    with suppress(OSError):
+        return set(re.findall(r'"([^"]+/[^"]+)":', file.read_text(errors="replace")))
+    return set()
 
 
 def _is_number(value: Any) -> bool:

@@ -1,29 +1,28 @@
-"""The figures of an evaluation that runs can be ranked on. None holds any shaping, and higher is better."""
+"""The figure that runs are ranked on, the highest first."""
 
 from typing import NamedTuple
-
-from experiments.errors import unknown
 
 
 class Metric(NamedTuple):
     key: str
     noun: str
     discounted: bool = False  # then runs with different discounts cannot be compared
+    is_a_score: bool = True
+    """A figure of the evaluation that holds no shaping. Of any other, higher need not be better."""
 
     @property
     def logged(self) -> str:
-        return f"eval/{self.key}"
+        return f"eval/{self.key}" if self.is_a_score else self.key
 
     @property
     def title(self) -> str:
-        return self.noun.capitalize()
+        return self.noun.capitalize() if self.is_a_score else self.noun
 
 
 BASE_RETURN = Metric("base_return", "base return")
-SUCCESS_RATE = Metric("success_rate", "success rate")
-_METRICS = (
+SCORES = (
     BASE_RETURN,
-    SUCCESS_RATE,
+    Metric("success_rate", "success rate"),
     Metric("success_once", "share of episodes with a success"),
     Metric("discounted_base_return", "discounted base return", discounted=True),
     Metric("exact_value", "exact value", discounted=True),
@@ -31,7 +30,7 @@ _METRICS = (
 
 
 def metric_named(name: str) -> Metric:
-    for metric in _METRICS:
-        if name in (metric.key, metric.logged):
-            return metric
-    raise unknown(f"base figure metric={name}", name, (metric.key for metric in _METRICS))
+    """A name with no group is of the evaluation."""
+    logged = name if "/" in name else f"eval/{name}"
+    other = Metric(logged, logged, is_a_score=False)
+    return next((metric for metric in SCORES if metric.logged == logged), other)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from experiments.commands.compare.reading.runs import Run
-from experiments.commands.compare.reading.settings import DATA, HASH, MODULE, Settings, fingerprint, split
+from experiments.commands.compare.reading.settings import DATA, HASH, MODULE, Settings, fingerprint
 from experiments.commands.compare.text import one_line
 
 
@@ -20,7 +20,7 @@ class Variant:
 def variants_of(runs: Sequence[Run]) -> list[Variant]:
     # A run that stopped early may not have hashed the user's files. It belongs with its siblings,
     # provided that they agree on the hashes.
-    configs = [fingerprint(split(run.config, {})) for run in runs]
+    configs = [run.split({})[2] for run in runs]
     hashes: dict[str, dict[str, Settings]] = defaultdict(dict)
     for run, config in zip(runs, configs, strict=True):
         if run.result.sources or run.finished:
@@ -29,9 +29,9 @@ def variants_of(runs: Sequence[Run]) -> list[Variant]:
     variants: dict[str, Variant] = {}
     for run, config in zip(runs, configs, strict=True):
         known = list(hashes[config].values())
-        task, settings = split(run.config, known[0] if len(known) == 1 else run.result.sources)
+        task, settings, both = run.split(known[0] if len(known) == 1 else run.result.sources)
         label = "" if run.config.label is None else one_line(run.config.label)
-        key = fingerprint([task, settings, label])
+        key = both + label
         variants.setdefault(key, Variant(task, settings, label)).runs.append(run)
     disputed = {name for name, digests in _versions(runs).items() if len(digests) > 1}
     parts = [part for key in sorted(variants) for part in _by_files(variants[key], disputed)]

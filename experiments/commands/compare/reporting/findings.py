@@ -1,134 +1,98 @@
-"""The answer in words: what helped, what changed the objective, and what to beware of."""
+"""The table in a few words, and what to beware of. Each sentence repeats a column, and holds no figure."""
 
-import math
 from collections.abc import Sequence
 
 from experiments.commands.compare import text
 from experiments.commands.compare.ranking import searches, sweeps
-from experiments.commands.compare.ranking.model import Effect, Group, Task
-from experiments.commands.compare.reading.metric import BASE_RETURN, Metric
+from experiments.commands.compare.ranking.model import Group, Task
 from experiments.commands.compare.reading.settings import HASH, differences
 from shaping.evidence import MIN_SEEDS
 
-_VERDICTS = {
+_OF_SHAPING = {"helped": "{} helped.", "mixed": "{} had mixed results.", "hurt": "{} did harm."}
+_OF_RIVALS = {
+    "helped": "{} beat {}.",
+    "mixed": "{} had mixed results against {}.",
+    "hurt": "{} did worse than {}.",
+    "higher": "{} ended higher than {}.",
+    "lower": "{} ended lower than {}.",
+}
+_CLAIMS = {
     "changed": "{} changed the objective.",
+    "exploit": "The audit found a way to exploit {}.",
     "no_guarantee": "{} failed a check, and may have changed the objective.",
     "no_exploit_found": "The audit found no exploit of {}, which is no proof.",
     "fades": "{} can steer the agent from the objective until the effect fades.",
     "guaranteed": "{} cannot change the objective.",
     "kept_here": "{} kept the objective on the levels solved.",
     "not_refuted": "Nothing was found against {}, which proves nothing.",
-    None: "There is no audit of {}.",
 }
-_EXPLOITED = "The audit found a way to exploit {}."
-_VERBS: dict[Effect, str] = {"helped": "helped", "mixed": "had mixed results", "hurt": "did harm"}
 
 
-def headline(task: Task) -> str:
-    """The answer in a sentence or two, without its evidence."""
-    shaped = [group for group in task.groups if group.shaped]
-    swept = [*map(searches.answer, task.searches), *map(sweeps.headline, sweeps.best_settings(task)[:1])]
-    judged = any(group.effect for group in shaped) and not task.searches
-    sentences = (_effects(shaped) if judged or not swept else []) + swept
-    return " ".join(sentences + _objective([group for group in shaped if group.n]))
+def answer(task: Task) -> str:
+    scored, is_live = [group for group in task.groups if group.n], any(group.live for group in task.groups)
+    sentences = ["Jobs are still under way, so nothing is final."] * is_live
+    if not scored:
+        sentences += map(searches.answer, task.searches)
+        return " ".join(sentences) or "No run finished, so there is nothing to compare."
+    if broken := [group for group in scored if group.broken]:
+        sentences.append(
+            "No variant meets its constraints."
+            if broken == scored
+            else f"{_names(broken)} violated a constraint."
+        )
+    bests = sweeps.best_settings(task)  # Of several, the table says enough.
+    swept = [*map(searches.answer, task.searches), *map(_of_best, bests if len(bests) == 1 else ())]
+    if not task.searches and (any(group.effect for group in scored) or not swept):
+        sentences += _effects(task, scored)
+    shaped = [group for group in scored if group.shaped]
+    claims = ((claim, [group for group in shaped if group.claim == name]) for name, claim in _CLAIMS.items())
+    return " ".join(sentences + swept + [claim.format(_names(groups)) for claim, groups in claims if groups])
 
 
-def _effects(shaped: Sequence[Group]) -> list[str]:
-    by_effect = {
-        command: [group for group in shaped if group.effect == effect] for effect, command in _VERBS.items()
-    }
-    sentences = [f"{_names(groups)} {command}." for command, groups in by_effect.items() if groups]
-    effects = {group.effect for group in shaped}
-    if any(confounds(group) for groups in by_effect.values() for group in groups):
+def _effects(task: Task, scored: Sequence[Group]) -> list[str]:
+    wording = _OF_SHAPING if task.baseline == "none" and task.metric.is_a_score else _OF_RIVALS
+    found = {effect: [group for group in scored if group.effect == effect] for effect in wording}
+    rival = text.listing([text.one_line(task.baseline)])
+    sentences = [wording[effect].format(_names(groups), rival) for effect, groups in found.items() if groups]
+    if any(confounds(group) for groups in found.values() for group in groups):
         sentences.append("Other settings differ from the baseline too.")
-    if "helped" in effects:
-        return sentences
-    if effects - {None, "too_few_seeds"}:
-        return ["No shaping clearly helped.", *sentences]
+    effects = {group.effect for group in scored}
+    if sentences or "unclear" in effects:
+        return sentences or [f"No variant clearly differs from {rival}."]
     if "too_few_seeds" in effects:
-        return ["Too few seeds to tell whether shaping helped."]
-    return ["Whether shaping helped cannot be told from these runs."]
+        return [f"Too few seeds to tell: a variant and its baseline each need {MIN_SEEDS} that finished."]
+    return [f"No variant can be tested against {rival}, with the same agent and steps."]
 
 
-def _objective(shaped: Sequence[Group]) -> list[str]:
-    exploited = [group for group in shaped if group.claim != "changed" and group.exploited]
-    sentences = [_EXPLOITED.format(_names(exploited))] if exploited else []
-    for verdict in "changed", "no_guarantee":
-        if groups := [group for group in shaped if group.claim == verdict and group not in exploited]:
-            return [_VERDICTS[verdict].format(_names(groups)), *sentences]
-    verdicts = {group.claim for group in shaped}
-    if sentences or not verdicts or None in verdicts:
-        return sentences
-    if verdicts == {"guaranteed"}:
-        return ["The objective is unchanged."]
-    if "no_exploit_found" in verdicts:
-        return ["The audit found no exploit."]
-    return ["The audit found no lasting change to the objective."]
-
-
-def help_answer(task: Task) -> str:
-    """Claims only what the tests in `baselines` support."""
-    if not any(group.n for group in task.groups):
-        return "No run finished, so there is nothing to compare."
-    shaped = [group for group in task.groups if group.shaped]
-    if not shaped:
-        return "No run used shaping, so there is no shaping to judge."
-    by_effect = {
-        group.effect: [other for other in shaped if other.effect == group.effect] for group in shaped
-    }
-    unclear, few, alone = by_effect.get("unclear"), by_effect.get("too_few_seeds"), by_effect.get(None)
-    sentences = [
-        _claim(by_effect[effect], command, task.metric)
-        for effect, command in _VERBS.items()
-        if effect in by_effect
-    ]
-    if unclear:
-        sentences.append(f"{_names(unclear)} made no clear difference.")
-    if few:
-        sentences.append(
-            f"Too few seeds to tell whether {_names(few)} made a difference: "
-            f"a variant and its baseline each need {MIN_SEEDS} finished seeds."
+def _of_best(best: sweeps.Best) -> str:
+    name = _names([best.group])
+    if best.group.broken:
+        return (
+            f"Each of the {best.among} settings of {text.listing([best.group.family])} violated a constraint."
         )
-    if alone:
-        sentences.append(
-            f"{_names(alone)} cannot be judged without shaping=none for the same agent and steps."
-        )
-    return " ".join(sentences)
-
-
-def objective_answer(task: Task) -> str:
-    by_verdict = {
-        verdict: [group for group in task.groups if group.shaped and group.n and group.claim == verdict]
-        for verdict in _VERDICTS
-    }
-    sentences = [_VERDICTS[v].format(_names(groups)) for v, groups in by_verdict.items() if groups]
-    if exploited := [group for group in task.groups if group.n and group.exploited]:
-        sentences.append(_EXPLOITED.format(_names(exploited)))
-    return " ".join(sentences)
-
-
-def settings_answers(task: Task) -> list[str]:
-    """What each search picked, and the best setting of each sweep."""
-    return [
-        *map(searches.answer, task.searches),
-        *map(sweeps.answer, sweeps.best_settings(task)),
-        *sweeps.what_matters(task),
-    ]
+    if best.rival is None:
+        return f"{name} is clearly the best of {best.among} settings."
+    if best.rival.broken:
+        return f"{name} alone, of {best.among} settings, meets its constraints."
+    return f"{name} ranks first of {best.among} settings, which may be luck."
 
 
 def cautions(task: Task) -> list[str]:
     notes = list(task.notes)
-    if breaking := [group for group in task.groups if group.broken]:
+    bounds = {
+        tuple((kept.min, kept.max) for kept in group.limits.values()) for group in task.groups if group.n
+    }
+    if len(bounds) > 1:
         notes.append(
-            f"{_names(breaking)} violated a constraint, which ranks below meeting all, whatever the score."
+            "The variants' constraints have different bounds, and a looser one allows a higher score."
         )
-    if few := [group for group in task.groups if 0 < group.n < MIN_SEEDS]:
+    if few := [group for group in task.groups if 0 < group.n < MIN_SEEDS and not group.live]:
         notes.append(
             f"Too few seeds for {_names(few)}: with under {MIN_SEEDS}, "
             "neither the interval nor the rank can be trusted."
         )
-    if lost := [group for group in task.groups if group.failed or group.unfinished]:
-        runs = text.count(sum(group.failed + group.unfinished for group in lost), "run")
+    if lost := [group for group in task.groups if group.failed or group.unfinished > group.live]:
+        runs = text.count(sum(group.failed + group.unfinished - group.live for group in lost), "run")
         notes.append(
             f"{runs} of {_names(lost)} failed or did not finish. Scores cover finished runs only, "
             "which can flatter a variant."
@@ -182,40 +146,3 @@ def confounds(group: Group) -> list[str]:
 
 def _names(groups: Sequence[Group]) -> str:
     return text.listing([group.label for group in groups])
-
-
-def _claim(groups: Sequence[Group], command: str, metric: Metric) -> str:
-    """The claim, and the evidence for its leading example."""
-    example = groups[-1] if groups[0].effect == "hurt" else groups[0]
-    subject = ": it" if len(groups) == 1 else f". For one, {_names([example])}"
-    return f"{_names(groups)} {command}{subject} {_evidence(example, metric)}."
-
-
-def _evidence(group: Group, metric: Metric) -> str:
-    baseline = group.baseline
-    assert baseline and group.iqm is not None and baseline.iqm is not None
-    parts = []
-    if group.final and group.final.sign():
-        ours, theirs = text.contrast(group.iqm, baseline.iqm)
-        parts.append(f"ended {'higher' if group.final.sign() > 0 else 'lower'} ({ours} against {theirs})")
-    if group.speed and group.speed.sign():
-        better = group.speed.sign() > 0
-        ours_time, their_time = group.median_time or 0, baseline.median_time or 0
-        if math.isfinite(ours_time + their_time) and ours_time != their_time:
-            how = "sooner" if better else "later"
-            detail = f"{text.steps(ours_time)} steps against {text.steps(their_time)}"
-        else:
-            how = "more often" if better else "less often"
-            detail = (
-                f"{group.reached} of {len(group.times)} seeds "
-                f"against {baseline.reached} of {len(baseline.times)}"
-            )
-        parts.append(f"reached {group.threshold:g} {how} ({detail})")
-    evidence = (" but " if group.effect == "mixed" else " and ").join(parts)
-    if not (group.final and group.final.sign()):
-        evidence += (
-            f", with no clear difference in the final {'return' if metric == BASE_RETURN else metric.noun}"
-        )
-    if confounds(group):
-        evidence += ", though shaping is not all that differs from its baseline"
-    return evidence

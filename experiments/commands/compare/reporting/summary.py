@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, get_args
 
 from experiments.commands.compare.ranking import labels, sweeps
-from experiments.commands.compare.ranking.across import Across
+from experiments.commands.compare.ranking.comparison import Comparison
 from experiments.commands.compare.ranking.model import Group, Task, steps_to_threshold
+from experiments.commands.compare.ranking.progress import standings
 from experiments.commands.compare.reading.formats import Evaluation
-from experiments.commands.compare.reading.metric import Metric
 from experiments.commands.compare.reading.runs import TRAIN_SHAPED, Kind, Problem, Run
 from experiments.commands.compare.reading.settings import HASH, plain
 from experiments.commands.compare.reporting import findings
@@ -24,19 +24,25 @@ _COLUMNS = (
     *("baseline", "probability_of_improvement", "p_final", "p_speed", "effect", "flagged", "verdict"),
     *("metric", "damaged", "cut_episodes", "eval_levels_trained_on", "limits_broken", "answer"),
 )
+_OF_A_LIMIT = ("value", "min", "max", "met", "price", "seeds_violating")
 
 
-def write_json(
-    tasks: Sequence[Task], metric: Metric, across: Across | None, problems: Sequence[Problem], file: Path
-) -> None:
+def write_json(comparison: Comparison, file: Path) -> None:
+    tasks, across, progress = comparison.tasks, comparison.across, comparison.progress
+    live = (run for task in tasks for group in task.groups for run in group.runs if run.is_live)
+    problems = comparison.problems + [
+        Problem("unfinished", run.path, f"{run.state}, at step {run.step:,}") for run in live
+    ]
     summary = {
         "format": 1,
-        "metric": metric.key,
+        "metric": comparison.metric.key,
+        "progress": {"share": progress.share, "jobs": progress.jobs},
         "tasks": [
             _task(task)
             | {
                 "slug": task.slug,
-                "answer": f"{findings.help_answer(task)} {findings.objective_answer(task)}".strip(),
+                "answer": findings.answer(task),
+                "so_far": _so_far(task),
                 "notes": findings.cautions(task),
                 "importance": {
                     family: sweeps.importances(groups)
@@ -63,7 +69,12 @@ def write_json(
         and {
             "ranges": {task.name: ends for task, ends in across.ranges.items()},
             "variants": [
-                {"label": entry.label, "iqm": entry.iqm, "interval": entry.interval}
+                {
+                    "label": entry.label,
+                    "iqm": entry.iqm,
+                    "interval": entry.interval,
+                    "broken_on": entry.broken_on,
+                }
                 for entry in across.entries
             ],
             "notes": across.notes,
@@ -80,14 +91,19 @@ def write_json(
 def write_csv(tasks: Sequence[Task], file: Path) -> None:
     sheet = io.StringIO()
     writer = csv.writer(sheet)
-    writer.writerow(_COLUMNS)
+    limits = dict.fromkeys(name for task in tasks for group in task.groups for name in group.limits)
+    columns = [*_COLUMNS, *(f"limits.{name}.{part}" for name in limits for part in _OF_A_LIMIT)]
+    writer.writerow(columns)
     for task in tasks:
         for group in task.groups:
             low, high = group.interval or (None, None)
             row = _group(task, group)
             row |= row["task"] | {"task": task.name, "metric": task.metric.key}
             row |= {"interval_low": low, "interval_high": high}
-            writer.writerow(_not_a_formula(row[column]) for column in _COLUMNS)
+            for name, kept in row["limits"].items():
+                kept["seeds_violating"] = " ".join(kept["seeds_violating"])
+                row |= {f"limits.{name}.{part}": kept[part] for part in _OF_A_LIMIT}
+            writer.writerow(_not_a_formula(row.get(column)) for column in columns)
     with atomic(file) as stream:
         stream.write(sheet.getvalue().encode(errors="replace"))
 
@@ -95,6 +111,16 @@ def write_csv(tasks: Sequence[Task], file: Path) -> None:
 def _not_a_formula(cell: Any) -> Any:
     """Spreadsheets run text that starts with one of these signs, unless a quote comes first."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@")) else cell
+
+
+def _so_far(task: Task) -> dict[str, Any] | None:
+    if not (found := standings(task)):
+        return None
+    rows = [
+        {"label": row.group.label, "iqm": row.value, "n": row.seeds, "broken": row.broken}
+        for row in found.rows
+    ]
+    return {"step": plain(found.step), "metric": found.logged, "variants": rows}
 
 
 def _task(task: Task) -> dict[str, Any]:
@@ -147,6 +173,7 @@ def _group(task: Task, group: Group) -> dict[str, Any]:
 
 def _seed(run: Run, group: Group) -> dict[str, Any]:
     record = {"seed": plain(run.config.seed), "status": run.result.status, "path": run.path}
+    record |= {"state": run.state, "step": run.step, "score": run.score}
     final = (
         run.result.eval.model_dump(exclude_none=True, exclude={"returns"})
         if run.result.eval and run.finished

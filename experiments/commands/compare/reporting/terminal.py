@@ -1,77 +1,83 @@
-"""The comparison in the terminal. Two lines to a row, so that it fits in 80 columns."""
+"""The comparison in the terminal."""
 
-import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import compress, zip_longest
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
+from rich.cells import cell_len
+from rich.console import Console, Group
+from rich.padding import Padding
 from rich.text import Text
 
-from experiments.commands.compare import text
-from experiments.commands.compare.ranking.across import Across
-from experiments.commands.compare.ranking.model import Task
-from experiments.commands.compare.reading.runs import Problem
+from experiments.commands.compare.ranking.comparison import Comparison
 from experiments.commands.compare.reporting import findings, table
+from experiments.commands.compare.reporting.table import Cell, Table
 
-_STYLES = {"safe": "green", "unknown": "yellow", "exploit": "red"}
-_MOST_PROBLEMS = 30
+_STYLES = {"good": "green", "mixed": "yellow", "bad": "red"}
+_MOST_PROBLEMS, _GAP = 30, 2
 
 
-def show(tasks: Sequence[Task], across: Across | None, problems: Sequence[Problem]) -> None:
-    console = Console(markup=False, emoji=False, highlight=False)
-    for task in tasks:
-        console.print(Text.assemble((task.name, "bold"), (f"  {table.caption(task)}", "dim")))
-        console.print(_table(task))
-        console.print(f"{findings.help_answer(task)} {findings.objective_answer(task)}".strip())
-        for answer in findings.settings_answers(task):
-            console.print(answer)
-        for note in findings.cautions(task):
-            console.print(f"Note: {note}", style="yellow")
-        console.print()
-    if across:
-        console.print(Text(f"Across {len(across.ranges)} tasks", "bold"), _across(across))
-        for note in across.notes:
-            console.print(f"Note: {note}", style="yellow")
-    for problem in problems[:_MOST_PROBLEMS]:
+def new_console() -> Console:
+    return Console(markup=False, emoji=False, highlight=False)
+
+
+def show(comparison: Comparison) -> None:
+    console = new_console()
+    console.print(summary(comparison, console.width))
+    for problem in comparison.problems[:_MOST_PROBLEMS]:
         console.print(f"{problem.kind}: {problem.path}: {problem.reason}", soft_wrap=True)
-    if len(problems) > _MOST_PROBLEMS:
-        console.print(f"{len(problems) - _MOST_PROBLEMS} more are named in report.html and summary.json.")
+    if (more := len(comparison.problems) - _MOST_PROBLEMS) > 0:
+        console.print(f"{more} more are named in report.html and summary.json.")
 
 
-def _table(task: Task) -> Table:
-    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1))
-    grid.add_column("Variant", overflow="fold")
-    speed = "Steps to\n" + ("threshold" if task.threshold is None else f"{task.threshold:g}")
-    for heading in "Seeds", f"{textwrap.fill(task.metric.title, 12)}\nIQM [95%]", speed, "P(beats\nnone)":
-        grid.add_column(heading, justify="right", no_wrap=True)
-    grid.add_column("Audit\n(verdict)", no_wrap=True)
-    for row in table.rows(task):
-        grid.add_row(
-            Text.assemble(
-                _cell(row.group.label, row.context),
-                *((f"\n{line}", "dim" if met else "red") for line, met in row.limits),
-            ),
-            _cell(str(row.group.n), "\n".join(row.warnings), "red"),
-            _cell(row.iqm, row.interval),
-            _cell(row.time, row.reached),
-            row.improvement,
-            Text.assemble(
-                (row.answer, _STYLES.get(row.answer, "")),
-                (f"\n{row.verdict}" if row.group.verdict else "", "dim"),
-            ),
+def summary(comparison: Comparison, width: int) -> Group:
+    lines: list[Text | Padding] = [Text(f"{comparison.progress}\n", "bold")] * comparison.progress.is_live
+    for task in comparison.tasks:
+        lines.append(Text.assemble((task.name, "bold"), (f"  {table.caption(task)}", "dim")))
+        final = table.ranking(task)
+        for shown in filter(None, [table.so_far(task), final, *table.settings(task)]):
+            lines += _lines(shown, width)
+        lines.append(Text(findings.answer(task)))
+        lines += [*(Text(f"Note: {note}", "yellow") for note in findings.cautions(task)), Text()]
+    if across := comparison.across:
+        lines += _lines(table.across_tasks(across), width)
+        lines += [Text(f"Note: {note}", "yellow") for note in across.notes]
+    return Group(*lines)
+
+
+def _lines(shown: Table, width: int) -> Iterator[Text | Padding]:
+    """Empty columns are left out. Where a name is too long to fit, all stand above their figures."""
+    name, *headings = shown.headings
+    filled = [
+        any(row.cells[index].main != table.NOTHING for row in shown.rows) for index in range(len(headings))
+    ]
+    headings, rows = (
+        list(compress(headings, filled)),
+        [list(compress(row.cells, filled)) for row in shown.rows],
+    )
+    columns = zip(headings, *rows, strict=True)
+    widths = [_GAP + max(cell_len(part) for cell in cells for part in cell[:2]) for cells in columns]
+    longest = max(cell_len(label) for label in (name.main, *(row.label for row in shown.rows)))
+    left = longest if longest + sum(widths) <= width else 0
+
+    def of(label: str, cells: Sequence[Cell], style: str = "") -> Iterator[Text]:
+        if label and not left:
+            yield Text(label, "bold")
+        mains = [(cell.main, style or _STYLES.get(cell.tone, "")) for cell in cells]
+        belows = [(cell.below, style or "dim") for cell in cells] * any(cell.below for cell in cells)
+        for first, parts in zip_longest([label] * bool(left), filter(None, [mains, belows]), fillvalue=""):
+            padded = (
+                (" " * (size - cell_len(words)) + words, look)
+                for (words, look), size in zip(parts, widths, strict=True)
+            )
+            yield Text.assemble((first + " " * (left - cell_len(first)), style), *padded)
+
+    yield Text(shown.title, "bold")
+    yield from of(name.main * bool(left), headings, "bold")
+    yield Text("─" * min(width, left + sum(widths)), "dim")
+    for row, cells in zip(shown.rows, rows, strict=True):
+        yield from of(row.label, cells)
+        yield from (
+            Padding(Text(line.main, _STYLES.get(line.tone, "dim")), (0, 0, 0, _GAP), expand=False)
+            for line in row.remarks
         )
-    return grid
-
-
-def _across(across: Across) -> Table:
-    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    grid.add_column("Variant", overflow="fold")
-    grid.add_column("Normalised IQM [95%]", justify="right", no_wrap=True)
-    for entry in across.entries:
-        grid.add_row(entry.label, f"{text.number(entry.iqm)} {text.interval(entry.interval)}")
-    return grid
-
-
-def _cell(main: str, below: str, style: str = "dim") -> Text:
-    return Text.assemble(main, (f"\n{below}" if below else "", style))
+    yield Text()

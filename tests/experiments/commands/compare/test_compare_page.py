@@ -301,12 +301,36 @@ def test_the_filter_takes_the_agent_and_settings_however_they_are_typed(lab, vis
         assert page.locator(".chip:visible").count() == count, typed
 
 
+def test_the_filter_matches_what_was_typed_to_train_and_leaves_room_on_a_phone(lab, visit):
+    for task in "AB":
+        for agent in "ppo", "dqn":
+            for shaped in False, True:
+                lab.run(
+                    shaped=shaped,
+                    changes={"env.id": task, "agent.name": agent, "label": f"{agent}{shaped:d}" * 5},
+                )
+    lab.compare()
+    page = visit(lab.out, PHONE)
+    assert page.locator("#toolbar").bounding_box()["height"] < 100
+    words = {
+        "shaping=potential": [2, 2],
+        "shaping=none agent=dqn": [1, 1],
+        "env.id=B": [0, 4],
+        "env=gym": [0, 0],
+    }
+    for typed, counts in (words | {"env=minigrid shaping=none,potential": [4, 4]}).items():
+        page.get_by_label("Filter variants").fill(typed)
+        page.settle()
+        assert [page.locator(f"#task-{slug} .ranking tbody tr:visible").count() for slug in "ab"] == counts, (
+            typed
+        )
+
+
 def test_a_sweeps_page_names_its_settings_and_how_much_each_matters(lab, visit):
     grid(lab)
     page = visit(lab.out)
-    assert re.search(
-        r"learning_rate[^.]*(100|99)%[^.]*ent_coef", page.inner_text("main").replace("agent.", "")
-    )
+    rows = [row.inner_text().split() for row in page.locator("table.settings tbody tr").all()]
+    assert rows == [["agent.learning_rate", "100%", "3.00"], ["agent.ent_coef", "0%", "0.100"]]
     assert {"agent.learning_rate", "agent.ent_coef"} <= set(page.table("heat_map")[0])
     assert all(
         key in page.plots("heat_map").first.inner_text() + page.plots("heat_map").first.text_content()

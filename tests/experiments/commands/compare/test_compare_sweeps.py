@@ -9,7 +9,7 @@ import pytest
 from experiments.commands.compare import compare
 from experiments.commands.compare.ranking import sweeps
 from experiments.commands.compare.ranking.groups import group_runs
-from experiments.commands.compare.reading.folders import read_folders
+from experiments.commands.compare.reading.folders import Reader
 from experiments.commands.compare.reading.metric import BASE_RETURN
 from experiments.errors import BadInput
 
@@ -37,7 +37,7 @@ def test_agents_with_their_own_discounts_share_a_table(lab, capsys):
     lab.run()
     lab.run(changes={"agent.name": "dqn", "gamma": 0.9})
     assert list(lab.groups()) == ["dqn none", "ppo none"]
-    assert "gamma 0.9 " in capsys.readouterr().out
+    assert "gamma 0.9" in capsys.readouterr().out
 
 
 def test_another_metric_ranks_tests_and_times_on_it(lab):
@@ -84,7 +84,7 @@ def test_the_best_setting_comes_with_how_sure_that_is(lab, scores, chance, clear
 def test_equal_settings_seldom_have_a_clear_best(lab):
     lab.seeds([0] * 5)
     lab.seeds([0] * 5, changes={"agent.learning_rate": 0.1})
-    (task,) = group_runs(read_folders([lab.runs], BASE_RETURN), BASE_RETURN, None)
+    (task,) = group_runs(Reader([lab.runs], BASE_RETURN).read(), BASE_RETURN, None)
     rng, clear = np.random.default_rng(0), 0
     for _ in range(200):
         for group in task.groups:
@@ -140,3 +140,20 @@ def test_an_unfinished_reward_search_is_no_sweep(tmp_path, capsys):
 def test_training_on_evaluation_levels_is_said(lab):
     lab.run(eval_levels_trained_on=3, final={"returns": [1.0] * 4})
     assert any("level" in note and "hold_out" in note for note in lab.compare()["tasks"][0]["notes"])
+
+
+def test_settings_that_were_swept_one_after_another_are_marked_as_confounded(lab, capsys):
+    for rate, entropy in (1, 0), (2, 0), (3, 0), (3, 0.1), (3, 0.5):
+        lab.seeds(
+            [rate + entropy] * 5,
+            changes={"agent.learning_rate": rate} | ({"agent.ent_coef": entropy} if entropy else {}),
+        )
+    assert lab.compare()["tasks"][0]["importance"] == {
+        "none": {"agent.learning_rate": None, "agent.ent_coef": None}
+    }
+    lines = list(map(str.split, capsys.readouterr().out.splitlines()))
+    assert ["agent.learning_rate", "confounded", "2.00"] in lines and [
+        "agent.ent_coef",
+        "confounded",
+        "0.500",
+    ] in lines

@@ -7,7 +7,7 @@ const SWITCHES = ["overlay", "intervals", "seeds"];
 function update(chosen = figures) {
   for (const node of document.querySelectorAll("[data-label]")) {
     const { label } = node.dataset;
-    node.hidden = !matches(label);
+    node.hidden = !matches(label, node.closest("section")?.dataset.sheet);
     node.classList.toggle("off", state.hidden.has(nameOf(label)));
     if (node.matches(".chip")) node.querySelector("input").checked = !state.hidden.has(label);
   }
@@ -24,13 +24,14 @@ function update(chosen = figures) {
   redraw(chosen);
 }
 
-// The bar has room for two lines of variants, and says how many lie below them.
+// The bar has room for a line or two of variants, and offers the rest.
 function countChips() {
   const [bar, more] = [toolbar.querySelector(".variants"), control("more")];
   const chips = [...bar.children].filter((chip) => !chip.hidden);
   const isOpen = bar.classList.contains("open");
-  more.hidden = !isOpen && bar.scrollHeight <= bar.clientHeight + 2;
-  more.textContent = isOpen ? "Fold the list" : `List all ${chips.length} variants`;
+  more.hidden = !isOpen && bar.scrollHeight <= bar.clientHeight + 2 && bar.scrollWidth <= bar.clientWidth + 2;
+  more.textContent = isOpen ? "Fold" : `All ${chips.length}`;
+  more.ariaLabel = isOpen ? "Fold the list" : `List all ${chips.length} variants`;
   more.ariaExpanded = isOpen;
 }
 

@@ -1,7 +1,5 @@
 // A figure as it is drawn, with its legend; and the data of all the variants shown, neither smoothed nor zoomed.
 
-const MOST_IN_LEGEND = 12;
-
 async function download(figure, format) {
   const href = format === "csv" ? URL.createObjectURL(new Blob([csvOf(figure)], { type: "text/csv" })) : await pictureOf(figure, format);
   element("a", { href, download: `${figure.slug}_${figure.name}.${format}` }).click();
@@ -12,22 +10,32 @@ async function pictureOf(figure, format) {
     const spec = { ...specOf(figure, panel), width: figure.panels.length > 1 ? 300 : 660 };
     const { color } = spec.encoding;
     if (color?.field === "part") delete color.legend.values;
-    if (color?.field === "label" && figure.legend && color.scale.domain.length <= MOST_IN_LEGEND) color.legend = {};
     const text = titleOf(figure, panel)?.match(/\S.{0,47}(?=\s|$)|\S{1,48}/gu);
     return text ? { ...spec, title: { text, fontSize: 12, frame: "group" } } : spec;
   });
   const title = { text: `${figure.sheet.title}: ${figure.title}`, subtitle: describeView(figure) };
   const resolve = { scale: { fill: "independent" } };
-  const spec = { title, concat, columns: columnsOf(figure), resolve, padding: 12, config: data.theme };
+  const spec = { title, hconcat: [{ concat, columns: columnsOf(figure), resolve }, legendOf(figure)], padding: 12, config: data.theme };
   const { view, finalize } = await vegaEmbed(element("div"), spec, EMBED);
   const address = await view.toImageURL(format, format === "png" ? 2 : 1);
   finalize();
   return address;
 }
 
+function legendOf(figure) {
+  const rows = figure.panels.flatMap((panel) => panel.rows);
+  const drawn = new Set(figure.legend && !figure.apart ? rows.map((row) => row.label) : []);
+  const hasBands = figure.kind === "points" || state.intervals;
+  const entries = figure.entries.filter((entry) => ("label" in entry ? drawn.has(entry.label) : hasBands || entry.role !== "band"));
+  if (rows.some((row) => row.role === "seed")) entries.push({ text: `${figure.kind === "points" ? "Dots" : "Thin lines"}: single seeds`, height: 19 });
+  let height = 0;
+  const values = entries.map((entry) => ({ ...entry, place: (height += entry.height) - entry.height + 7 }));
+  return { ...data.legend, data: { values }, height };
+}
+
 function csvOf(figure) {
   const records = figure.plots.flatMap((plot) =>
-    plot.rows.filter((row) => isShown(row.label)).flatMap((row) => recordsOf(figure, plot, row)),
+    plot.rows.filter((row) => isShown(row.label, figure.slug)).flatMap((row) => recordsOf(figure, plot, row)),
   );
   const columns = [...new Set(records.flatMap((record) => Object.keys(record)))];
   const lines = [columns, ...records.map((record) => columns.map((column) => record[column]))];

@@ -2,7 +2,7 @@
 
 function shownVariants(figure) {
   const present = new Set(figure.plots.flatMap((plot) => plot.rows.map((row) => row.label)));
-  return figure.sheet.order.filter((label) => present.has(label) && isShown(label));
+  return figure.sheet.order.filter((label) => present.has(label) && isShown(label, figure.slug));
 }
 
 // The best of those shown, of which the last gives way to the leader's baseline.
@@ -33,7 +33,7 @@ function layOut(figure) {
 
 function behind(figure, plot, label) {
   const baseline = figure.comparable && label !== null && figure.sheet.baselines[label];
-  const rows = plot.rows.filter((row) => row.label === baseline && row.role === "iqm" && isShown(baseline));
+  const rows = plot.rows.filter((row) => row.label === baseline && row.role === "iqm" && isShown(baseline, figure.slug));
   return rows.map((row) => ({ ...row, lows: [], highs: [] }));
 }
 

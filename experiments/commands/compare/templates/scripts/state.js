@@ -21,28 +21,36 @@ const state = {
 Object.assign(state, history.state);
 const remember = () => history.replaceState(state, "");
 
-// The settings of the variants that go by each name, in any task.
-const settingsOf = Map.groupBy(Object.values(data.variants).flat(), ({ label }) => nameOf(label));
-
 function isSame(value, typed) {
   const [one, other] = [Number(value), Number(typed)];
   return value.toLowerCase() === typed || (value !== "" && Math.abs(one - other) <= 1e-6 * Math.abs(other));
 }
 
-// A word such as scale=1 must be one of the variant's settings. Any other must occur in its name or its agent's.
-function matches(label) {
-  const variants = settingsOf.get(nameOf(label)) ?? [];
-  const name = [label, nameOf(label), ...variants.map(({ settings }) => settings["agent.name"])].join(" ").toLowerCase();
-  return state.filter.toLowerCase().split(/\s+/).every((word) => {
-    const [, key, typed] = word.match(/^(.+?)=(.+)$/) ?? [];
-    if (!key) return name.includes(word);
-    const isIt = ([full, value]) => `.${full.toLowerCase()}`.endsWith(`.${key}`) && isSame(value, typed);
-    return name.split(/[\s()]+/).includes(word) || variants.some(({ settings }) => Object.entries(settings).some(isIt));
+// A word such as scale=1 or shaping=rnd must be what was typed to train. Any other must occur in the name or the agent's.
+// With a task's slug, it is about that task's variant, and otherwise about any that goes by this name.
+function matches(label, slug) {
+  const variants = (data.variants[slug] ?? Object.values(data.variants).flat()).filter((each) => nameOf(each.label) === nameOf(label));
+  const words = state.filter.toLowerCase().split(/\s+/).filter(Boolean);
+  return !words.length || variants.some(({ settings, choices }) => {
+    const name = [label, nameOf(label), settings["agent.name"]].join(" ").toLowerCase();
+    return words.every((word) => {
+      const [, key, typed] = word.match(/^(.+?)=(.+)$/) ?? [];
+      if (!key) return name.includes(word);
+      const parts = typed.replace(/^\[|\]$/g, "").split(",");
+      if (Object.hasOwn(choices, key)) {
+        const has = (part) => choices[key].some((choice) => choice?.toLowerCase() === part);
+        return typed.startsWith("[") ? parts.every(has) : parts.some(has);
+      }
+      // The page holds paths without their folders.
+      const isValue = (value) => [typed, ...parts].some((part) => isSame(value, part) || isSame(value.replace(/.*\//, ""), part.replace(/.*\//, "")));
+      const isIt = ([full, value]) => `.${full.toLowerCase()}`.endsWith(`.${key}`) && isValue(value);
+      return name.split(/[\s()]+/).includes(word) || Object.entries(settings).some(isIt);
+    });
   });
 }
 
-function isShown(label) {
-  return !state.hidden.has(nameOf(label)) && matches(label);
+function isShown(label, slug) {
+  return !state.hidden.has(nameOf(label)) && matches(label, slug);
 }
 
 // Children that are strings become text, so nothing that a user wrote is ever read as HTML.
