@@ -120,10 +120,14 @@ def shaping(size: float) -> Iterator[Figure]:
 
 
 def advice(size: float) -> Iterator[Figure]:
-    """While it lasts, beside the same bonus in the summed reward."""
+    """While it lasts, beside the same bonus in the summed reward.
+
+    Both do all their updates, at a rate too small to learn. An agent that learned would end more episodes.
+    """
     for name, task in (("MiniGrid", "env=minigrid"), ("MountainCar", "env=mountaincar")):
         for agent in ("ppo", "dqn"):
-            line = f"{task} agent={agent} shaping=arbitrary steps=1e12 shaping.arbitrary.form="
+            line = f"{task} agent={agent} shaping=arbitrary steps=1e12 agent.learning_rate=1e-12"
+            line += " shaping.arbitrary.form="
             rates = {
                 f"{name}, {agent}: {form}": partial(
                     training_rate, cache(partial(agent_of, line + form)), 8192
