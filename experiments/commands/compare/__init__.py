@@ -40,7 +40,7 @@ class Refresher:
         """If the page `follows` a live sweep, it reloads itself when there is news."""
         found, out = self._reader.read(), self._out
         comparison = Comparison.of(found, self._reader.metric, self._threshold, self._baseline)
-        self.is_live = comparison.progress.is_live or found.has_a_live_search
+        self.is_live = any(run.is_live for run in found.runs) or found.has_a_live_search
         drawn = charts.draw(comparison.tasks, comparison.across)
         summary.write_json(comparison, out / "summary.json")
         summary.write_csv(comparison.tasks, out / "summary.csv")

@@ -31,10 +31,13 @@ def _going_by(name: str, task: Task, across: dict[str, Group]) -> list[Group]:
     """A label names one variant. A name that is only terms, such as `rnd`, names all that have those."""
     exact = [group for group in task.groups if group.label == name or across.get(name) is group]
     terms = [] if name == "none" else sorted(name.split("+"))
-    alike = [
-        group for group in task.groups if name == group.given_label or group.settings["shaping"] == terms
-    ]
+    alike = [group for group in task.groups if name == group.given_label or _has_just(group, terms)]
     return alike if name == "none" or not exact else exact[:1]
+
+
+def _has_just(group: Group, terms: list[str]) -> bool:
+    """Until a job begins, the terms that its `reward.terms` will match are not known."""
+    return group.settings["shaping"] == terms and bool(terms or not group.settings.get("reward.terms"))
 
 
 def _test(task: Task, candidates: Sequence[Group]) -> None:

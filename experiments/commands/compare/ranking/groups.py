@@ -40,9 +40,11 @@ def group_runs(found: Found, metric: Metric, threshold: float | None) -> list[Ta
 
 
 def _one_for_each_seed(runs: Sequence[Run], duplicates: list[Problem]) -> list[Run]:
-    """Keeps a finished run before any other, and then the first by path: never the one that scored best."""
+    """Keeps a finished run first, then a live one, then the first by path: never the one that scored best."""
     kept: dict[str, Run] = {}
-    for run in sorted(runs, key=lambda run: (not run.finished, not run.curves, not run.left_out, run.path)):
+    for run in sorted(
+        runs, key=lambda run: (not run.finished, not run.curves, not run.is_live, not run.left_out, run.path)
+    ):
         first = kept.setdefault(fingerprint(plain(run.config.seed)), run)
         if first is not run and not run.left_out and not run.is_live:
             reason = f"the same settings and seed as {first.path}, which counts instead"

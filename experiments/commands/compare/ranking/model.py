@@ -121,7 +121,6 @@ class Group:
 
     @cached_property
     def limits(self) -> dict[str, Kept]:
-        """One is met if its IQM is, and no seed is clearly beyond it or could not be measured."""
         runs, kept = [run for run in self.runs if run.score is not None], {}
         for name in runs[0].result.limits if runs else ():
             seeds = {
@@ -130,9 +129,7 @@ class Group:
             values = [seed.value for seed in seeds.values() if seed.value is not None]
             low, high = runs[0].result.limits[name].min, runs[0].result.limits[name].max
             value = float(evidence.iqm(values)) if values else None
-            met = _is_within(value, low, high, 0) and all(
-                _is_within(seed.value, low, high, _CLEAR_EXCESS) for seed in seeds.values()
-            )
+            met = is_met([seed.value for seed in seeds.values()], low, high)
             violating = [number for number, seed in seeds.items() if not seed.met]
             price = float(evidence.iqm([seed.price for seed in seeds.values()]))
             kept[name] = Kept(value, met, len(seeds) - len(violating), price, low, high, violating)
@@ -203,6 +200,12 @@ class Group:
             {1: "learns sooner", -1: "learns later"}.get(speed),
         )
         return list(filter(None, words))
+
+
+def is_met(seeds: list[float | None], low: float | None, high: float | None) -> bool:
+    """A constraint is met if its IQM is, and no seed is clearly beyond it or could not be measured."""
+    is_near = all(_is_within(value, low, high, _CLEAR_EXCESS) for value in seeds)
+    return is_near and _is_within(float(evidence.iqm(np.array(seeds))), low, high, 0)
 
 
 def _is_within(value: float | None, low: float | None, high: float | None, slack: float) -> bool:

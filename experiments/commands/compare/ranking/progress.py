@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from experiments.commands.compare.ranking.model import Group, Task
+from experiments.commands.compare.ranking.model import Group, Task, is_met
 from experiments.commands.compare.reading.metric import BASE_RETURN
 from experiments.commands.compare.reading.runs import TRAIN_BASE, Run
 from shaping.evidence import iqm
@@ -81,20 +81,26 @@ def standings(task: Task) -> Standings | None:
     for group, started in runs.items():
         there = [run for run in started if run.so_far[key].steps[0] <= step <= run.so_far[key].steps[-1]]
         if there:
-            rows.append(Standing(group, _at(there, key, step) or 0.0, len(there), _broken(there, step)))
+            value = float(iqm([np.interp(step, *run.so_far[key]) for run in there]))
+            rows.append(Standing(group, value, len(there), _broken(there, step)))
     rows.sort(key=lambda row: (bool(row.broken), -row.value, row.group.label))
     return Standings(float(step), key, rows)
 
 
-def _at(runs: Sequence[Run], key: str, step: float) -> float | None:
-    values = [np.interp(step, *run.so_far[key]) for run in runs if key in run.so_far]
-    return float(iqm(values)) if values else None
-
-
 def _broken(runs: Sequence[Run], step: float) -> list[str]:
+    """By the rule of the final table. Until a run is evaluated, training's estimate stands in."""
     broken = []
     for name, bounds in (getattr(runs[0].config, "limits", None) or {}).items():
-        value, low, high = _at(runs, f"eval/limits/{name}", step), bounds.get("min"), bounds.get("max")
-        if value is not None and ((low is not None and value < low) or (high is not None and value > high)):
+        values = [_latest(run, [f"eval/limits/{name}", f"limits/{name}/value"], step) for run in runs]
+        known: list[float | None] = [value for value in values if value is not None]
+        if known and not is_met(known, bounds.get("min"), bounds.get("max")):
             broken.append(name)
     return broken
+
+
+def _latest(run: Run, keys: Sequence[str], step: float) -> float | None:
+    """Of the first of these metrics that was logged by that step."""
+    for steps, values in (run.so_far[key] for key in keys if key in run.so_far):
+        if steps[0] <= step:
+            return float(values[steps <= step][-1])
+    return None

@@ -64,7 +64,10 @@ def importances(groups: list[Group]) -> dict[str, float | None]:
     It is None for one that was not varied independently of the others, since they would share its credit.
     """
     scores, levels = [score for group in groups for score in group.scores], {}
+    runs = [run for group in groups for run in group.runs if run.finished]
     for key in sorted({key for group in groups for key in group.swept if not key.endswith(HASH)}):
+        if all(key in run.result.fitted for run in runs):  # It follows from the settings that were varied.
+            continue
         values = [group.swept.get(key) for group in groups for _ in group.scores]
         if len(set(map(str, values))) > _MOST_LEVELS and all(type(value) in (int, float) for value in values):
             values = list(np.digitize(values, np.quantile(values, [0.25, 0.5, 0.75])))  # type: ignore[arg-type]

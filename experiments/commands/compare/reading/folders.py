@@ -3,19 +3,16 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import product
 from pathlib import Path
-from typing import Any
 
 from experiments.commands.compare.reading.formats import Audit, Config, Result, Tuned, Unreadable, load
 from experiments.commands.compare.reading.jobs import state_of
 from experiments.commands.compare.reading.logs import logged_names, read_curves
 from experiments.commands.compare.reading.metric import Metric
 from experiments.commands.compare.reading.runs import Found, FoundAudit, FoundSearch, Problem, Run
+from experiments.commands.compare.reading.unstarted import fit_unstarted
 from experiments.commands.compare.text import one_line, without_folders
 from experiments.errors import BadInput, unknown
-from experiments.settings.schema import AUTO, FITTED
-from experiments.settings.tree import value_at
 from experiments.storage import heartbeat
 
 _OF_A_RUN = ("config.yaml", "result.json", "metrics.jsonl", "audit.json")
@@ -37,7 +34,7 @@ class Reader:
                 self._add_run(folder, path, files, found, sweeps)
             elif "audit.json" in files:
                 _read_audit(folder, path, found)
-        _fit_unstarted(found.runs)
+        fit_unstarted(found.runs)
         where = ", ".join(map(str, self._folders))
         if not (found.runs or found.strays):
             raise BadInput(
@@ -59,12 +56,9 @@ class Reader:
         self, folder: Path, path: str, files: list[str], found: Found, sweeps: dict[Path, bool | None]
     ) -> None:
         versions = [_version(folder / name) for name in _OF_A_RUN if name in files]
+        versions.append(any(search.outcome and search.folder in folder.parents for search in found.searches))
         known, run = self._runs.get(folder, (None, None))
-        if (
-            run is None
-            or known != versions
-            or (run.result.status == "running" and run.state != state_of(folder, sweeps))
-        ):
+        if run is None or known != versions or run.state != state_of(run.result.status, folder, sweeps):
             before = len(found.problems), len(found.audits)
             audit = _read_audit(folder, path, found) if "audit.json" in files else None
             try:
@@ -89,26 +83,6 @@ def _version(file: Path) -> object:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _fit_unstarted(runs: Sequence[Run]) -> None:
-    """A job that never began still says `auto`. It belongs with the runs on its task that have values."""
-    if all(run.finished for run in runs):
-        return
-    values: dict[tuple[str, ...], Any] = {}
-    for is_filling, run, key in product((False, True), runs, FITTED):
-        section, _, name = key.rpartition(".")
-        sections = {"env": run.config.env, "agent": run.config.agent}
-        part: Any = value_at(sections, section) if section else run.config.model_extra
-        if not isinstance(part, dict):
-            continue
-        like = key, str(run.config.env.get("id")), str(run.config.agent.get("name")), str(run.config.steps)
-        if is_filling and part.get(name) == AUTO:
-            part[name] = values.get(like, AUTO)
-            if like in values:
-                run.derived.clear()
-        elif part.get(name, AUTO) != AUTO and (key in run.result.fitted or like not in values):
-            values[like] = part[name]
-
-
 def _walk(roots: Sequence[Path], found: Found) -> Iterator[tuple[Path, str, list[str]]]:
     """Each folder once, however the roots overlap or link, with its name in reports and its files."""
     if not roots:
@@ -123,14 +97,18 @@ def _walk(roots: Sequence[Path], found: Found) -> Iterator[tuple[Path, str, list
         errors: list[OSError] = []
         for here, children, files in os.walk(root, onerror=errors.append, followlinks=True):
             folder = Path(here)
-            if (place := ((status := folder.stat()).st_dev, status.st_ino)) in seen:
+            try:
+                status = folder.stat()
+            except FileNotFoundError:  # A sweep removes its own folders as it ends.
+                continue
+            if (place := (status.st_dev, status.st_ino)) in seen:
                 children.clear()
                 continue
             seen.add(place)
             children[:] = sorted(child for child in children if not _belongs_to_a_tool(folder, child))
             path = (prefix / folder.relative_to(root)).as_posix()
             yield folder, one_line(name if path == "." else path), files
-        for error in errors:
+        for error in (error for error in errors if not isinstance(error, FileNotFoundError)):
             path = (prefix / Path(error.filename).relative_to(root)).as_posix()
             found.problems.append(Problem("damaged", one_line(path), f"cannot be listed: {error.strerror}"))
             found.strays[Path(error.filename)] = one_line(path)
@@ -181,10 +159,7 @@ def _read_outcome(run: Run, found: Found, sweeps: dict[Path, bool | None]) -> No
         result = load(run.folder / "result.json", Result)
         if result.status == "finished" and result.eval is None:
             raise Unreadable("result.json says finished, but has no evaluation")
-        run.result, run.state = (
-            result,
-            state_of(run.folder, sweeps) if result.status == "running" else result.status,
-        )
+        run.result, run.state = result, state_of(result.status, run.folder, sweeps)
         if run.finished:
             run.curves = read_curves(run.folder / "metrics.jsonl", run.metric)
     except Unreadable as error:

@@ -16,6 +16,7 @@ from experiments.commands.compare.reading.runs import TRAIN_BASE, TRAIN_EPISODES
 from experiments.commands.compare.text import count
 
 _OF_TERMS = ("/potential", "/return", "/unscaled_return")
+_OF_CONSTRAINTS = ("eval/limits/", "limits/")
 
 
 def read_curves(file: Path, metric: Metric, whole: bool = True) -> dict[str, Curve]:
@@ -36,9 +37,8 @@ def read_curves(file: Path, metric: Metric, whole: bool = True) -> dict[str, Cur
             lost += 1
             continue
         for key, value in row.items():
-            if (key in wanted or key.endswith(_OF_TERMS) or key.startswith("eval/limits/")) and _is_number(
-                value
-            ):
+            is_wanted = key in wanted or key.endswith(_OF_TERMS) or key.startswith(_OF_CONSTRAINTS)
+            if is_wanted and _is_number(value):
                 points[key][row["env_step"]] = value
     if whole and lost:
         raise Unreadable(f"{file.name} has {count(lost, 'unreadable line')}")

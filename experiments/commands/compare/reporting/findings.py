@@ -35,10 +35,12 @@ def answer(task: Task) -> str:
         sentences += map(searches.answer, task.searches)
         return " ".join(sentences) or "No run finished, so there is nothing to compare."
     if broken := [group for group in scored if group.broken]:
+        is_measured = all(group.limits[name].value is not None for group in broken for name in group.broken)
+        fault = "violated" if is_measured else "violated, or could not measure,"
         sentences.append(
             "No variant meets its constraints."
             if broken == scored
-            else f"{_names(broken)} violated a constraint."
+            else f"{_names(broken)} {fault} a constraint."
         )
     bests = sweeps.best_settings(task)  # Of several, the table says enough.
     swept = [*map(searches.answer, task.searches), *map(_of_best, bests if len(bests) == 1 else ())]

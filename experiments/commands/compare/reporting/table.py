@@ -167,13 +167,15 @@ def _remarks(task: Task, group: Group, names_baseline: bool) -> tuple[Cell, ...]
 
 
 def _limit(name: str, kept: Kept) -> str:
-    value = NOTHING if kept.value is None else f"{kept.value:.3g}"
     bounds = [
         f"{side} {bound:g}" for side, bound in (("min", kept.min), ("max", kept.max)) if bound is not None
     ]
     seeds = f"; violated by seed {', '.join(kept.seeds_violating)}" * bool(kept.seeds_violating)
+    if kept.value is None:
+        return f"{text.one_line(name)} NOT shown to be met: no seed could measure it ({', '.join(bounds)})"
     state = "met" if kept.met else "NOT met"
-    return f"{text.one_line(name)} {state}: {value} ({', '.join(bounds)}), multiplier {kept.price:.3g}{seeds}"
+    figures = f"{kept.value:.3g} ({', '.join(bounds)}), multiplier {kept.price:.3g}"
+    return f"{text.one_line(name)} {state}: {figures}{seeds}"
 
 
 def _budget(group: Group) -> str:

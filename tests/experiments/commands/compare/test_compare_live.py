@@ -76,6 +76,56 @@ def test_a_job_is_queued_only_while_its_sweep_or_slurm_holds_it(lab):
     assert lab.compare()["progress"]["jobs"] == {"queued": 2}
     (plain.parent / heartbeat.NAME).write_text(json.dumps([socket.gethostname(), 2**22 + 1, 0]))
     assert lab.compare()["progress"]["jobs"] == {"queued": 1, "dead": 1}
+    os.utime(submitted / heartbeat.SLURM_ID, (time.time() - 2 * 86400,) * 2)
+    assert lab.compare()["progress"]["jobs"] == {"dead": 2}
+
+
+def test_a_preempted_job_waits_and_a_new_start_replaces_an_interrupted_one(lab):
+    (lab.run(status="interrupted", seed=0) / heartbeat.SLURM_ID).write_text("7_0")
+    lab.run(status="interrupted", seed=1)
+    assert lab.compare()["progress"]["jobs"] == {"interrupted": 2}
+    with heartbeat.beating(lab.runs), heartbeat.beating(begun(lab, {100: 0}, seed=1)):
+        assert lab.compare()["progress"]["jobs"] == {"running": 1, "queued": 1}
+
+
+def test_a_queued_job_joins_the_runs_that_were_asked_for_alike(lab):
+    for n_envs, n_steps in ((2, 128), (8, 32)):
+        for seed in range(2):
+            changes = {"n_envs": n_envs, "agent.n_steps": n_steps}
+            lab.run(n_envs + seed, seed=seed, changes=changes, fitted=["agent.n_steps"])
+        lab.run(status="running", seed=2, changes={"n_envs": n_envs, "agent.n_steps": "auto"})
+    summary = lab.compare()
+    assert len(summary["groups"]) == 2 and "confounded" not in (lab.out / "report.html").read_text()
+
+
+def test_a_queued_job_whose_terms_are_not_matched_yet_is_no_baseline(lab):
+    pattern = {"reward.terms": "info.reward_*"}
+    lab.run(status="running", seed=1, changes=pattern)
+    lab.run(shaped=True, seed=0)
+    assert lab.groups()["potential"]["baseline"] is None
+    lab.run(changes=pattern | {"shaping.run": {"fn": "info.reward_run"}}, fitted=["shaping.run"])
+    assert len(lab.groups()) == 2
+
+
+@pytest.mark.parametrize(
+    ("costs", "broken"),
+    [
+        ([{"eval/limits/t": cost} for cost in (50, 0.5, 0.5, 0.5, 0.5)], ["t"]),
+        ([{"limits/t/value": 99}], ["t"]),
+        ([{"limits/t/value": 99, "eval/limits/t": 0.5}], []),
+    ],
+)
+def test_so_far_a_constraint_is_judged_as_at_the_end_and_by_what_was_logged_by_then(lab, costs, broken):
+    begun(lab, {100: 0}, shaped=True)
+    for seed, cost in enumerate(costs):
+        folder = begun(lab, {100: 1, 200: 1}, seed=seed, changes={"limits.t.max": 1})
+        with (folder / "metrics.jsonl").open("a") as file:
+            for row in (cost | {"env_step": 100}, {"env_step": 200, "eval/limits/t": 7}):
+                print(json.dumps(row), file=file)
+    (task,) = [
+        task for task in lab.compare()["tasks"] if any(row["iqm"] for row in task["so_far"]["variants"])
+    ]
+    assert [row["broken"] for row in task["so_far"]["variants"] if row["iqm"]] == [broken]
 
 
 def test_a_job_that_was_killed_has_the_step_of_its_log(lab):
