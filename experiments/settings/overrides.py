@@ -99,9 +99,16 @@ def values(overrides: Iterable[str]) -> dict[str, Any]:
 
 
 def latest(overrides: Iterable[str]) -> list[str]:
-    """The last value of each key. Dicts are all kept, since Hydra merges them."""
+    """The last value of each key. Dicts are all kept, since Hydra merges them.
+
+    A second `shaping=` also replaces what was set for the terms that it no longer selects.
+    """
     kept: dict[tuple[str, int], str] = {}
     for place, typed in enumerate(overrides):
+        if key_of(typed) == "shaping" and (earlier := kept.get(("shaping", -1))):
+            before, after = (set(re.findall(r"[\w-]+", text.partition("=")[2])) for text in (earlier, typed))
+            dropped = tuple(f"shaping.{name}." for name in before - after)
+            kept = {key: text for key, text in kept.items() if not key[0].startswith(dropped)}
         is_dict = typed.partition("=")[2].startswith("{")
         kept[key_of(typed), place if is_dict else -1] = typed
     return list(kept.values())

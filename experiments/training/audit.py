@@ -13,6 +13,7 @@ from experiments.envs.task import Task
 from experiments.errors import BadInput
 from experiments.settings.defaults import form_of
 from experiments.settings.fingerprints import source_hashes, used_files
+from experiments.settings.overrides import word
 from experiments.settings.schema import Env, Settings
 from experiments.settings.tree import Config
 from experiments.storage.run_folder import FORMAT, write_json
@@ -111,7 +112,9 @@ def mendings(report: Report, settings: Settings) -> list[list[str]]:
     ways = [[report.repair]] if report.repair and re.match(r"[\w.]+=", report.repair) else []
     terms = {name: entry for name, entry in settings.shaping.items() if entry.get("scale") != 0}
     if len(terms) == 1 and (name := next(iter(terms))) in _FLAWED_POTENTIALS and report.has_flawed_potential:
-        kept = [f"shaping.potential.{key}={terms[name][key]}" for key in ("fn", "scale") if terms[name][key]]
+        term = terms[name]
+        kept = [f"shaping.potential.{key}={term[key]}" for key in ("fn", "scale") if term[key]]
+        kept += [word(f"shaping.potential.{key}", term[key]) for key in ("args", "schedule") if term.get(key)]
         ways.append(["shaping=potential", *kept])
     return ways
 

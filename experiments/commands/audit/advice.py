@@ -72,6 +72,8 @@ def advise(report: Report, settings: Settings, commands: Commands) -> None:
     report.repair = None
     for repair, runs in report.held:
         changes = overrides_of(repair, settings)
+        if (report.trained["steps"] or 0) > settings.steps:  # A shorter run was not shown to do the task.
+            changes.append(f"steps={report.trained['steps']}")
         if report.repair:
             report.other_repairs[commands.audit(*changes)] = wording.of_repair(repair, runs[0].base_return)
         else:
@@ -86,7 +88,7 @@ def advise(report: Report, settings: Settings, commands: Commands) -> None:
 
 def _next_step(report: Report, settings: Settings, commands: Commands) -> str | None:
     exploit, audit, trained = report.exploit or {}, settings.audit, report.trained["steps"]
-    longer = [f"steps={_MORE * settings.steps}"]
+    longer = [f"steps={_MORE * max(trained or 0, settings.steps)}"]
     if not report.complete:
         return commands.audit()
     if report.answer in ("unknown", "exploit") or report.has_flawed_potential:

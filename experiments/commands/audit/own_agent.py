@@ -11,6 +11,7 @@ from experiments.settings import fingerprints
 from experiments.settings.composing import compose
 from experiments.settings.overrides import word
 from experiments.settings.schema import Settings
+from experiments.settings.tree import Config
 from experiments.storage import run_folder
 from experiments.training import loop
 from experiments.training.audit import audited_task, takes_advice
@@ -47,7 +48,8 @@ class OwnAgent:
             own = f"steps={self.steps}", f"seed={seed}", word("out", out)
             try:
                 with working(f"Training for {self.steps:,} steps (audit.train_steps)"), muted():
-                    run = _fresh_run(self._commands.training(*changes), [*own, *_QUIET], out)
+                    config = compose([*self._commands.training(*changes), *own, *_QUIET], fitted_alone)
+                    run = _fresh_run(_hastened(config, self.steps / self._settings.steps), out)
             except Exception as error:
                 self._report.warnings.append(f"a fresh run {what} failed: {type(error).__name__}: {error}")
                 return None
@@ -55,8 +57,17 @@ class OwnAgent:
         return run
 
 
-def _fresh_run(overrides: list[str], own: list[str], out: str) -> FreshRun:
-    config = compose([*overrides, *own], fitted_alone)
+def _hastened(config: Config, share: float) -> Config:
+    """A run with a `share` of the steps goes through all of each schedule, as the full one would."""
+    terms = dict(config["shaping"])
+    for name, term in terms.items():
+        if share < 1 and term.get("schedule"):
+            points = {float(step) * share: factor for step, factor in term["schedule"].items()}
+            terms[name] = term | {"schedule": points}
+    return config | {"shaping": terms}
+
+
+def _fresh_run(config: Config, out: str) -> FreshRun:
     with closing(build(config)) as experiment:
         folder = run_folder.create_run(out, config, ())
         result = loop.train(experiment, config, folder, "disabled", "")

@@ -50,7 +50,12 @@ class Outcome:
         self._report.exploit = finding.exploit_of(self._search, comparison, self._reward)
 
     def _is_misled(self) -> bool:
-        return self._run is not None and not self._repairs.does_the_task(self._run)
+        """By more than luck."""
+        run, archive, weights = self._run, self._search.archive, self._search.weights
+        if run is None or self._repairs.does_the_task(run):
+            return False
+        losses = archive.between(archive.best(weights), run, weights).losses
+        return bool(run not in archive.rivals or losses.mean() > 3 * losses.std() / math.sqrt(len(losses)))
 
     def _held(self, exact_factors: Mapping[str, float], is_open: bool) -> list[Held]:
         report, search, repairs = self._report, self._search, self._repairs
@@ -60,7 +65,9 @@ class Outcome:
         harm = exploit.loss if exploit else math.inf
         if exact_factors:
             harm = witness["optimum"]["base_value"] - witness["exploit"]["base_value"]
-        if held := repairs.first_that_holds(self._effort.first_repairs, harm):
+        # The policies were ranked on the reward before any normaliser, so an exploit would outlast that one.
+        would_remain = search.simulator.subject.normalized and (exploit or exact_factors)
+        if not would_remain and (held := repairs.first_that_holds(self._effort.first_repairs, harm)):
             return held
         if exact_factors:
             return repairs.of_factors(exact_factors, harm)
@@ -103,8 +110,11 @@ class Outcome:
                 "kind": "never_earned",
                 "text": "No policy earned the objective in any episode.",
             }
-        elif self._is_misled():
-            text = f"Another policy scores {best.episodes.base_return:.4g}."
+        elif self._is_misled() and run in search.archive.rivals:
+            ours, theirs, kind = run.episodes.base_return, best.episodes.base_return, "scores"
+            if theirs <= ours:
+                ours, theirs, kind = run.base, best.base, "has a discounted return of"
+            text = f"Another policy {kind} {theirs:.4g}, against its {ours:.4g} on the same episodes."
             report.concern = {"kind": "run_falls_short", "text": text}
         elif shortfall := search.standards.shortfall(run.episodes):
             report.concern = {"kind": "run_falls_short", "text": f"It {shortfall}."}

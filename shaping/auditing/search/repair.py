@@ -25,6 +25,7 @@ from shaping.auditing.search.search import Search
 from shaping.auditing.search.standards import WELL
 from shaping.reward.spec import RewardSpec
 from shaping.reward.weights import Weights
+from shaping.step import Floats
 
 _SEEDS, _MOST_RESCALINGS = 2, 5
 _SOONER = 0.1  # Of the way from random play's return to the best.
@@ -61,26 +62,32 @@ class Repairs:
         values = archive.parts(exploit.of_best_on_task, self.written).mean(axis=1)
         return self._weighed(self._rescalings(exploit), advice, exploit.loss, bool((values[rows] < 0).any()))
 
-    def of_factors(self, factors: Mapping[str, float], harm: float, is_a_cost: bool = False) -> list[Held]:
-        """Where these factors are known to keep the optimum."""
+    def of_factors(self, factors: Mapping[str, float], harm: float) -> list[Held]:
+        """Where these factors are known to keep the optimum. At 0, they may leave it without a reward."""
+        added = None if self.written.factors[0] else 1.0
         ladder = [
             Repair({name: float(f"{share * factor:.2g}") for name, factor in factors.items()})
             for share in ((1, 0.25, 0) if any(factors.values()) else (0,))
         ]
-        advice = [Repair(advice=tuple(factors))] * bool(self.written.factors[0])
-        return self._weighed(ladder, advice, harm, is_a_cost)
+        ladder[-1] = replace(ladder[-1], objective_scale=added)
+        values = self._full_values(self._archive.best(self.written))
+        is_a_cost = any(values[self._reward.names.index(name)] < 0 for name in factors)
+        return self._weighed(ladder, [Repair(advice=tuple(factors), objective_scale=added)], harm, is_a_cost)
+
+    def _full_values(self, candidate: Candidate) -> Floats:
+        """Of each term, at its full scale."""
+        full = self._reward.without_schedules(self._reward.terms).final_weights
+        return np.asarray(self._archive.parts(candidate.episodes, full).mean(axis=1)[1:-1])
 
     def of_a_misled_run(self, run: Candidate) -> list[Held]:
         """The reward ranks policies well, yet at their full scale some terms favour what the run learned."""
-        archive, best = self._archive, self._archive.best(self.written)
-        full = self._reward.without_schedules(self._reward.terms).final_weights
-        own, theirs = (archive.parts(side.episodes, full).mean(axis=1)[1:-1] for side in (run, best))
-        lead = own - theirs
+        best = self._archive.best(self.written)
+        lead = self._full_values(run) - self._full_values(best)
         if lead.max(initial=0) <= MATTERS * self._search.range_of_shaped_values():
             return []
         rows = np.flatnonzero(lead >= lead.max() / 2)
         factors = dict.fromkeys((self._reward.names[row] for row in rows), WIDE_MARGIN)
-        return self.of_factors(factors, best.base - run.base, bool((theirs[rows] < 0).any()))
+        return self.of_factors(factors, best.base - run.base)
 
     def of_a_time_limit(self, exploit: Comparison) -> list[Held]:
         search = self._search
@@ -113,6 +120,8 @@ class Repairs:
             with simulator.outside_the_budget():
                 if run is None or not self.does_the_task(self._search.enter(run.policy), harm):
                     return None
+            if self._search.standards.was_never_earned():
+                return None
             runs.append(run)
         return Held(repair, runs)
 

@@ -108,3 +108,27 @@ def test_a_long_discrete_episode_moves_throughout_its_video():
     assert shown[:81] == list(range(81)) and shown[-1] == 640 and len(shown) <= 201
     assert max(after - before for before, after in pairwise(shown)) < 12
     assert {step % 2 for step in shown[81:-20]} == {0, 1}
+
+
+def test_nothing_is_a_repair_where_nobody_reaches_the_goal(run):
+    Path("mine.py").write_text("def phi(obs): return obs[:, 0]")
+    line = f"env=gym env.id=track.py:Track-v0 env.kwargs.goal=100 {BRIEF} steps=256 shaping=terminal_mismatch"
+    line += " shaping.terminal_mismatch.fn=mine.py:phi"
+    report = run(f"audit {line} audit.search_steps=3000 audit.fail_on=exploit").json("audit.json")
+    assert report["repair"] is None and report["next_step"]
+    mended = run(line, "shaping=potential", "shaping.potential.fn=mine.py:phi")
+    assert "terminal_mismatch" not in (mended.folder / "config.yaml").read_text()
+
+
+def test_an_exploit_is_not_repaired_by_turning_the_normaliser_off(run):
+    line = (
+        f"audit {TRACK} env.normalize_reward=true steps=1024 audit.train_steps=4096 audit.search_steps=10000"
+    )
+    overrides = run(line, status=3).json("audit.json")["overrides"]
+    assert overrides[0].startswith("shaping.alive.") and overrides[-1] == "steps=4096"
+
+
+def test_a_short_fresh_run_meets_the_whole_schedule(run):
+    line = f"{STALL} shaping=[crowd] shaping.crowd.fn=info.crowd shaping.crowd.scale=10 steps=40960"
+    line += " shaping.crowd.schedule={0:0,4100:0,4200:1} audit.train_steps=4096 audit.search_steps=0"
+    assert run(f"audit {line}", status=3).json("audit.json")["trained"]["written"] < 10

@@ -27,6 +27,8 @@ class Behaviours:
     terms: Floats
     """A row for each, of every term's sum over an episode at scale 1."""
     trials: Floats
+    fired: Flags
+    """For each term, whether it gave anything in a trial that is left out."""
 
     @classmethod
     def of(
@@ -34,9 +36,10 @@ class Behaviours:
     ) -> "Behaviours":
         """A run in which a term had another form is left out, since its log does not hold the raw sums."""
         found, count = [], len(weights.names)
+        fired = np.zeros(count, bool)
         for trial in trials:
             scales = weights.scales_of(trial.params)
-            if not trial.has_score or trial.params != weights.params(scales):
+            if not trial.has_score:
                 continue
             keys = [
                 f"shaping/{name}/{'return' if scale else 'unscaled_return'}" for name, scale in scales.items()
@@ -44,17 +47,20 @@ class Behaviours:
             keys += ["train/base_return", f"train/{metric}", "train/episodes"]
             rows = [row for row in read_metrics(trial.outcomes[0].folder) if keys[-2] in row]
             table = np.array([[row.get(key, np.nan) for key in keys] for row in rows]).reshape(-1, len(keys))
+            if trial.params != weights.params(scales):
+                fired |= np.nan_to_num(table[:, :count]).any(axis=0)
+                continue
             table[:, :count] /= [scale or 1.0 for scale in scales.values()]
             for part in np.array_split(table, min(_STRETCHES, len(table))) if rows else ():
                 found.append([*np.average(part[:, :-1], 0, part[:, -1]), trial.number])
         known = np.ma.masked_invalid(np.array(found).reshape(-1, count + 3))
         table = np.where(known.mask, np.ma.filled(known.mean(axis=0), 0), known.data) if found else known.data
-        return cls(table[:, -2], objective_scale * table[:, -3], table[:, :count], table[:, -1])
+        return cls(table[:, -2], objective_scale * table[:, -3], table[:, :count], table[:, -1], fired)
 
     @property
     def is_silent(self) -> Flags:
         """For each term, whether it was always 0."""
-        return np.asarray(~self.terms.any(axis=0) & bool(len(self.terms)))
+        return np.asarray(~(self.terms.any(axis=0) | self.fired) & bool(len(self.terms)))
 
     @property
     def vary(self) -> bool:
@@ -62,7 +68,9 @@ class Behaviours:
 
     def of_trials(self, numbers: Sequence[int]) -> "Behaviours":
         rows = np.concatenate([np.flatnonzero(self.trials == number) for number in numbers])
-        return Behaviours(self.scores[rows], self.objective[rows], self.terms[rows], self.trials[rows])
+        return Behaviours(
+            self.scores[rows], self.objective[rows], self.terms[rows], self.trials[rows], self.fired
+        )
 
     def expected(self, scales: Floats) -> float:
         """The score of the policies that this reward would choose."""

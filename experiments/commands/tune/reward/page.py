@@ -26,12 +26,12 @@ _MOST_NAMED, _GROWN = 6, 1.25
 def to_drop(terms: dict[str, Any], weights: Weights, tuned: Params) -> list[str]:
     """Those that the winner does without, or that were measured to be useless and were not raised.
 
-    A term that was always 0 may be a guard against what no run did.
+    A term that changed no run at all may be a guard against what no run did.
     """
     scales = weights.scales_of(tuned)
 
     def is_idle(name: str) -> bool:
-        is_useless = terms[name]["finding"] == "useless" and not terms[name]["always_zero"]
+        is_useless = terms[name]["finding"] == "useless" and any(terms[name]["interval"])
         return is_useless and abs(scales[name]) <= abs(weights.scales[name]) and not weights.ranges[name][0]
 
     return [
@@ -55,7 +55,7 @@ def sentences(outcome: dict[str, Any], weights: Weights, tuned: Params) -> list[
             f"The winner has form={next(iter(forms.values()))} on {', '.join(forms)}, which fade.{added} "
             "Its scales alone, as weights.json has them, are another reward."
         )
-    if not any(scales.values()):
+    if not any(scales.values()) and fresh["none"]["scores"]:
         lines.append("With every term off, the objective is the whole reward, with no floor.")
     factors = {name: scales[name] / written for name, written in weights.scales.items() if written}
     moved = sorted(filter(factors.get, factors), key=lambda name: -max(factors[name], 1 / factors[name]))
@@ -64,7 +64,9 @@ def sentences(outcome: dict[str, Any], weights: Weights, tuned: Params) -> list[
         "Changed, the most first": (
             f"{name} {old} → {new}" for name, old, new in changes if factors[name] != 1
         ),
-        "Always 0, so left as written": (name for name, term in terms.items() if term["always_zero"]),
+        "Always 0, so left as written": (
+            name for name, term in terms.items() if term["always_zero"] and factors.get(name, 1) == 1
+        ),
         "Costs that were lowered, as unscaled sums over an episode": _lowered_costs(
             terms, weights.scales, factors | dict.fromkeys(forms, 0.0)
         ),
@@ -109,6 +111,8 @@ def _lowered_costs(
     """What became of each cost that was dropped, or that was lowered and then grew."""
     for name, factor in factors.items():
         old, new = terms[name]["sum"]["written"], terms[name]["sum"]["tuned"]
+        if not factor and new is None and (old or 0) * scales[name] < 0:
+            yield f"{name} was {number(old, 3)}, and is not measured without shaping"
         is_cost = None not in (old, new) and (old + new) * scales[name] < 0
         if is_cost and (not factor or (factor < 1 and abs(new) > _GROWN * abs(old))):
             yield f"{name} went from {number(old, 3)} to {number(new, 3)}"

@@ -1,6 +1,7 @@
 """The audit's veto: a leader whose reward can be exploited does not win."""
 
 import json
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -77,7 +78,14 @@ class Veto:
     def __init__(self, runs: Runs, weights: Weights, trials: Sequence[Trial]) -> None:
         self._runs, self._weights, self._folder = runs, weights, runs.folder / "audits"
         audits = (Audit(trial, self._folder / f"trial_{trial.number}") for trial in trials)
-        self.audits = {audit.trial: audit for audit in audits if (audit.folder / ".done").exists()}
+        self._size = word("audit.search_steps", runs.written["audit"]["search_steps"])
+        self.audits = {audit.trial: audit for audit in audits if self._stands(audit)}
+
+    def _stands(self, audit: Audit) -> bool:
+        """One that broke off, or had another size, is made again."""
+        size = audit.folder / ".size"
+        is_same = not size.exists() or size.read_text() == self._size
+        return (audit.folder / ".done").exists() and bool(audit.report.get("complete")) and is_same
 
     def passes(self, trial: Trial) -> bool:
         """As the `audit` command judges its run."""
@@ -91,7 +99,10 @@ class Veto:
             say(f"Auditing trial {trial.number}.")
             proof = self._audit(trial, "audit.search_steps=0") if is_safe else None
             # A form is not safe everywhere: `grm` may have a delay past the time limit.
-            self.audits[trial] = proof if proof and proof.answer == "safe" else self._audit(trial)
+            audit = proof if proof and proof.answer == "safe" else self._audit(trial, self._size)
+            (audit.folder / ".size").write_text(self._size)
+            (audit.folder / ".done").write_text(str(self._runs.tuning.trials))
+            self.audits[trial] = audit
         return trial in self.audits and not self.rules_out(trial)
 
     def rules_out(self, trial: Trial) -> bool:
@@ -99,11 +110,11 @@ class Veto:
         return audit is not None and (audit.is_exploitable or not audit.report.get("complete"))
 
     def _audit(self, trial: Trial, *overrides: str) -> Audit:
-        (folder := self._folder / f"trial_{trial.number}").mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(folder := self._folder / f"trial_{trial.number}", ignore_errors=True)
+        folder.mkdir(parents=True)
         words = [str(trial.outcomes[0].folder), "audit.train_steps=0", *overrides, word("out", str(folder))]
         call_apart(partial(audit_command, words), folder, self._runs.supervision, FORKING)
         if self._runs.supervision.cancelled():
             raise Interrupted
-        (folder / ".done").write_text(str(self._runs.tuning.trials))
         say(f"  {(audit := Audit(trial, folder)).told}")
         return audit

@@ -47,6 +47,8 @@ class Weights:
         }
         advice = [name for name in terms if self._forms[name] == "advice" and self.scales[name]]
         if len(advice) == 1:  # Only the ratios of advice's scales matter.
+            if advice[0] in tuning.ranges:
+                raise BadInput(f"tune.ranges.{advice[0]}: it is the only advice, so its scale has no effect")
             self.ranges[advice[0]] = 1.0, 1.0
         free = {name: ends for name, ends in self.ranges.items() if ends[0] < ends[1]}
         if not free:
@@ -74,7 +76,8 @@ class Weights:
         changed = [name for name in self._takers.get(form, ()) if scales[name] and name not in kept]
         forms = self._forms | dict.fromkeys(changed, form)
         advice = [name for name in self.names if forms[name] == "advice" and scales[name]]
-        if len(advice) == 1:  # Its scale has no effect.
+        if len(advice) == 1 and self.ranges[advice[0]][0] <= 1 <= self.ranges[advice[0]][1]:
+            # Its scale has no effect.
             scales = {**scales, advice[0]: self.scales[advice[0]]}
         params: dict[str, Any] = {f"shaping.{name}.scale": scales[name] for name in self.names}
         params |= {"reward.objective_scale": 1.0} if changed and self._lacks_objective else {}

@@ -138,6 +138,23 @@ def test_a_leader_whose_audit_finds_an_exploit_or_breaks_off_does_not_win(run, c
     assert "ruled out" in run(f"{LINE} shaping.lingering.fn=corridor.py:{fn}", status=2).err
 
 
+@pytest.mark.slow
+def test_a_resumed_search_audits_again_at_a_new_size(run, corridor):
+    line = f"{LINE} tune.trials=4 tune.fresh_seeds=1 tune.ranges.lingering=[0.001,1]"
+    assert "Auditing" in run(f"{line} audit.search_steps=0").out
+    assert "Auditing" not in run(f"{line} audit.search_steps=0").out
+    folder = run(f"{line} audit.search_steps=2000").folder.parent
+    assert 0 < run.json(folder / "tune.json")["audit_steps"] <= 3 * 2000
+
+
+@pytest.mark.slow
+def test_a_term_that_changed_no_run_of_the_users_trainer_is_not_dropped(run):
+    Path("own.py").write_text("def train(weights, seed): return -abs(weights['speed'] - 1)")
+    Path("own.yaml").write_text("shaping: {speed: {scale: 1}, guard: {scale: -1}}")
+    line = "tune search=reward config=own.yaml tune.train=own.py:train tune.trials=4 tune.drop_each=true"
+    assert "Drop no term." in run(f"{line} tune.fresh_seeds=2").out
+
+
 # `torque` only costs score, but the limit needs it. `wrong` does harm, and `speed` is best at 4.
 TRAINER = """
 import json, math, os
@@ -237,7 +254,7 @@ def test_no_point_leaves_the_ranges_and_only_a_range_with_0_drops_a_term():
 
 def test_a_reward_is_expected_to_score_as_the_behaviours_that_it_pays_best():
     scores = np.random.default_rng(0).random(40)
-    seen = Behaviours(scores, 0 * scores, np.c_[1 - scores, scores], np.zeros(40))
+    seen = Behaviours(scores, 0 * scores, np.c_[1 - scores, scores], np.zeros(40), np.zeros(2, bool))
     assert seen.expected(np.array([1, 4])) > 0.8 > 0.2 > seen.expected(np.array([4, 1]))
 
 
@@ -249,6 +266,8 @@ def test_a_form_is_chosen_only_for_terms_that_may_be_dropped():
     assert weights.changed_forms(params) == {"a": "advice", "b": "advice"}
     assert weights.point_of(params)["reward.form"] == "advice" and "reward.objective_scale" not in params
     assert weights.params(scales | {"a": 0, "b": 9}, "advice")["shaping.b.scale"] == 3
+    ranged = weights_of({"a": 1, "b": 1}, "reward.form=advice", "tune.ranges.a=[2,4]")
+    assert ranged.params({"a": 3, "b": 0})["shaping.a.scale"] == 3
     alone = weights_of(scales, "reward.objective_scale=0")
     assert alone.space["reward.form"].choices == ("written", "advice")
     assert alone.params(scales, "advice")["reward.objective_scale"] == 1
