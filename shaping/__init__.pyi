@@ -24,6 +24,7 @@ from .terms.intrinsic.neural import ICM as ICM
 from .terms.intrinsic.neural import RIDE as RIDE
 from .terms.intrinsic.neural import RND as RND
 from .terms.intrinsic.neural import NovelD as NovelD
+from .terms.intrinsic.neural_bonus import NeuralBonus as NeuralBonus
 from .terms.intrinsic.record import BestSoFar as BestSoFar
 from .terms.intrinsic.tabular import Count as Count
 from .terms.intrinsic.tabular import Entropy as Entropy

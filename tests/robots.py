@@ -46,6 +46,7 @@ class Robots(gym.vector.VectorEnv):
             self.x[1, 2] = np.nan
         if self.steps == 30 and self.fault == "term":
             info["reward_t1"][1] = np.inf
+        info["log"] = {"speed": self.x.mean()}
         reward, fell, cut = self.x[:, 0], self.x[:, 0] < -0.2, self.t >= 10
         if self.mode == "SameStep":
             info["final_obs"] = self.seen()

@@ -207,6 +207,7 @@ def _visible(space: gym.Space[Any], single: str, flatten_frames: bool, obs: Obs)
         frames = obs.transpose(0, *(axis + 1 for axis in axes))
         return np.asarray(frames.reshape(len(obs), -1, *frames.shape[-2:]))
     if _is_small_image(space):
-        return np.asarray(obs.reshape(len(obs), -1) / np.float32(255))
+        shades: Array = obs.reshape(len(obs), -1) / np.float32(255)
+        return shades
     seen: Array = obs if flat(space) is space else obs.reshape(len(obs), -1)
     return seen

@@ -32,8 +32,9 @@ class Columns(Infos):
             mask = as_numpy(infos[f"_{key}"]).astype(bool) if f"_{key}" in infos else present
             if type(value) is np.ndarray and value.shape[:1] == (n,):  # Most are, and this is twice as fast.
                 columns[key] = value.copy()
-            elif native and is_tensor(value) and value.shape[:1] == (n,):
-                columns[key] = copy_of(value)
+            elif native and is_tensor(value):
+                is_shared = value.shape[:1] != (n,)
+                columns[key] = value.clone().expand(n, *value.shape) if is_shared else copy_of(value)
             elif isinstance(value, Mapping):
                 columns[key] = cls.of(value, n, mask, native)
             elif isinstance(value, _DATA) or is_tensor(value):
@@ -176,7 +177,12 @@ class Columns(Infos):
 
     def shared_names(self) -> set[str]:
         """The dotted keys that were given as one value for all envs."""
-        return {name for name in self.names() if self._find(name)[0].strides[:1] == (0,)}
+        columns = {name: self._find(name)[0] for name in self.names()}
+        return {
+            name
+            for name, column in columns.items()
+            if (column.stride() if is_tensor(column) else column.strides)[0] == 0
+        }
 
     def __iter__(self) -> Iterator[str]:
         return (key for key in self._columns if key not in self._lacking)

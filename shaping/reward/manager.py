@@ -108,7 +108,7 @@ class RewardManager:
     def reset(self, obs: Obs, starting: Flags) -> None:
         """Begin an episode in the envs marked `starting`."""
         is_native = is_tensor(starting)
-        if is_native and self._needs_numpy and not starting.any():
+        if (self._needs_numpy or not is_native) and not starting.any():
             return
         for row, (name, term, is_users, takes_tensors) in enumerate(self._calls, start=1):
             self.calling = name

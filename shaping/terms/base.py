@@ -49,6 +49,8 @@ class Component:
 
     takes_tensors = False
     """Whether it works on a simulator's tensors, without reading them. Any other is given NumPy arrays."""
+    saves_attributes = False
+    """Whether a checkpoint holds a user's subclass by its attributes, as it does ours, and not whole."""
 
     def setup(self, context: Context) -> None:
         """Allocate all state anew. Called before the first episode."""

@@ -11,6 +11,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 import torch
+from stable_baselines3.common.running_mean_std import RunningMeanStd
 
 from shaping.terms.base import Component, View
 from shaping.user_files import is_ours
@@ -20,6 +21,8 @@ _OF_THE_MACHINE = ("device", "_device")
 
 def _is_ours(value: Any) -> bool:
     """Whether it is a part that building the term makes again. A user's function or object is not."""
+    if isinstance(value, Component) and value.saves_attributes:
+        return True
     owner = value.func if isinstance(value, partial) else value
     return is_ours(getattr(sys.modules.get(getattr(owner, "__module__", "")), "__file__", None) or "/")
 
@@ -79,7 +82,7 @@ def _is_of_attributes(state: Any) -> bool:
 def _holds_nan(state: Any) -> bool:
     if isinstance(state, dict | list | tuple):
         return any(map(_holds_nan, state.values() if isinstance(state, dict) else state))
-    if isinstance(state, Component):
+    if isinstance(state, Component | RunningMeanStd):
         return _holds_nan(vars(state))
     if isinstance(state, torch.Tensor):
         return bool(state.isnan().any())

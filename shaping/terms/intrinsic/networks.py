@@ -14,7 +14,8 @@ from shaping.step import Array, Floats, Obs
 from shaping.terms.base import Context
 from shaping.terms.intrinsic.inputs import Key, Selection, flat
 
-_SMALLEST_IMAGE = 16  # Below this side, a grid of numbers goes to a dense network.
+_SMALLEST_IMAGE = 16  # Below this side it is a grid, which by default goes to a dense network.
+_SMALLEST_LARGE_IMAGE = 36
 
 
 class Inputs:
@@ -25,18 +26,23 @@ class Inputs:
 
     _latest_frame = False
 
-    def __init__(self, context: Context, key: Key, latest_frame: bool = False) -> None:
-        """With `latest_frame`, only the last of a stack of grey frames is used."""
+    def __init__(
+        self, context: Context, key: Key, as_published: bool = False, latest_frame: bool = False
+    ) -> None:
+        """`as_published`, a grid counts as an image. `latest_frame` keeps one of a stack of large ones."""
         self._select = Selection(context, key)
         self._device = context.device
         self.spaces = parts = self._select.spaces
         shape = parts[0].shape or ()
-        self.is_image = len(parts) == 1 and len(shape) == 3 and sorted(shape)[1] >= _SMALLEST_IMAGE
+        side = sorted(shape)[1] if len(parts) == 1 and len(shape) == 3 else 0
+        self.is_grid = as_published and 0 < side < _SMALLEST_IMAGE
+        self.is_large = as_published and side >= _SMALLEST_LARGE_IMAGE
+        self.is_image = self.is_grid or side >= _SMALLEST_IMAGE
         self._channels_last = self.is_image and shape[2] < shape[0]
         self.shape = (sum(map(spaces.flatdim, parts)),)
         if self.is_image:
             channels, *sides = (shape[2], *shape[:2]) if self._channels_last else shape
-            self._latest_frame = latest_frame and channels % 3 != 0
+            self._latest_frame = latest_frame and self.is_large and channels % 3 != 0
             self.shape = (1 if self._latest_frame else channels, *sides)  # type: ignore[assignment]
         real = any(isinstance(space, spaces.Box) for space in parts)
         self._moments = RunningMeanStd(shape=self.shape) if real else None
@@ -73,12 +79,13 @@ class Inputs:
             return torch.as_tensor(rows, dtype=torch.float32, device=self._device)
         mean, spread = like(rows, self._moments.mean), like(rows, self._moments.var + 1e-8) ** 0.5
         if is_tensor(rows):
-            return (rows - mean.float()).div_(spread.float()).clamp_(-5, 5)  # type: ignore[no-any-return]
+            return (rows.float() - mean.float()).div_(spread.float()).clamp_(-5, 5)  # type: ignore[no-any-return]
         return torch.as_tensor(
             np.clip((rows - mean) / spread, -5, 5), dtype=torch.float32, device=self._device
         )
 
     def encoder(self, width: int, features: int) -> nn.Sequential:
+        """A new network from observations to `features` numbers: an MLP, after convolutions on images."""
         if not self.is_image:
             return mlp(self.shape[0], width, features)
         layers, size = self.convolutions([(16, 3, 2, 1)] * 3, nn.ELU)

@@ -182,3 +182,30 @@ def test_graphs_need_a_gpu(run):
 @pytest.mark.parametrize(("fault", "status"), [("full", 2), ("fills", 1)])
 def test_a_full_device_gets_a_line_that_names_n_envs(run, fault, status):
     assert "ran out of memory with n_envs=8" in run(f"{ROBOTS} env.kwargs.fault={fault}", status=status).err
+
+
+def test_a_nan_that_a_neural_bonus_has_seen_does_not_reach_the_resumed_run(run):
+    line = f"{ROBOTS} env.arrays=native shaping=rnd shaping.rnd.update_every=64 resume=true"
+    Path("broken").touch()
+    source = Path("robots.py").read_text()
+    Path("robots.py").write_text(
+        source.replace('self.fault == "obs"', '__import__("os").path.exists("broken")')
+    )
+    run(line, status=1)
+    Path("broken").unlink()
+    assert "Resuming" in run(line).out
+
+
+def test_a_small_image_of_bytes_trains_as_tensors(run):
+    source = (
+        Path("robots.py")
+        .read_text()
+        .replace("spaces.Box(-np.inf, np.inf, (6,))", "spaces.Box(0, 255, (2, 2, 3), np.uint8)")
+    )
+    Path("robots.py").write_text(
+        source.replace(
+            "if self.keys else self.x",
+            "if self.keys else (99 * self.x.abs()).byte().repeat(1, 2).view(-1, 2, 2, 3)",
+        )
+    )
+    assert "stays in the simulator's tensors" in run(f"{ROBOTS} env.arrays=native device=cpu").out

@@ -152,7 +152,7 @@ def test_unbounded_values_fall_in_bins_that_widen():
 def test_the_forward_loss_trains_rides_embedding_only(kind, moves):
     term = kind(**FROZEN)
     walk(term, STATES)
-    term._loss(torch.eye(8)[:2], torch.eye(3)[:2], torch.eye(8)[2:4])["forward_loss"].backward()
+    term.loss(torch.eye(8)[:2], torch.eye(3)[:2], torch.eye(8)[2:4])["forward_loss"].backward()
     assert all((weight.grad is not None) == moves for weight in term.networks["embed"].parameters())
 
 
@@ -213,3 +213,34 @@ def test_images_get_the_papers_networks_and_stay_bytes_until_they_are_used(kind,
     assert term._recent[0][2].dtype == torch.uint8
     latest = frames[1, :, -term.inputs.shape[0] :]
     assert term.inputs._moments.mean.numpy() == pytest.approx(latest.mean(axis=0), abs=0.02)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.bool_])
+def test_an_image_may_have_any_type(dtype):
+    frames, no = np.random.default_rng(0).integers(2, size=(2, 2, 1, 20, 20)), np.zeros(2, bool)
+    rewards = []
+    for kind in (dtype, np.float32):
+        (term := shaping.RND()).setup(
+            Context(2, 0.99, spaces.Box(0, 1, (1, 20, 20), kind), spaces.Discrete(2))
+        )
+        rewards.append(
+            term(Step(frames[0].astype(kind), np.zeros(2, int), np.zeros(2), frames[1].astype(kind), no, no))
+        )
+    assert rewards[0] == pytest.approx(rewards[1])
+
+
+def test_e3b_takes_a_vector_env_that_resets_a_step_late():
+    env = shaping.ShapedVectorEnv(gym.make_vec("CartPole-v1", 2, "sync"), {"e3b": shaping.E3B()}, 0.99)
+    env.reset(seed=0)
+    assert sum(env.step(np.zeros(2, int))[2].sum() for _ in range(30)) > 2
+
+
+def test_a_grid_gets_the_network_of_rides_authors():
+    """Three convolutions of 3 × 3: 896 + 9,248 + 36,992 weights."""
+    (term := shaping.RIDE()).setup(
+        Context(2, 0.99, spaces.Box(0, 255, (7, 7, 3), np.uint8), spaces.Discrete(7))
+    )
+    assert (sum(weight.numel() for weight in term.networks["embed"].parameters()), term.features) == (
+        47_136,
+        128,
+    )
