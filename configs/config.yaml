@@ -24,6 +24,7 @@ env:
   flatten_frames: true
   processes: 0
   arrays: numpy
+  position: null
 
 shaping: {}
 
@@ -47,6 +48,7 @@ device: auto
 out: runs
 label: null
 resume: false
+init_from: null
 tensorboard: false
 notes: {}
 

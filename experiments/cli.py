@@ -1,7 +1,6 @@
 """The command line. Heavy libraries are imported by the command that needs them, so `--help` is quick."""
 
 import gc
-import os
 import re
 import signal
 import sys
@@ -17,8 +16,7 @@ from experiments.commands.flags import print_settings, take_flags
 from experiments.commands.usage import usage
 from experiments.display import command, warn
 from experiments.errors import BadInput, MayResume, RunFailed, unknown
-from experiments.settings.files import scalar_of
-from experiments.settings.overrides import is_config_file
+from experiments.settings.overrides import is_config_file, take_resumed
 from shaping.errors import ShapingError, SimulatorFailed
 
 # Each command's module has a `main`, which takes the overrides after the command and returns the exit status.
@@ -27,13 +25,7 @@ _COMMANDS |= {name: f"{name}.command" for name in ("init", "compare", "tune", "b
 
 
 def main() -> None:
-    # Before NumPy is imported, and for every child: one thread a job, and no window or sound for pictures.
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PYGAME_HIDE_SUPPORT_PROMPT"):
-        os.environ.setdefault(name, "1")
-    if os.environ.get("SDL_VIDEODRIVER", "dummy") == "dummy":  # Under `dummy`, highway-env draws nothing.
-        os.environ["SDL_VIDEODRIVER"] = "offscreen"
-    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    processes.set_defaults()
     warnings.showwarning = lambda message, *_, **__: warn(re.sub(r"\x1b\[\d*m|WARN: ", "", str(message)))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that simulators are closed.
@@ -83,10 +75,8 @@ def _dispatch(overrides: list[str]) -> int:
     if flags.multirun and command != "train":
         raise BadInput(f"-m sweeps training runs only; run `{command}` once for each setting")
     module = "sweep.command" if flags.multirun else _COMMANDS[command]
-    resumed = [word.partition("=")[2] for word in overrides if word.startswith("resume=")]
-    if resumed and command in ("train", "tune") and isinstance(scalar_of(resumed[-1]), str):
-        folder = Path(resumed[-1]).expanduser().absolute()
-        others = [word for word in overrides if not word.startswith("resume=")]
+    folder, others = take_resumed(overrides)
+    if folder and command in ("train", "tune"):
         return int(_load(_kind_of(folder)).resume(folder, others))
     return int(_load(module).main(overrides))
 

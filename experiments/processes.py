@@ -18,6 +18,16 @@ _MARK = "SHAPING_LAB_OWNER_"
 _TIME_TO_SAVE, _TIME_TO_END = 10, 2  # Seconds.
 
 
+def set_defaults() -> None:
+    """For NumPy's import, and for every child: one thread a job, and no window or sound for pictures."""
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PYGAME_HIDE_SUPPORT_PROMPT"):
+        os.environ.setdefault(name, "1")
+    if os.environ.get("SDL_VIDEODRIVER", "dummy") == "dummy":  # Under `dummy`, highway-env draws nothing.
+        os.environ["SDL_VIDEODRIVER"] = "offscreen"
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+
+
 def new_mark() -> str:
     """The name of a variable, for the environment of a process and of all that it starts."""
     return f"{_MARK}{secrets.token_hex(8).upper()}"

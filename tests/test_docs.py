@@ -27,6 +27,18 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+def named_file(code):
+    """A block that begins with a file's name is that file."""
+    return (match := re.match(r"# (\w+\.py)\n", code)) and match[1]
+
+
+@pytest.fixture(autouse=True)
+def files_of_the_guide(run):
+    guide = ROOT / "docs" / "intrinsic.md"
+    Path("bonus.py").write_text(blocks(guide, "python")[0])
+    Path("disagreement.yaml").write_text(blocks(guide, "yaml")[0])
+
+
 BRIEF = "steps=2048 eval.episodes=1 eval.every=0 eval.max_steps=20 audit.enabled=false"
 LONG_COMMANDS = [
     line
@@ -47,6 +59,7 @@ def test_commands_and_code(run, page):
     Path("examples").symlink_to(ROOT / "examples")
     for code in blocks(page, "python"):
         file = "walk.py" if "class Walk" in code else "cars.py" if "def make(" in code else None
+        file = file or named_file(code)
         Path(file).write_text(code) if file else exec(code, {"__name__": "example"})
     lines = "".join(blocks(page, "sh")).splitlines()
     for line in lines[page in WITH_OUTPUT :]:  # The first has a test of its own there.

@@ -11,13 +11,22 @@ from experiments.storage.run_folder import atomic, new_folder
 from experiments.storage.wandb_mirror import entity_of, resolve_mode
 
 _POTENTIALS = ("potential", "subgoal", "learned", "progress")
+_OF_THE_LEARNER = {
+    "Loss (PPO, DQN)": "train/loss",
+    "Value loss (PPO)": "train/value_loss",
+    "Policy loss (PPO)": "train/policy_gradient_loss",
+    "Minus the entropy (PPO)": "train/entropy_loss",
+    "Critic loss (SAC)": "train/critic_loss",
+    "Actor loss (SAC)": "train/actor_loss",
+    "Steps per second": "time/steps_per_second",
+}
 
 
 def workspace(entity: str, project: str, terms: Iterable[str]) -> Any:
     """Runs are grouped by task and variant. `terms` get a panel for their potential."""
     try:
         from wandb_workspaces import expr, workspaces
-        from wandb_workspaces.reports.v2.interface import LinePlot
+        from wandb_workspaces.reports.v2.interface import LinePlot, MediaBrowser
     except ImportError:
         raise BadInput("dashboard needs the extra: pip install 'shaping-lab[dashboard]'") from None
 
@@ -32,8 +41,15 @@ def workspace(entity: str, project: str, terms: Iterable[str]) -> Any:
         section(
             "Base return by variant", {"Evaluation": ["eval/base_return"], "Training": ["train/base_return"]}
         ),
+        section("Success rate", {"Evaluation": ["eval/success_rate"]}),
         section("Shaped against base", {"Training returns": ["train/shaped_return", "train/base_return"]}),
         section("Potentials", {term: [f"shaping/{term}/potential"] for term in terms}),
+        section("The learner", {title: [metric] for title, metric in _OF_THE_LEARNER.items()}),
+        workspaces.Section(
+            name="The trained policy",
+            panels=[MediaBrowser(media_keys=[key]) for key in ("media/video", "media/maps")],
+            is_open=True,
+        ),
     ]
     # A resumed run is a new W&B run with the whole history, so the one that stopped must not count too.
     counted = expr.Or(expr.Summary("status") == "finished", expr.Metric("State") == "running")

@@ -45,6 +45,8 @@ Usage: {me} [train] [KEY=VALUE ...]
   gamma=0.99 seed=0 steps=1e6 n_envs=64 device=auto|cpu|cuda
   eval.every=10000 eval.episodes=100 wandb.mode=auto|online|offline|disabled
   out=runs label=NAME config=FILE resume=true|FOLDER
+  init_from=RUN                                  start from another run's agent and terms
+  resume=FOLDER steps=2e6                        train a run, or a whole sweep, further
 
 {groups}
 
@@ -79,13 +81,14 @@ Usage: {me} compare FOLDER ... [KEY=VALUE ...]
 
 More: docs/compare.md""",
     "evaluate": """\
-Score a policy on the base reward, and make a video of its first episode.
+Score a policy on the base reward, make a video of its first episode, and draw maps of its visits and terms.
 
 Usage: {me} evaluate RUN [eval.KEY=VALUE env.KEY=VALUE seed=N device=cpu out=runs]
        {me} evaluate model.zip[+vecnormalize.pkl] env=gym env.id=ID [KEY=VALUE ...]
        {me} evaluate file.py:name env=gym env.id=ID [KEY=VALUE ...]
 
   eval.episodes=100 eval.deterministic=false eval.max_steps=1000
+  env.position=[0,1]              the x and y of the maps; MiniGrid and MountainCar have their own
 
 More: docs/metrics.md""",
     "init": """\

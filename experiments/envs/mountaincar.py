@@ -47,6 +47,8 @@ class MountainCarTask(GymTask):
         if settings.env.id != "MountainCar-v0":
             raise BadInput(f"env=mountaincar is MountainCar-v0; for env.id={settings.env.id} use env=gym")
         super().__init__(settings)
+        if not settings.env.wrappers:
+            self.position, self.axes = ("0", "1"), ("position", "velocity")
 
     def make_engine(self, n: int, reads: Collection[str] | None, training: bool) -> Engine:
         return _Compiled(n, self.horizon) if self.compiled else super().make_engine(n, reads, False)

@@ -27,6 +27,12 @@ class Task:
     """Whether a compiled engine will run it, and not instances of the upstream environment."""
     view: View | None = None
     """What the policy sees, where that is not the observation as it comes."""
+    grid: dict[str, int] | None = None
+    """Where the view is bits that begin with a grid: its `side` and `channels`, and the `frame_size`."""
+    position: tuple[str, str] | None = None
+    """The task's own `env.position`."""
+    axes: tuple[str, str] | None = None
+    """The names of those two."""
     seen: Any = None
     """On a simulator, the space of what the policy sees, with or without a view."""
     action_space: Any = None
@@ -127,6 +133,10 @@ class Task:
     def drawing_engine(self) -> Engine:
         """One env that can be asked for its `picture`."""
         raise NotImplementedError
+
+    def floor_plan(self, seed: int) -> Array | None:
+        """Of a maze: what each cell [x, y] holds as an episode begins, in MiniGrid's numbers."""
+        return None
 
     def picture_of(self, engine: Engine, state: int) -> Array | None:
         """One state of this task's table, drawn by its `drawing_engine`."""

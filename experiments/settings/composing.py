@@ -156,6 +156,8 @@ class Composer:
         keys = [f"notes.{key}" if key.split(".")[0] in notes else key for key, _ in flatten(everything)]
         chosen = [key for key in keys if key.split(".")[0] not in _OF_TUNE and not key.endswith(STORED)]
         config_ = typed(resolved)
+        if isinstance(source := config_.get("init_from"), str):
+            config_["init_from"] = str(Path(source).expanduser().resolve())
         is_stored = any(key.endswith(STORED) for key in keys)
         if is_stored:
             _refuse_another_form(mine, config_)

@@ -6,7 +6,8 @@ import os
 import re
 import sys
 import time
-from collections.abc import Collection, Iterator, Mapping
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -19,6 +20,7 @@ from shaping.user_files import OURS, is_users
 
 _CODE = (".py", ".so", ".pyd")
 _OF_THE_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", "/usr/lib/")
+_DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 _CACHES = {"__pycache__", ".cache"}
 _NOT_OF_THE_TASK = re.compile(r"^(CUDA|WANDB)_|_NUM_THREADS$|^MUJOCO_GL$")  # Environment variables.
 
@@ -107,6 +109,24 @@ def source_hashes(config: Config) -> dict[str, str]:
     return {key: _hash(path) for key, path in paths.items() if path and path.is_file()}
 
 
+def code_hashes(files: Iterable[Path | None]) -> dict[str, str]:
+    """From the hash of each Python file to that of its code, without comments, docstrings and layout."""
+    contents = (file.read_bytes() for file in set(files) if file and file.suffix == ".py" and file.is_file())
+    return dict(map(_hashes_of, contents))
+
+
+@cache
+def _hashes_of(content: bytes) -> tuple[str, str]:
+    code = content
+    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(content)
+        for node in ast.walk(tree):
+            if isinstance(node, _DOCUMENTED) and ast.get_docstring(node) is not None:
+                del node.body[0]
+        code = ast.unparse(tree).encode()
+    return hashlib.sha256(content).hexdigest(), hashlib.sha256(code).hexdigest()
+
+
 def note_modules(packages: Collection[str] = ()) -> None:
     """Hash the user's modules that are loaded now, and those of `packages` wherever they are installed."""
     for name, module in list(sys.modules.items()):
@@ -134,6 +154,7 @@ def used_files(config: Config, earlier: Mapping[str, Any] | None = None) -> dict
     data |= {pattern: _hash(pattern) for pattern in patterns}
     outputs = set(map(_name, notes.written))
     found = {"modules": notes.modules, "data": {_name(path): digest for path, digest in data.items()}}
+    found["code"] = code_hashes([*notes.scripts, *map(locate, places)])
     return {
         kind: {name: digest for name, digest in sorted(all_.items()) if name not in outputs}
         for kind, new in found.items()
@@ -173,9 +194,19 @@ def changed_files(config: Config, record: Mapping[str, Any], root: Path | None) 
     """
     places, now = references(config) | {"env.file": config["env"].get("file")}, source_hashes(config)
     recorded = (record.get("sources") or {}).items()
-    changed = {places[key]: key for key, digest in recorded if places.get(key) and now.get(key) != digest}
+    modules = {name: locate(name) for name in record.get("modules", {})}
+    code = record.get("code", {}) | code_hashes(
+        [*map(locate, references(config).values()), *modules.values()]
+    )
+
+    def is_same(first: str | None, second: str) -> bool:
+        return bool(code.get(first, first) == code.get(second, second))
+
+    changed = {
+        places[key]: key for key, digest in recorded if places.get(key) and not is_same(now.get(key), digest)
+    }
     for name, digest in record.get("modules", {}).items():
-        if (path := locate(name)) and _hash(path) != digest:
+        if (path := modules[name]) and not is_same(_hash(path), digest):
             changed.setdefault(_name(path.resolve()), "")
     for name, digest in record.get("data", {}).items():
         paths = [folder / name for folder in {root or Path.cwd(), Path.cwd()}]

@@ -16,7 +16,7 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from experiments.errors import BadInput
-from experiments.settings.files import SUFFIXES
+from experiments.settings.files import SUFFIXES, scalar_of
 from experiments.settings.roles import role_of
 
 MAX_JOBS = 10_000
@@ -118,6 +118,15 @@ def take(overrides: Sequence[str], *keys: str) -> tuple[dict[str, Any], list[str
     """The values of `keys`, and the other overrides."""
     taken = [override for override in overrides if key_of(override) in keys]
     return values(taken), [override for override in overrides if override not in taken]
+
+
+def take_resumed(overrides: Sequence[str]) -> tuple[Path | None, list[str]]:
+    """The folder that `resume=` names, and the other overrides. `resume=true` names none, and stays."""
+    resumed = [typed.partition("=")[2] for typed in overrides if typed.startswith("resume=")]
+    if not (resumed and isinstance(scalar_of(resumed[-1]), str)):
+        return None, list(overrides)
+    others = [typed for typed in overrides if not typed.startswith("resume=")]
+    return Path(resumed[-1]).expanduser().absolute(), others
 
 
 def folders_and_overrides(overrides: Sequence[str]) -> tuple[list[Path], list[str]]:

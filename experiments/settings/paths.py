@@ -24,6 +24,8 @@ _CODE = (
     "_class",
     "env.wrappers",
     "tune.train",
+    "agent.policy",
+    "agent.learner",
 )
 
 Find = Callable[[str, bool], str | None]

@@ -32,6 +32,11 @@ def role_of(key: str) -> Role:
     return VARIANT
 
 
+def changes_of(key: str, value: Any) -> str:
+    """As the role says, except that a learner of the user's makes a variant. Ours all learn alike."""
+    return "variant" if key == "agent.learner" and value not in ("tuned", "stock") else role_of(key).changes
+
+
 def essentials(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """The settings that tell one run from another, the same whichever release wrote them down."""
     kept = {}

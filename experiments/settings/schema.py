@@ -101,6 +101,9 @@ class Env(Section):
     arrays: Annotated[Literal["numpy", "native"], replace(PRESENTATION, absent="numpy", searchable=False)] = (
         "numpy"
     )
+    position: Annotated[tuple[int | str, int | str] | None, replace(NOTHING, evaluate=True, absent=None)] = (
+        None
+    )
     # Only some tasks have the rest.
     make: Annotated[str | None, replace(TASK, text=True)] = None
     levels: Annotated[Annotated[Count, Field(le=1_000_000)] | None, PRESENTATION] = None
@@ -174,7 +177,8 @@ class Settings(Section):
     agent: Annotated[
         dict[str, Any],
         VARIANT,
-        Role("run", part="learner"),
+        Role("run", part="learner", text=True),
+        Role("variant", part="policy", text=True),
         Role("run", part="cuda_graphs", absent=False),
         Role("variant", part="normalize_values", absent=False),
         Role("variant", part="layer_norm", absent=False),
@@ -215,6 +219,7 @@ class Settings(Section):
     out: Annotated[str, replace(NOTHING, text=True, evaluate=True)]
     label: Annotated[str | None, Role("run", text=True, searchable=False)]
     resume: Annotated[bool, NOTHING]
+    init_from: Annotated[str | None, Role("run", text=True, searchable=False, absent=None)] = None
     eval: Annotated[Eval, replace(PRESENTATION, searchable=False)]
     wandb: Annotated[Wandb, replace(NOTHING, evaluate=True)]
     checkpoint: Annotated[Checkpoint, NOTHING]

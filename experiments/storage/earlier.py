@@ -12,11 +12,12 @@ from experiments.errors import BadInput, MayResume
 from experiments.settings.fingerprints import changed_files, changed_variables
 from experiments.settings.paths import absolute
 from experiments.settings.roles import essentials, role_of
-from experiments.settings.schema import AUTO, FITTED
+from experiments.settings.schema import AUTO, FITTED, Count, checked
 from experiments.settings.stored import read_record, read_stored, working_folder
 from experiments.settings.tree import Config, flatten, merged, nested
+from experiments.storage.lineage import extended
 
-_NEVER_BY_DEFAULT = ("label", "agent.name", "shaping", "notes", "env.privileged")
+_NEVER_BY_DEFAULT = ("init_from", "label", "agent.name", "shaping", "notes", "env.privileged")
 
 
 def comparable(config: Config) -> Config:
@@ -147,6 +148,15 @@ def refuse_other_variables(folder: Path, env_set: Mapping[str, str]) -> None:
         )
 
 
+def with_more_steps(stored: Stored, config: Config) -> Config | None:
+    """For `resume=FOLDER`: the settings of the run that trains it further, if `config` has more steps."""
+    steps = checked(Count, config["steps"], "steps")
+    if steps <= stored.config["steps"]:
+        return None
+    refuse_changes(stored, config | {"steps": stored.config["steps"]})
+    return extended(config | {"steps": stored.config["steps"]}, steps)
+
+
 def refuse_changes(stored: Stored, config: Config) -> None:
     """For `resume=FOLDER`, which cannot make another run."""
     if differing := stored.differences(comparable(config)):
@@ -154,7 +164,11 @@ def refuse_changes(stored: Stored, config: Config) -> None:
         value = dict(flatten(stored.config)).get(key)
         if sorted(config["shaping"]) != sorted(stored.config["shaping"]):
             key, value = "shaping", f"[{','.join(stored.config['shaping']) or 'none'}]"
-        raise BadInput(f"{stored.folder} has {key}={value}, which must stay. For another, start a new run")
+        rule = "can only be raised" if key == "steps" else "must stay"
+        raise BadInput(
+            f"{stored.folder} has {key}={value}, which {rule}. "
+            "For another, start a new run, perhaps with init_from"
+        )
     if stored.changed:
         raise BadInput(
             f"{', '.join(stored.changed)} changed since {stored.folder} began: undo that, or start a new run"

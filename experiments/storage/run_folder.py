@@ -21,10 +21,12 @@ from omegaconf._utils import get_omega_conf_dumper
 
 from experiments import __version__
 from experiments.errors import BadInput
-from experiments.settings.fingerprints import source_hashes, variable_hashes
-from experiments.settings.roles import essentials
-from experiments.settings.stored import read_record
-from experiments.settings.tree import Config, value_at
+from experiments.settings.fingerprints import code_hashes, source_hashes, variable_hashes
+from experiments.settings.paths import locate, references
+from experiments.settings.roles import changes_of, essentials
+from experiments.settings.stored import read_record, read_stored
+from experiments.settings.tree import Config, flatten, value_at
+from experiments.storage.lineage import link, source_of
 
 FORMAT = 1
 _PACKAGES = ("stable-baselines3", "torch", "gymnasium", "minigrid", "numpy", "numba")
@@ -63,7 +65,7 @@ def label_of(config: Config) -> str:
     return str(config["label"] or value_at(config, "reward.terms") or "+".join(config["shaping"]) or "none")
 
 
-def identity(config: Config, sources: Mapping[str, str]) -> str:
+def identity(config: Config, sources: Mapping[str, Any]) -> str:
     """Equal for two runs that are the same experiment, however their numbers were typed."""
     plain = json.loads(json.dumps([essentials(config), sources], default=str), parse_int=float)
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
@@ -114,7 +116,34 @@ def update_result(folder: Path, **changes: Any) -> dict[str, Any]:
 def origin(folder: Path, config: Config, chosen: Collection[str]) -> dict[str, Any]:
     """What tells a later command whether it means the run or the search in `folder`."""
     here = os.path.relpath(Path.cwd(), folder.resolve())  # It stays true when the project is moved.
-    return {"sources": source_hashes(config), "chosen": sorted(chosen), "working_folder": here}
+    code = code_hashes(map(locate, references(config).values()))
+    return {"sources": source_hashes(config), "code": code, "chosen": sorted(chosen), "working_folder": here}
+
+
+def settings_hash(
+    config: Config, record: Mapping[str, Any], of: Collection[str] = ("task", "variant")
+) -> str:
+    """Equal for the seeds of one variant, or with `of`, of all variants on one task."""
+    values, code = dict(flatten(essentials(config))), record.get("code", {})
+    kept = {
+        key
+        for key, value in values.items()
+        if ("variant" if key == "gamma" else changes_of(key, value)) in of
+    }
+    sources = {key: code.get(digest, digest) for key, digest in record.get("sources", {}).items()}
+    sources = {key: digest for key, digest in sources.items() if changes_of(key, digest) in of}
+    if "variant" in of and "init_from" in record:
+        sources["init_from"] = record["init_from"]["variant"]
+    return identity({}, {key: values[key] for key in kept} | {"sources": sources})[:6]
+
+
+def pretraining(config: Config, folder: Path) -> dict[str, Any]:
+    """For the result.json of a run with `init_from`: the steps that went before, and their variant."""
+    source = source_of(config)
+    theirs, record = read_stored(source / "config.yaml"), read_record(source)
+    steps = theirs["steps"] + record.get("init_from", {}).get("steps", 0)
+    variant = f"{label_of(theirs)}@{settings_hash(theirs, record)}"
+    return {"init_from": {"folder": link(source, folder), "steps": steps, "variant": variant}}
 
 
 def create_run(
@@ -123,11 +152,22 @@ def create_run(
     chosen: Collection[str],
     variant: str | None = None,
     env_set: Mapping[str, str] | None = None,
+    extends: Path | None = None,
 ) -> Path:
+    """`extends` is the run that this one trains further."""
     folder = new_folder(parent, f"{label_of(config)}-seed{config['seed']}")
     result: Config = {"format": FORMAT, "status": "running", "steps": 0, "seconds": 0.0} | origin(
         folder, config, chosen
     )
+    if extends:
+        inherited = ("chosen", "fitted", "init_from", "env_set", "modules", "data")
+        result |= {key: value for key, value in read_record(extends).items() if key in inherited}
+        result |= {
+            "extends": link(extends, folder),
+            "code": read_record(extends).get("code", {}) | result["code"],
+        }
+    elif config.get("init_from"):
+        result |= pretraining(config, folder)
     if env_set:
         result["env_set"] = variable_hashes(env_set)
     result |= dict.fromkeys(("verdict", "eval", "error")) | {"variant": variant or label_of(config)}
@@ -177,6 +217,19 @@ class Metrics:
     def sync(self) -> None:
         with _naming(self._path), self._path.open("ab") as file:
             os.fsync(file.fileno())
+
+
+class Rate:
+    """The steps per second since the line before, for a mirror. metrics.jsonl has the seconds."""
+
+    _before = 0.0, 0.0
+
+    def __call__(self, row: Mapping[str, float]) -> dict[str, float]:
+        step, seconds = self._before
+        if row.get("time/seconds", 0) <= seconds:
+            return {}
+        self._before = row["env_step"], row["time/seconds"]
+        return {"time/steps_per_second": (row["env_step"] - step) / (row["time/seconds"] - seconds)}
 
 
 def mean_in_training(folder: Path) -> float | None:

@@ -2,17 +2,16 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from experiments.display import say
 from experiments.errors import BadInput
-from experiments.settings.roles import essentials, role_of
 from experiments.settings.stored import read_record
-from experiments.settings.tree import Config, flatten
-from experiments.storage.run_folder import identity, label_of
+from experiments.settings.tree import Config
+from experiments.storage.run_folder import Rate, settings_hash
 
 # Offline, W&B's core process would still ask cloud metadata addresses about the machine.
 _NO_PROBING = {"x_disable_stats": True, "x_disable_machine_info": True, "x_disable_meta": True}
@@ -48,9 +47,27 @@ def entity_of(config: Config) -> str | None:
     return config["wandb"]["entity"] or os.environ.get("WANDB_ENTITY") or None
 
 
-def _placement(config: Config, folder: Path, group: str) -> dict[str, Any]:
+def _with_forms(config: Config, variant: str) -> str:
+    """A form decides what a term can do, so it is named even where no other job differs in it."""
+    forms = {name: term.get("form") for name, term in config["shaping"].items()}
+    shown = {
+        name: form
+        for name, form in forms.items()
+        if form not in (None, "raw") and f"form={form}" not in variant
+    }
+    if config["label"] or not shown:
+        return variant
+    if len(shown) == len(forms) and len(set(shown.values())) == 1:
+        return f"{variant} form={next(iter(shown.values()))}"
+    return " ".join([variant, *(f"{name}.form={form}" for name, form in shown.items())])
+
+
+def _placement(config: Config, folder: Path, variant: str) -> dict[str, Any]:
     """A key of ours that the user set comes first, then W&B's own variable, and then our default."""
-    name = f"{label_of(config)} seed {config['seed']}"
+    task, agent = config["env"]["id"], config["agent"]["name"]
+    words = [word for word in variant.split(" ") if word not in (f"env.id={task}", f"agent={agent}")]
+    group = " ".join([f"{task}:", *[agent] * (agent != "ppo"), *words])
+    name = f"{group} seed {config['seed']}"
     tags = [tag.strip() for tag in os.environ.get("WANDB_TAGS", "").split(",")]
     tags += [config["env"]["id"], config["agent"]["name"], *(config["shaping"] or ["none"])]
     return {
@@ -65,16 +82,19 @@ def _placement(config: Config, folder: Path, group: str) -> dict[str, Any]:
 
 def _grouping(config: Config, folder: Path) -> dict[str, str]:
     """What the workspace groups on besides the variant's name, which different settings may share."""
-    values, sources = dict(flatten(essentials(config))), read_record(folder).get("sources", {})
-
-    def digest(of: Callable[[str], bool]) -> str:
-        settings, files = ({key: part[key] for key in part if of(key)} for part in (values, sources))
-        return identity(settings, files)[:6]
-
-    task = digest(lambda key: role_of(key).changes == "task" and key != "gamma")
+    record = read_record(folder)
     return {
-        "task": f"{config['env']['id']} {task}",
-        "settings_hash": digest(lambda key: role_of(key).changes != "run"),
+        "task": f"{config['env']['id']} {settings_hash(config, record, of=['task'])}",
+        "settings_hash": settings_hash(config, record),
+    }
+
+
+def _media(files: Mapping[str, Path]) -> dict[str, Any]:
+    import wandb
+
+    return {
+        name: wandb.Video(str(file), format="gif") if file.suffix == ".gif" else wandb.Image(str(file))
+        for name, file in files.items()
     }
 
 
@@ -83,7 +103,8 @@ class Tracker:
 
     def __init__(self, config: Config, folder: Path, mode: str, group: str) -> None:
         self._run: Any = None
-        self._folder, self._mode = folder, mode
+        self._folder, self._mode, self._rate = folder, mode, Rate()
+        group = _with_forms(config, group)
         if mode == "disabled":
             return
         with self._guard():
@@ -103,10 +124,10 @@ class Tracker:
             self._run.define_metric("env_step")
             self._run.define_metric("*", step_metric="env_step")
 
-    def log(self, row: Mapping[str, float]) -> None:
+    def log(self, row: Mapping[str, float], images: Mapping[str, Path]) -> None:
         if self._run is not None:
             with self._guard():
-                self._run.log(dict(row))
+                self._run.log({**row, **self._rate(row), **_media(images)})
 
     def finish(self, result: Mapping[str, Any]) -> None:
         if self._run is None:
@@ -117,6 +138,9 @@ class Tracker:
                 self._run.summary.update(
                     {f"limits/{name}/{key}": limit[key] for key in ("value", "met", "price")}
                 )
+            pictures = {"media/maps": self._folder / "maps.png", "media/video": self._folder / "policy.gif"}
+            if media := _media({name: file for name, file in pictures.items() if file.exists()}):
+                self._run.log({"env_step": result["steps"], **media})
             files = Path(self._run.dir).parent
             self._run.finish(exit_code=int(result.get("status") != "finished"))
             if self._mode == "offline":

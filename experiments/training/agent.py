@@ -17,6 +17,7 @@ from stable_baselines3.common import torch_layers
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.utils import LinearSchedule
@@ -75,16 +76,42 @@ def stock_class(agent: str) -> type[BaseAlgorithm]:
     return kind
 
 
+def _own_learner(settings: Settings) -> Any:
+    """The user's class, if `agent.learner` names one."""
+    learner = str(settings.agent.get("learner", "tuned"))
+    if learner in ("tuned", "stock"):
+        return None
+    if ":" not in learner:
+        raise BadInput(f"agent.learner={learner}: choose tuned, stock or file.py:Class")
+    return _subclass(learner, "agent.learner", BaseAlgorithm)
+
+
+def _subclass(reference: str, key: str, base: type) -> Any:
+    kind = load_class(reference, key)
+    if not (isinstance(kind, type) and issubclass(kind, base)):
+        raise BadInput(f"{key}={reference} must be a subclass of {base.__module__}.{base.__name__}")
+    return kind
+
+
+def is_stock(settings: Settings) -> bool:
+    """Whether the learner is Stable-Baselines3's own class, or a subclass of that and not of ours."""
+    if own := _own_learner(settings):
+        return not any(kind.__module__.startswith("agents.") for kind in own.__mro__)
+    return settings.agent.get("learner") == "stock"
+
+
 def _agent_class(settings: Settings, task: Task) -> Any:
-    learner: str = checked(Literal["tuned", "stock"], settings.agent.get("learner", "tuned"), "agent.learner")
-    if task.masked and settings.agent["name"] != "ppo":
+    name, stock = settings.agent["name"], stock_class(settings.agent["name"])
+    if task.masked and name != "ppo":
         raise BadInput(f"{settings.env.id} has action_masks(), which only agent=ppo obeys")
+    if _own_learner(settings):
+        base = import_module("sb3_contrib").MaskablePPO if task.masked else stock
+        return _subclass(settings.agent["learner"], "agent.learner", base)
     if task.masked:
         return import_module("agents.contrib").MaskablePPO
-    if settings.agent["name"] == "recurrent_ppo":
+    if name == "recurrent_ppo":
         return import_module("agents.contrib").RecurrentPPO
-    stock = stock_class(settings.agent["name"])
-    return getattr(agents, stock.__name__) if learner == "tuned" else stock
+    return stock if is_stock(settings) else getattr(agents, stock.__name__)
 
 
 def argument_names(agent: str) -> set[str]:
@@ -106,8 +133,15 @@ def checked_agent(settings: Settings) -> dict[str, Any]:
         if key in given:
             raise BadInput(f"agent.{key} is set for the whole run: use {key}=")
     known = argument_names(settings.agent["name"])
-    for key in given.keys() - known:
-        raise unknown(f"setting agent.{key}", key, known)
+    own_learner = _own_learner(settings)
+    more = (
+        set(inspect.signature(own_learner).parameters) - known - {"args", "kwargs"} if own_learner else set()
+    )
+    for key in given.keys() - known - more:
+        raise unknown(f"setting agent.{key}", key, known | more)
+    own = {key: given.pop(key) for key in more & given.keys()}
+    if ":" in str(given.get("policy")):
+        own["policy"] = _subclass(given.pop("policy"), "agent.policy", BasePolicy)
     agent = _AGENTS[settings.agent["name"]]
     options = [
         key
@@ -131,17 +165,17 @@ def checked_agent(settings: Settings) -> dict[str, Any]:
     }
     if agent.name == "SAC" and str(given.get("ent_coef")).startswith("auto"):
         ranges["ent_coef"] = str
-    arguments = checked_arguments(stock_class(settings.agent["name"]), given, "agent", ranges)
+    arguments = checked_arguments(stock_class(settings.agent["name"]), given, "agent", ranges) | own
     if "episode" in str(arguments.get("train_freq")) and settings.n_envs > 1:
         raise BadInput("agent.train_freq in episodes needs n_envs=1")
     arguments["policy_kwargs"] = _network(dict(arguments.get("policy_kwargs") or {}), agent)
     for option in options:
         if option == "layer_norm":  # Stable-Baselines3's own class takes it in this form.
             arguments["policy_kwargs"] = with_layer_norm(arguments["policy_kwargs"])
-        elif settings.agent.get("learner") == "stock":
+        elif is_stock(settings):
             raise BadInput(
                 f"Stable-Baselines3's own {agent.name} lacks agent.{option}: set it to false, "
-                "or agent.learner=tuned"
+                "or use the class in agents, which is agent.learner=tuned"
             )
         else:
             arguments[option] = True
@@ -206,6 +240,8 @@ def load_agent(
     """An agent that an earlier release trained knew nothing of masks, or of whole-number actions."""
     kind = _agent_class(settings, task)
     changes: dict[str, Any] = {"action_space": venv.action_space} if venv else {}
+    if "exploration_fraction" in settings.agent:  # It is less in a run that is trained further.
+        changes["exploration_fraction"] = settings.agent["exploration_fraction"]
     if task.masked:
         data = load_from_zip_file(file, device="cpu")[0] or {}
         aliases = kind.policy_aliases.values()
@@ -237,7 +273,8 @@ def fit_to_budget(model: BaseAlgorithm, steps: int) -> None:
 
 def has_value_heads(settings: Settings) -> bool:
     name = settings.agent["name"]
-    return bool(name == "recurrent_ppo" or (name != "sac" and settings.agent.get("learner") != "stock"))
+    is_ours = not is_stock(settings) or (name == "recurrent_ppo" and not _own_learner(settings))
+    return bool(name != "sac" and is_ours)
 
 
 def _require_value_heads(settings: Settings, venv: VecEnv, arguments: dict[str, Any]) -> None:
@@ -249,7 +286,9 @@ def _require_value_heads(settings: Settings, venv: VecEnv, arguments: dict[str, 
     if settings.agent["name"] == "sac":
         raise BadInput(f"agent=sac has no value heads, which {what} needs: use agent=ppo, or {other}")
     if not has_value_heads(settings):
-        raise BadInput(f"agent.learner=stock has no value heads, which {what} needs: set it to tuned")
+        learner = settings.agent["learner"]
+        way_out = "set it to tuned" if learner == "stock" else "derive it from the class in agents"
+        raise BadInput(f"agent.learner={learner} has no value heads, which {what} needs: {way_out}")
     for key in ("optimize_memory_usage", "replay_buffer_class"):
         if arguments.get(key):
             raise BadInput(f"agent.{key}: {what} needs the plain replay buffer")
@@ -265,6 +304,11 @@ def build_agent(settings: Settings, task: Task, venv: VecEnv, device: str) -> Ba
     _require_value_heads(settings, venv, arguments)
     if arguments.get("cuda_graphs") and (task.masked or not device.startswith("cuda")):
         raise BadInput("agent.cuda_graphs needs device=cuda, and a task without action masks")
+    if task.grid and str(arguments["policy"]).startswith("Cnn"):
+        network: Any = arguments["policy_kwargs"]
+        if issubclass(network.setdefault("features_extractor_class", agents.GridCnn), agents.GridCnn):
+            shape = task.grid | {"frames": settings.env.frame_stack}
+            network["features_extractor_kwargs"] = shape | network.get("features_extractor_kwargs", {})
     if arguments["policy"] == "auto":
         kind = (
             "MultiInput"

@@ -3,8 +3,8 @@
 import io
 import json
 import pickle
+import shutil
 import zipfile
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,19 +12,22 @@ from typing import Any
 import numpy as np
 
 from agents.device_replay import OnDevice
+from experiments.errors import BadInput
 from experiments.settings.stored import read_record
+from experiments.storage import term_images, visits
+from experiments.storage.lineage import extends
 from experiments.storage.run_folder import atomic
 from experiments.training.agent import fit_to_budget, load_agent
 from experiments.training.experiment import Experiment
-from shaping import Term
+from experiments.training.trained_state import state_to_go_on, states_of, statistics_of, write_state
+from experiments.training.trained_terms import bonus_in
 from shaping.arrays import as_numpy
 from shaping.pickles import Pickler, Unpickler
-from shaping.randomness import random_state, restore_random_state
+from shaping.randomness import private_randomness, random_state, restore_random_state
 from shaping.reward.spec import TermSpec
 from shaping.terms import state as term_state
 
 NAME = "checkpoint.pkl"
-_TERMS = "terms.pkl"
 _FORMAT = 4
 _PARTS = ("reward_parts", "head_rewards", "shaping_parts")  # [parts, rows, envs]. The last is of format 3.
 _OF_THE_MODEL = ("device", "observation_space", "action_space")
@@ -34,13 +37,12 @@ def save(folder: Path, experiment: Experiment, position: dict[str, Any], after_f
     """`position` is the trainer's own, and comes back from `restore`."""
     model, stack = experiment.model, experiment.stack
     has_ended = model.num_timesteps >= experiment.settings.steps
-    terms, limits = _state_of(stack.shaped.manager.terms), _state_of(stack.shaped.limits)
+    terms, limits = states_of(stack.shaped.manager.terms), states_of(stack.shaped.limits)
     state = {
         "format": _FORMAT,
         "model": experiment.model_bytes(),
         "replay_buffer": None if has_ended else _filled(getattr(model, "replay_buffer", None)),
-        "normalizer": stack.normalizer
-        and {name: getattr(stack.normalizer, name, None) for name in ("obs_rms", "ret_rms")},
+        "normalizer": statistics_of(stack.normalizer),
         "terms": term_state.without_nan(terms) if after_failure else terms,
         "limits": term_state.without_nan(limits) if after_failure else limits,
         "random": random_state(),
@@ -54,12 +56,7 @@ def save_agent(folder: Path, experiment: Experiment) -> None:
     """What `evaluate` opens. It never replaces an agent that has trained as long, or longer."""
     if _steps_of_agent(folder) >= experiment.model.num_timesteps > 0:
         return
-    if experiment.normalizer is not None:
-        with atomic(folder / "normalizer.pkl") as file:
-            pickle.dump(experiment.normalizer, file)
-    if experiment.trained_terms:
-        with atomic(folder / _TERMS) as file:
-            Pickler(file).dump({"format": _FORMAT, "terms": _state_of(experiment.trained_terms)})
+    write_state(folder, experiment.normalizer, experiment.trained_terms, experiment.stack.shaped.limits)
     with atomic(folder / "model.zip") as file:
         file.write(experiment.model_bytes())
 
@@ -70,14 +67,6 @@ def _steps_of_agent(folder: Path) -> int:
             return int(json.loads(archive.read("data"))["num_timesteps"])
     except (FileNotFoundError, zipfile.BadZipFile):
         return 0
-
-
-def load_terms(folder: Path, terms: dict[str, Term]) -> dict[str, Term]:
-    """Terms that are set up as training's were, with the state that it left. Earlier releases kept none."""
-    if not (folder / _TERMS).exists():
-        return {}
-    saved = _unpickled((folder / _TERMS).read_bytes())["terms"]
-    return {name: term_state.restore(terms[name], state) for name, state in saved.items()}
 
 
 def _unpickled(data: bytes) -> Any:
@@ -116,10 +105,6 @@ def _refilled(empty: Any, saved: Any, name: str, size: int) -> Any:
     return empty
 
 
-def _state_of(terms: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: term_state.state_of(term) for name, term in terms.items()}
-
-
 def _without_weights(state: Any, spec: TermSpec) -> Any:
     """Up to format 3, a term held its scale, and lay inside the terms that applied its schedules."""
     for _ in spec.schedules:
@@ -155,21 +140,82 @@ def restore(folder: Path, experiment: Experiment) -> dict[str, Any] | None:
     return position
 
 
-def _restore_checkpoint(folder: Path, experiment: Experiment) -> dict[str, Any] | None:
-    """Episodes that were under way are cut, and start again on new seeds."""
-    if not (folder / NAME).exists():
-        return None
+def can_resume(folder: Path) -> bool:
+    """Whether a run has an agent to go on with: in its checkpoint, or in the run that it trains further."""
+    earlier = extends(folder)
+    return (folder / NAME).exists() or bool(earlier and (can_resume(earlier) or _has_finished(earlier)))
+
+
+def _has_finished(folder: Path) -> bool:
+    return read_record(folder).get("status") == "finished"
+
+
+def _read(folder: Path) -> dict[str, Any]:
     try:
         with (folder / NAME).open("rb") as file:
-            state = Unpickler(file).load()
+            state: dict[str, Any] = Unpickler(file).load()
     except (pickle.UnpicklingError, EOFError) as error:
         raise ValueError(f"{folder / NAME} is damaged ({error}): delete it to start this run again") from None
     if state["format"] > _FORMAT:
         raise ValueError(f"{folder / NAME} has format {state['format']}: upgrade shaping-lab")
+    return state
+
+
+def _latest(folder: Path, experiment: Experiment) -> tuple[Path, dict[str, Any]] | None:
+    """The run's own state, or else that of the run which it trains further; and the folder that has it."""
+    if (folder / NAME).exists():
+        return folder, _read(folder)
+    if (earlier := extends(folder)) is None:
+        return None
+    if not earlier.is_dir():
+        raise BadInput(f"this run trains {earlier} further, which is gone")
+    return (
+        (earlier, _of_finished(earlier, experiment))
+        if _has_finished(earlier)
+        else _latest(earlier, experiment)
+    )
+
+
+def _of_finished(folder: Path, experiment: Experiment) -> dict[str, Any]:
+    """A finished run keeps all that a checkpoint has, but for the replay buffer and the random state."""
+    result, shaped = read_record(folder), experiment.stack.shaped
+    needed = [f"shaping.{name}" for name, term in shaped.manager.terms.items() if bonus_in(term)]
+    state = state_to_go_on(
+        folder,
+        experiment.settings.env.normalize_obs,
+        [*needed, *(f"limits.{name}" for name in shaped.limits)],
+    )
+    with private_randomness((experiment.settings.seed + result["steps"]) % 2**32):
+        random = random_state()
+    position = {
+        "metrics_size": (folder / "metrics.jsonl").stat().st_size,
+        "last_rollout": result["steps"],
+        "seconds": result["seconds"],
+        "levels_met": result.get("eval_seeds_trained_on") or [],
+    }
+    model = (folder / "model.zip").read_bytes()
+    return state | {"model": model, "replay_buffer": None, "random": random, "position": position}
+
+
+def _copy_history(source: Path, folder: Path) -> None:
+    for name in ("metrics.jsonl", visits.NAME):
+        if (source / name).exists():
+            shutil.copyfile(source / name, folder / name)
+    if (images := source / term_images.FOLDER).exists():
+        shutil.copytree(images, folder / images.name, dirs_exist_ok=True)
+
+
+def _restore_checkpoint(folder: Path, experiment: Experiment) -> dict[str, Any] | None:
+    """Episodes that were under way are cut, and start again on new seeds."""
+    if not (latest := _latest(folder, experiment)):
+        return None
+    source, state = latest
+    if source != folder:
+        _copy_history(source, folder)
     settings, stack = experiment.settings, experiment.stack
     spec = stack.shaped.manager.spec
     if state["format"] == 1:  # It held the terms themselves.
-        state["terms"] = _state_of(_unpickled(state["terms"])["terms"])
+        state["terms"] = states_of(_unpickled(state["terms"])["terms"])
         # Those at scale 0 are now built at scale 1, to be logged. They start afresh.
         state["terms"] = {name: saved for name, saved in state["terms"].items() if spec.terms[name].scale}
     terms = dict(spec.terms)
@@ -194,6 +240,9 @@ def _restore_checkpoint(folder: Path, experiment: Experiment) -> dict[str, Any] 
         running = buffer.dones[buffer.pos - 1] == 0
         if buffer.handle_timeout_termination:
             buffer.dones[buffer.pos - 1, running] = buffer.timeouts[buffer.pos - 1, running] = 1
+    elif hasattr(model, "learning_starts") and model.num_timesteps < settings.steps:
+        # Its replay buffer is empty, and is first filled as at the start of training.
+        model.learning_starts = model.num_timesteps + experiment.model.learning_starts  # type: ignore[attr-defined]
     experiment.model = model
     stack.shaped.count_from(model.num_timesteps)
     stack.engine.steps = model.num_timesteps

@@ -16,7 +16,7 @@ from experiments.envs.contract import parts_of
 from experiments.envs.task import Task
 from experiments.errors import BadInput
 from experiments.settings.schema import Settings
-from experiments.training.agent import checked_agent, stock_class
+from experiments.training.agent import checked_agent, is_stock, stock_class
 
 # The networks that an update trains, by their keys in `net_arch`, and Stable-Baselines3's hidden layers.
 _NETWORKS = {
@@ -95,7 +95,7 @@ def sends_images_once(settings: Settings, task: Task, seen: Space[Any], device: 
 def _takes_tensors(settings: Settings, task: Task) -> bool:
     agent = settings.agent
     is_plain = not (task.masked or agent.get("use_sde") or agent.get("rollout_buffer_class"))
-    return agent["name"] == "ppo" and agent.get("learner") != "stock" and is_plain
+    return agent["name"] == "ppo" and not is_stock(settings) and is_plain
 
 
 def _is_real(space: Space[Any]) -> bool:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -22,7 +22,7 @@ from shaping import Bonus, Context, Step, Term
 from shaping.envs.engine import Engine
 from shaping.randomness import private_randomness
 from shaping.reward.manager import RewardManager, unweighted
-from shaping.rollout import Act, rollout
+from shaping.rollout import Act, Policy, rollout
 from shaping.step import Array, Flags, take_step
 
 _SCORES = ("base_return", "discounted_base_return", "success_rate", "success_once", "length")
@@ -67,18 +67,21 @@ class Evaluator:
         self, model: BaseAlgorithm, normalizer: VecNormalize | None, trained: Mapping[str, Term]
     ) -> dict[str, Any]:
         """`trained` holds the terms as training left them."""
-        spaces = self.engine.observation_space, self.engine.action_space
-        facts = normalizer, self.task, *spaces, self.settings.eval.deterministic
-        result = self.scores(lambda seeds: TrainedPolicy(model, *facts).with_masks, trained)
-        if not (policy := TrainedPolicy(model, *facts)).remembers:
+        result = self.scores(self.policy_of(model, normalizer), trained)
+        if not (policy := self._trained_policy(model, normalizer)).remembers:
             result |= self.task.exact_scores(policy.probabilities)
         elif self.settings.eval.deterministic and not self.settings.env.shows_the_past:
             result |= self.task.exact_scores_with_memory(policy.branching)
         return result
 
-    def scores(
-        self, policy: Callable[[Sequence[int]], Act], trained: Mapping[str, Term] | None = None
-    ) -> dict[str, Any]:
+    def policy_of(self, model: BaseAlgorithm, normalizer: VecNormalize | None) -> Policy:
+        return lambda seeds: self._trained_policy(model, normalizer).with_masks
+
+    def _trained_policy(self, model: BaseAlgorithm, normalizer: VecNormalize | None) -> TrainedPolicy:
+        spaces = self.engine.observation_space, self.engine.action_space
+        return TrainedPolicy(model, normalizer, self.task, *spaces, self.settings.eval.deterministic)
+
+    def scores(self, policy: Policy, trained: Mapping[str, Term] | None = None) -> dict[str, Any]:
         n, seeds = self.num_envs, self.seeds
         terms = self._terms if trained is None else self._with_trained(trained)
         with private_randomness(self.seeds[0]):
@@ -114,13 +117,13 @@ class Evaluator:
         if cut:
             result["cut_episodes"] = cut
             warn(
-                f"eval.max_steps={self._cap:,} cut {cut} of {wanted} evaluation episodes, so the base return "
+                f"eval.max_steps={self.cap:,} cut {cut} of {wanted} evaluation episodes, so the base return "
                 "covers only their first steps. Raise it to play them out."
             )
         return result | {"returns": sums["base_return"].tolist()}
 
     @property
-    def _cap(self) -> int:
+    def cap(self) -> int:
         """A task's own time limit needs no other, unless the user sets one."""
         if self.settings.eval.max_steps is not None:
             return self.settings.eval.max_steps
@@ -132,7 +135,7 @@ class Evaluator:
         sums = {name: np.zeros(n) for name in (*_SCORES, *self.task.gauges)}
         sums["success_rate"][:] = np.nan
         term_sums = _TermSums(terms, self.context(n))
-        for number, (step, running) in enumerate(rollout(engine, act, itertools.cycle(seeds), self._cap)):
+        for number, (step, running) in enumerate(rollout(engine, act, itertools.cycle(seeds), self.cap)):
             for key in self.task.gauges:
                 sums[key] += running * step.obs[key]
             if terms:

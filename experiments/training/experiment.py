@@ -24,6 +24,8 @@ from experiments.training.audit import audit_shaping
 from experiments.training.device import naming_n_envs
 from experiments.training.evaluator import Evaluator
 from experiments.training.fitting import fitted
+from experiments.training.positions import check_position
+from experiments.training.transfer import start_from_source
 from experiments.training.trial import try_functions
 from experiments.training.wrappers import Stack, training_stack
 from shaping import LearnedPotential, Term
@@ -49,7 +51,7 @@ class Experiment:
     def evaluate(self, final: bool = False) -> dict[str, Any]:
         if final and (whole := Evaluator(self.settings, self.task)).num_envs != self.evaluator.num_envs:
             self.evaluator.close()
-            self.evaluator = whole
+            whole.watch, self.evaluator = self.evaluator.watch, whole
         return self.evaluator(self.model, self.normalizer, self.trained_terms)
 
     def connect(self) -> None:
@@ -99,6 +101,7 @@ def build(
         settings = checked(Settings, config := fitted(config, task))
         task.settings = settings.env
         try_functions(settings, task)
+        check_position(task)
         evaluator = Evaluator(settings, task, task.envs_to_evaluate(settings, final=False))
         report = audit(settings, task) if settings.audit.enabled else None
     if settings.eval.every and task.is_batched:  # If there can be no second instance, that shows now.
@@ -114,6 +117,8 @@ def build(
         model = build_agent(settings, task, stack.outermost, stack.device)
         if not resuming:
             fit_to_budget(model, settings.steps)
+        if settings.init_from and not resuming:
+            start_from_source(config, model, stack)
     except BadInput:
         stack.outermost.close()
         evaluator.close()

@@ -20,6 +20,7 @@ from experiments.errors import BadInput
 from experiments.settings.defaults import own_term
 from experiments.settings.schema import AUTO, COARSE, FITTED, ON_IMAGES, Count, Settings, checked
 from experiments.settings.tree import Config, merged, nested, value_at
+from experiments.training.agent import is_stock
 from shaping.randomness import private_randomness
 from shaping.rollout import random_steps
 
@@ -182,7 +183,7 @@ def _for_dqn(config: Config, task: Task) -> dict[str, Any]:
         # An interval of the user's own is for whole copies, as in Stable-Baselines3.
         "agent.tau": 0.2 if agent.get("target_update_interval") == AUTO else 1.0,
         "agent.target_update_interval": n * every,
-        "agent.normalize_values": agent.get("learner") != "stock",
+        "agent.normalize_values": not is_stock(settings),
         "agent.policy_kwargs.net_arch": [128, 128],
     } | (_DQN_ON_IMAGES if has_images else {})
 

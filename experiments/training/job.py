@@ -17,12 +17,17 @@ from experiments.storage.heartbeat import beating
 from experiments.storage.wandb_mirror import resolve_mode
 from experiments.training import checkpoint
 from experiments.training.experiment import build, quick_audit
-from experiments.training.loop import train
+from experiments.training.loop import Draw, train
 from experiments.training.outcome import summary
 from shaping import Report
 
 
-def run_in(folder: Path, group: str, audit: Callable[[Settings, Task], Report] = quick_audit) -> None:
+def run_in(
+    folder: Path,
+    group: str,
+    audit: Callable[[Settings, Task], Report] = quick_audit,
+    draw: Draw | None = None,
+) -> None:
     """Start or continue the run that a sweep has laid out in `folder`."""
     config = read_stored(folder / "config.yaml")
     with held(folder):
@@ -31,13 +36,13 @@ def run_in(folder: Path, group: str, audit: Callable[[Settings, Task], Report] =
             try:
                 if changed := changed_files(config, result, working_folder(folder)):
                     raise BadInput(f"{', '.join(changed)} changed since the sweep began")
-                experiment = build(config, (folder / checkpoint.NAME).exists(), audit)
+                experiment = build(config, checkpoint.can_resume(folder), audit)
                 mode = resolve_mode(experiment.settings.wandb.mode)
             except (Exception, SystemExit) as error:
                 kind = "" if isinstance(error, BadInput) else f"{type(error).__name__}: "
                 run_folder.update_result(folder, status="failed", error=f"{kind}{error}")
                 raise
-            result = train(experiment, config, folder, mode, group)
+            result = train(experiment, config, folder, mode, group, draw)
     say(summary(result))
 
 

@@ -4,6 +4,7 @@ import itertools
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,9 @@ from experiments.settings.roles import role_of
 from experiments.settings.schema import FITTED
 from experiments.settings.stored import read_record
 from experiments.settings.tree import Config, value_at
-from experiments.storage.run_folder import Metrics, read_metrics, update_result, write_yaml
+from experiments.storage.run_folder import Metrics, pretraining, read_metrics, update_result, write_yaml
 from experiments.storage.tensorboard_mirror import TensorBoard
+from experiments.storage.term_images import read_images, write_images
 from experiments.storage.wandb_mirror import Tracker
 from experiments.training import checkpoint
 from experiments.training.audit import write_report
@@ -36,11 +38,14 @@ from experiments.training.greedy import (
 )
 from experiments.training.late_resets import SkipResets
 from experiments.training.outcome import facts_of
+from experiments.training.positions import Position, VisitLog, walls_change
 from experiments.training.stopping import Overdue, StopRequests
 from shaping import ForgetAnnealed
 from shaping.auditing.report import LACKS_FINAL_OBS
 
-_ROWS = 100
+Draw = Callable[[Experiment, Path, float], None]
+"""It puts a finished run's pictures in its folder, given the seconds that the run took."""
+_ROWS, _IMAGES = 100, 10
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 10, 600  # Seconds between checkpoints.
 
 
@@ -50,6 +55,7 @@ def train(
     folder: Path,
     wandb_mode: str,
     group: str,
+    draw: Draw | None = None,
 ) -> dict[str, Any]:
     """Returns the result. An exception is recorded as a failure, and raised again."""
     mirrors: list[Tracker | TensorBoard] = []
@@ -63,10 +69,15 @@ def train(
             mirrors.append(Tracker(config, folder, wandb_mode, group))
             mirrors += [TensorBoard(folder)] if experiment.settings.tensorboard else []
             # W&B cannot resume offline, so each mirror gets the whole run anew.
+            images = read_images(folder)
             for row, mirror in itertools.product(read_metrics(folder), mirrors):
-                mirror.log(row)
+                mirror.log(row, images.get(row["env_step"], {}))
             with naming_n_envs(experiment.settings, RunFailed):
-                return trainer.run()
+                result = trainer.run()
+            if draw and wandb_mode != "disabled" and result["status"] == "finished" and not stop.requested:
+                with suppress(Overdue), stop.interruptible(lambda: None):
+                    draw(experiment, folder, result["seconds"])
+            return result
         except (Exception, SystemExit) as error:
             kind = "" if type(error) is RunFailed else f"{type(error).__name__}: "
             reason, steps = f"{kind}{error}", experiment.model.num_timesteps
@@ -115,6 +126,8 @@ def _announce(experiment: Experiment, config: Config, folder: Path) -> None:
         "device": model.device.type,
     }
     _record(folder, config, status="running", error=None, verdict=report and report.verdict, **facts)
+    if settings.init_from and not model.num_timesteps:  # A queued job's source may have changed.
+        update_result(folder, **pretraining(config, folder))
     setup = ", ".join(f"{value} {name}" for name, value in facts.items())
     stays = ", where each step stays in the simulator's tensors" if experiment.task.trains_on_tensors else ""
     say(f"{type(model).__name__} on {settings.env.id}: {setup}{stays}")
@@ -158,6 +171,18 @@ class _Trainer(BaseCallback):
         self._last_row: dict[str, float] | None = position.get("last_row") if position else None
         self._next_save = time.monotonic() + _SHORTEST_PAUSE
         self._remark = "no base return yet"
+        self._visits = self._visit_log(resumes=bool(position))
+        self._next_images = 0.0
+
+    def _visit_log(self, resumes: bool) -> VisitLog | None:
+        task, evaluator = self._experiment.task, self._experiment.evaluator
+        if not (position := Position.of(task)):
+            return None
+        level = evaluator.seeds[0] if walls_change(task, evaluator.seeds[0]) else None
+        visits = VisitLog(position, self._folder, self._settings.steps, level, resumes)
+        if level is not None:
+            evaluator.watch = lambda step: visits.see(step, self._experiment.model.num_timesteps)
+        return visits
 
     def run(self) -> dict[str, Any]:
         model, steps = self._experiment.model, self._settings.steps
@@ -180,6 +205,8 @@ class _Trainer(BaseCallback):
             return self._record(status="interrupted")
         self._log(self._last_row or {"env_step": model.num_timesteps}, scores)
         self._metrics.sync()
+        if self._visits:
+            self._visits.save()
         met = self._levels_met()
         result = self._record(
             **facts_of(read_metrics(self._folder), scores, self._experiment.stack.shaped, self._settings),
@@ -187,6 +214,7 @@ class _Trainer(BaseCallback):
             eval=scores,
             eval_copies=self._experiment.evaluator.num_envs,
             eval_levels_trained_on=None if met is None else len(met),
+            eval_seeds_trained_on=met,
         )
         (self._folder / checkpoint.NAME).unlink(missing_ok=True)
         return result
@@ -263,6 +291,8 @@ class _Trainer(BaseCallback):
 
     def _on_step(self) -> bool:
         step = self.model.num_timesteps
+        if self._visits and self._visits.level is None:
+            self._visits.see(self.locals["infos"].step, step)
         whole = isinstance(self.model, OnPolicyAlgorithm) and self.n_calls % self.model.n_steps == 0
         if whole and self._experiment.task.trains_on_tensors:
             self._experiment.stack.read_device()
@@ -282,8 +312,12 @@ class _Trainer(BaseCallback):
             f"eval/{name}": score for name, score in (scores or {}).items() if isinstance(score, int | float)
         }
         row = self._metrics.append(row | numbers)
+        step, steps, images = int(row["env_step"]), self._settings.steps, {}
+        if step >= min(self._next_images, steps):
+            images = write_images(self._folder, step, self._experiment.stack.shaped.images)
+            self._next_images = step + steps / _IMAGES
         for mirror in self._mirrors:
-            mirror.log(row)
+            mirror.log(row, images)
         if (latest := row.get("eval/base_return", row.get("train/base_return"))) is not None:
             self._remark = f"base return {latest:.4g}"
 
@@ -304,6 +338,8 @@ class _Trainer(BaseCallback):
             "last_row": self._last_row,
         }
         checkpoint.save(self._folder, self._experiment, position, after_failure)
+        if self._visits:
+            self._visits.save()
         self._record()
         now = time.monotonic()
         pause = min(max(_SHORTEST_PAUSE, position["seconds"] / 10), _LONGEST_PAUSE)

@@ -25,11 +25,11 @@ from experiments.settings.schema import Settings, checked
 from experiments.settings.stored import read_record, read_stored, working_folder
 from experiments.storage.run_folder import FORMAT
 from experiments.training.agent import load_agent
-from experiments.training.checkpoint import load_terms
 from experiments.training.device import choose_device
 from experiments.training.frames import Frames
 from experiments.training.terms import reward_spec
 from experiments.training.trained_policy import TrainedPolicy
+from experiments.training.trained_state import load_terms
 from shaping import Context, Term
 from shaping.randomness import private_randomness
 from shaping.reward.manager import RewardManager
@@ -70,13 +70,13 @@ class SavedRun:
             raise BadInput(f"out={out} is inside the run, which is never altered: choose another folder")
 
     @cached_property
-    def _spaces(self) -> tuple[Any, Any]:
+    def spaces(self) -> tuple[Any, Any]:
         with closing(self.task.simulator()) as env:
             return env.observation_space, env.action_space
 
     @cached_property
     def agent(self) -> tuple[BaseAlgorithm, VecNormalize | None]:
-        settings, (observed, actions) = self.settings, self._spaces
+        settings, (observed, actions) = self.settings, self.spaces
         frame, actions = (
             Frames(self.task, observed, actions).space,
             Actions(actions, settings.env.rescale_actions).space,
@@ -103,7 +103,7 @@ class SavedRun:
     def trained_terms(self) -> dict[str, Term]:
         """Empty if they cannot be had. The agent is scored without them."""
         settings, task = self.settings, self.task
-        context = Context(settings.n_envs, settings.gamma, *self._spaces, task.horizon, task.view)
+        context = Context(settings.n_envs, settings.gamma, *self.spaces, task.horizon, task.view)
         try:
             with private_randomness(0):
                 return load_terms(
@@ -115,4 +115,4 @@ class SavedRun:
 
     def policy(self) -> TrainedPolicy:
         """A function from a batch of the task's observations to actions, for one episode in each row."""
-        return TrainedPolicy(*self.agent, self.task, *self._spaces, self.settings.eval.deterministic)
+        return TrainedPolicy(*self.agent, self.task, *self.spaces, self.settings.eval.deterministic)

@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from experiments.envs.actions import Actions
 from experiments.envs.task import Task
 from experiments.training.frames import Frames
-from shaping.step import Array, Obs, batch_size
+from shaping.step import Array, Flags, Obs, batch_size, take
 
 
 class TrainedPolicy:
@@ -28,11 +28,23 @@ class TrainedPolicy:
         deterministic: bool,
     ) -> None:
         self._model, self._normalizer, self._task = model, normalizer, task
-        self._frames, self._deterministic = Frames(task, observed, actions), deterministic
+        self._frames, self.deterministic = Frames(task, observed, actions), deterministic
         self._actions = Actions(actions, task.settings.rescale_actions)
         self._memory: Any = None
-        # DQN has no distribution to sample, so it explores at its final rate, in each env by itself.
-        self._epsilon = model.exploration_final_eps if isinstance(model, DQN) and not deterministic else 0
+        self._has_acted = False
+
+    @property
+    def _epsilon(self) -> float:
+        """DQN has no distribution to sample, so it explores at its final rate, in each env by itself."""
+        model = self._model
+        return model.exploration_final_eps if isinstance(model, DQN) and not self.deterministic else 0
+
+    def restart(self, obs: Obs, starting: Flags) -> None:
+        """Forget the past of the rows that are `starting` an episode with `obs`."""
+        if self._has_acted and starting.any():
+            self._frames.last(take(obs, starting), starting)
+            if self._memory is not None:
+                self._memory = tuple(np.where(starting[:, None], 0, part) for part in self._memory)
 
     @property
     def remembers(self) -> bool:
@@ -46,13 +58,14 @@ class TrainedPolicy:
         return self.with_masks(obs, None)
 
     def with_masks(self, obs: Obs, masks: Array | None) -> Array:
+        self._has_acted = True
         return self._actions(self._frames.acted(self._choose(obs, masks)))
 
     def _choose(self, obs: Obs, masks: Array | None) -> Array:
         model: Any = self._model
-        if model.use_sde and not self._deterministic:
+        if model.use_sde and not self.deterministic:
             return self._with_own_noise(obs)
-        greedy = self._deterministic or isinstance(model, DQN)
+        greedy = self.deterministic or isinstance(model, DQN)
         told = {} if masks is None else {"action_masks": masks}
         actions, self._memory = model.predict(self._seen(obs), self._memory, deterministic=greedy, **told)
         if self._epsilon:
@@ -83,7 +96,7 @@ class TrainedPolicy:
             sampled = not isinstance(self._model, DQN)
             scores = policy.get_distribution(tensor).distribution.probs if sampled else policy.q_net(tensor)
         table = scores.double().cpu().numpy()
-        if sampled and not self._deterministic:
+        if sampled and not self.deterministic:
             return np.asarray(table / table.sum(axis=1, keepdims=True))
         greedy = np.eye(table.shape[1])[table.argmax(axis=1)]
         return np.asarray((1 - self._epsilon) * greedy + self._epsilon / table.shape[1])

@@ -44,4 +44,6 @@ class AsTrained(Term):
             clone(replace(take_step(step, env_ids), resetting=is_filler if is_filler.any() else None))
             for clone, env_ids, is_filler in zip(self._clones, self._env_ids, self._is_filler, strict=True)
         ]
+        if phis := [clone.phi for clone in self._clones if clone.phi is not None]:
+            self.phi = self._factor * np.concatenate(phis)[: self.context.n_envs]
         return self._factor * np.concatenate(rewards)[: self.context.n_envs]

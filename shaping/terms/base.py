@@ -56,8 +56,8 @@ class Component:
         """Allocate all state anew. Called before the first episode."""
         self.context = context
 
-    def metrics(self) -> dict[str, float]:
-        """Figures of its own to log, such as losses."""
+    def metrics(self) -> dict[str, Any]:
+        """Figures of its own to log, such as losses, and any images."""
         return {}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

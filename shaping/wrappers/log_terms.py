@@ -1,6 +1,7 @@
 """Hand a wrapper's figures to Stable-Baselines3's logger."""
 
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Image
 from stable_baselines3.common.vec_env import unwrap_vec_wrapper
 
 from shaping.terms.base import ShapingError
@@ -23,3 +24,5 @@ class LogTerms(BaseCallback):
         del metrics["train/episodes"]
         for name, value in metrics.items():
             self.logger.record_mean(name, value)
+        for name, pixels in self._shaped.images.items():
+            self.logger.record(name, Image(pixels, "HWC"), exclude=("stdout", "log", "json", "csv"))

@@ -9,12 +9,13 @@ import cloudpickle
 import numpy as np
 
 from shaping.arrays import as_numpy, is_tensor, namespace, where_rows
+from shaping.images import as_image
 from shaping.pickles import Unpickler
 from shaping.reward.constraint import Limit
 from shaping.reward.ledger import Ledger
 from shaping.reward.manager import RewardManager
 from shaping.reward.spec import FLOOR, RewardSpec, TermSpec
-from shaping.step import Flags, Floats, Obs, Step
+from shaping.step import Array, Flags, Floats, Obs, Step
 from shaping.terms.base import Context, NotFinite, ShapingError, Term, require
 
 _STATE_FORMAT = 1
@@ -34,6 +35,8 @@ class Shaper:
         self._floored = self._logged_at = 0
         self._prev_action: Any = None
         self._unchecked: list[Floats] = []
+        self.images: dict[str, Array] = {}
+        """Those among the terms' metrics at the last `pop_metrics`, as RGB bytes."""
 
     @property
     def terms(self) -> dict[str, Term]:
@@ -97,7 +100,12 @@ class Shaper:
         for kind, parts in ("shaping", self.manager.terms), ("limits", self.limits):
             for name, part in parts.items():
                 for key, value in part.metrics().items():
-                    metrics[f"{kind}/{name}/{key}"] = _one_number(value, f"{kind}.{name}: its metric {key!r}")
+                    if (image := as_image(value)) is not None:
+                        self.images[f"{kind}/{name}/{key}"] = image
+                    else:
+                        metrics[f"{kind}/{name}/{key}"] = _one_number(
+                            value, f"{kind}.{name}: its metric {key!r}"
+                        )
         for name, entry in spec.terms.items():
             for key, schedule in ("schedule", entry.schedule), ("weight", entry.anneal):
                 if schedule is not None:
@@ -141,4 +149,6 @@ def _one_number(value: Any, what: str) -> float:
     try:
         return float(value.item() if hasattr(value, "item") else value)
     except (TypeError, ValueError, RuntimeError):
-        raise ShapingError(f"{what} must be one number, and is {' '.join(repr(value).split()):.60}") from None
+        raise ShapingError(
+            f"{what} must be one number or an image, and is {' '.join(repr(value).split()):.60}"
+        ) from None

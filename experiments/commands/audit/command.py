@@ -4,9 +4,9 @@ from experiments.commands.audit.advice import Commands, advise
 from experiments.commands.audit.own_agent import OwnAgent
 from experiments.commands.audit.page import write_gifs, write_page_of
 from experiments.commands.audit.runs import open_first, policies_of
-from experiments.commands.pictures import Camera
 from experiments.display import say, working
 from experiments.envs.catalog import build_task
+from experiments.pictures.video import Camera
 from experiments.settings import fingerprints
 from experiments.settings.composing import compose
 from experiments.settings.overrides import folders_and_overrides, is_config_file, key_of

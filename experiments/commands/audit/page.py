@@ -11,8 +11,8 @@ import numpy as np
 
 from experiments.commands.audit.advice import Commands
 from experiments.commands.pages import write_page
-from experiments.commands.pictures import Camera, Video
 from experiments.display import program, quoted
+from experiments.pictures.video import Camera, Video
 from experiments.settings.schema import Settings
 from shaping.auditing import wording
 from shaping.auditing.report import Report

@@ -37,6 +37,8 @@ class Work:
     """What to do in the folder, if not to train its run."""
     variables: Mapping[str, str] = field(default_factory=dict, compare=False)
     """For its process's environment."""
+    draws_for: int = field(default=0, compare=False)
+    """The runs whose share of time for pictures it may use. Only one seed of a variant draws."""
 
 
 @dataclass(frozen=True)
@@ -102,9 +104,11 @@ def run_isolated(work: Work, supervision: Supervision, context: Any, spared: tup
 
 def _train(work: Work, supervision: Supervision) -> None:
     from experiments.commands.sweep.audits import SharedAudits  # These import torch.
+    from experiments.pictures.of_a_run import draw
     from experiments.training.job import run_in
 
-    run_in(work.folder, work.variant, SharedAudits(supervision.audits, work.folder))
+    drawing = partial(draw, runs=work.draws_for) if work.draws_for else None
+    run_in(work.folder, work.variant, SharedAudits(supervision.audits, work.folder), drawing)
 
 
 def call_apart(

@@ -5,7 +5,9 @@ import os
 import shlex
 import threading
 import zlib
+from collections import Counter
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 
 from experiments.commands.sweep.child import LOG, Work, supervised
@@ -27,20 +29,37 @@ from experiments.storage.earlier import (
     comparable,
     refuse_changes,
     refuse_other_variables,
+    with_more_steps,
 )
 
 
 def main(overrides: list[str]) -> int:
+    return _status(start(overrides))
+
+
+def resume(folder: Path, overrides: list[str]) -> int:
+    return _status(go_on(folder, overrides))
+
+
+def _status(runs: list[Path]) -> int:
+    return int(any(status_of(run) != "finished" for run in runs))
+
+
+def start(overrides: list[str]) -> list[Path]:
+    """Returns the folders of its runs."""
     jobs, hydra = plan(overrides)
     launcher = Launcher(hydra, overrides)
     return _sweep(*_lay_out(jobs, overrides, None), launcher)
 
 
-def resume(folder: Path, overrides: list[str]) -> int:
-    """With the overrides of a sweep, its jobs. Without, every run in the folder."""
-    if any(
-        not key.startswith("hydra") and role_of(key).changes != "nothing" for key in map(key_of, overrides)
-    ):
+def go_on(folder: Path, overrides: list[str]) -> list[Path]:
+    """With the overrides of a sweep, its jobs. Without, every run in the folder, perhaps for more `steps`."""
+    keys = {
+        key
+        for key in map(key_of, overrides)
+        if not key.startswith("hydra") and role_of(key).changes != "nothing"
+    }
+    if keys - {"steps"}:
         jobs, hydra = plan(overrides)
         launcher = Launcher(hydra, overrides)
         return _sweep(*_lay_out(jobs, overrides, folder), launcher)
@@ -49,6 +68,7 @@ def resume(folder: Path, overrides: list[str]) -> int:
         with chdir(folder.resolve() / stored["working_folder"]):
             _lay_out(plan(stored["overrides"])[0], stored["overrides"], folder)
     composed, runs = Composer()(overrides), dict[Path, Job]()
+    launcher = Launcher(composed.hydra_of_job(), overrides)
     for file in sorted(folder.glob("*/result.json")):
         run = Stored(file.parent, read_stored(file.with_name("config.yaml")))
         if status_of(run.folder) != "finished":
@@ -56,10 +76,39 @@ def resume(folder: Path, overrides: list[str]) -> int:
             refuse_other_variables(run.folder, composed.variables(len(runs)))
         variant = run.record.get("variant") or run_folder.label_of(run.config)
         runs[run.folder] = Job(run.config, [], variant, composed.variables(len(runs)))
-    return _sweep(folder, runs, Launcher(composed.hydra_of_job(), overrides))
+    if keys:
+        out = composed.config["out"] if "out" in map(key_of, overrides) else folder.parent
+        folder, runs = _extended(folder, runs, composed.config["steps"], out)
+    return _sweep(folder, runs, launcher)
 
 
-def _sweep(folder: Path, runs: dict[Path, Job], launcher: Launcher) -> int:
+def _extended(folder: Path, runs: dict[Path, Job], steps: int, out: Path) -> tuple[Path, dict[Path, Job]]:
+    """A new sweep, of the runs that train these further."""
+    if all(job.config["steps"] == steps for job in runs.values()):
+        return folder, runs
+    jobs = {}
+    for run, job in runs.items():
+        stored, config = Stored(run, job.config), job.config | {"steps": steps}
+        if not (longer := with_more_steps(stored, config)):
+            raise BadInput(f"{run} has steps={job.config['steps']}, which can only be raised")
+        refuse_other_variables(run, job.variables)
+        jobs[run] = replace(job, config=longer)
+    with run_folder.laying_out(out):
+        earlier = Earlier.runs(out)
+        found = {run: earlier.find(job.config) for run, job in jobs.items()}
+        homes = (run.folder.parent for run in found.values() if run and "-sweep-" in run.folder.parent.name)
+        home, runs = next(homes, None) or run_folder.new_folder(out, "sweep"), {}
+        for run, job in jobs.items():
+            begun = found[run]
+            runs[
+                begun.folder
+                if begun
+                else run_folder.create_run(home, job.config, [], job.variant, extends=run)
+            ] = job
+    return home, runs
+
+
+def _sweep(folder: Path, runs: dict[Path, Job], launcher: Launcher) -> list[Path]:
     waiting = {run: job for run, job in runs.items() if status_of(run) != "finished"}
     say(f"Sweep of {len(runs)} jobs, {len(runs) - len(waiting)} already finished: {folder}")
     for run in waiting:
@@ -70,14 +119,19 @@ def _sweep(folder: Path, runs: dict[Path, Job], launcher: Launcher) -> int:
         watcher.start()
         try:
             with supervised(folder) as supervision:
-                works = [Work(run, job.variant, variables=job.variables) for run, job in waiting.items()]
+                seeds = Counter(job.variant for job in waiting.values())
+                works = [
+                    Work(run, job.variant, None, job.variables, seeds.pop(job.variant, 0))
+                    for run, job in waiting.items()
+                ]
                 launcher.launch(works, folder, supervision, waiting[works[0].folder].config["env"]["name"])
         except Exception as error:  # The cluster's, as a rule. The jobs' own results follow.
             say(f"The launcher failed: {type(error).__name__}: {error}")
         finally:
             done.set()
             watcher.join()
-    return _report(runs, folder)
+    _report(runs, folder)
+    return list(runs)
 
 
 def _lay_out(jobs: list[Job], overrides: list[str], named: Path | None) -> tuple[Path, dict[Path, Job]]:
@@ -138,7 +192,7 @@ def _show_progress(jobs: dict[Path, Job], done: threading.Event) -> None:
             show(int(steps), f"{len(ended)} of {len(jobs)} jobs done, {failed} failed")
 
 
-def _report(runs: dict[Path, Job], folder: Path) -> int:
+def _report(runs: dict[Path, Job], folder: Path) -> None:
     statuses = []
     for run, job in runs.items():
         mark(run, "interrupted", unless=[*ENDED, "interrupted"])
@@ -158,4 +212,3 @@ def _report(runs: dict[Path, Job], folder: Path) -> int:
     if any(folder.glob("*/wandb/offline-run-*")):
         say(f"W&B logged offline. To upload: wandb sync {shlex.quote(str(folder))}/*/wandb/latest-run")
     say(str(folder))
-    return int(set(statuses) != {"finished"})

@@ -15,6 +15,7 @@ from experiments.settings.overrides import key_of, parse
 from experiments.settings.schema import Section, checked
 from experiments.settings.tree import Config, merged, value_at
 from experiments.storage import run_folder
+from experiments.storage.lineage import source_of
 
 
 class _Study(Section):
@@ -57,6 +58,8 @@ def plan(overrides: list[str]) -> tuple[list[Job], DictConfig]:
     composed = [composer(line, drop_unselected=True) for line in lines]
     configs = [job.config for job in composed]
     _check_agent_keys(typed, configs)
+    for config in {repr((c["init_from"], c["seed"])): c for c in configs if c["init_from"]}.values():
+        source_of(config)
     _check_unselected_terms(composer, typed, lines, configs)
 
     values = [grammar.values(line) for line in lines]
@@ -117,6 +120,8 @@ def _check_unselected_terms(
 def _check_agent_keys(typed: list[str], configs: list[Config]) -> None:
     """A name that no job's agent takes is a typing error, not a failed job."""
     names = {key.split(".")[1] for key in map(key_of, typed) if key.startswith("agent.")}
+    if any(":" in str(config["agent"].get("learner")) for config in configs):
+        return  # A class of the user's may take more.
     if names := names.difference(*(shipped("agent", config["agent"]["name"]) for config in configs[:1])):
         from experiments.training.agent import argument_names  # It imports torch.
 

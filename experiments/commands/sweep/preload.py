@@ -9,6 +9,7 @@ import torch._dynamo
 import wandb  # noqa: F401
 
 import experiments.commands.sweep.audits
+import experiments.pictures.of_a_run
 import experiments.training.job  # noqa: F401
 from experiments.commands.sweep.local import REHEARSAL
 from experiments.settings.composing import compose

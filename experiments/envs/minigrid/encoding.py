@@ -23,7 +23,8 @@ class Encoder:
     def __init__(self, inputs: Collection[str], view_size: int) -> None:
         self._colors = "colors" in inputs
         self._parts: list[tuple[str, Array]] = []
-        self.width = view_size**2 * (_CLASSES + _COLORS * self._colors)
+        self.channels = _CLASSES + _COLORS * self._colors
+        self.width = view_size**2 * self.channels
         for key, sizes in (("direction", [4]), ("mission", MISSION)):
             if key in inputs:
                 self._parts.append((key, self.width + np.cumsum([0, *sizes[:-1]])))

@@ -61,6 +61,7 @@ def closer(step: Step) -> Array:
 
 class MiniGridTask(Task):
     always_ends = True
+    position, axes = ("position.0", "position.1"), ("x", "y")
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -84,6 +85,10 @@ class MiniGridTask(Task):
                 raise BadInput(f"discounted_goal is constant at gamma=1: set shaping.{name}.fn=closeness")
         encoder = Encoder(self.settings.inputs, world.agent_view_size)
         self.view = View(spaces.MultiBinary(encoder.width), encoder)
+        self.grid = {"side": world.agent_view_size, "channels": encoder.channels, "frame_size": encoder.width}
+
+    def floor_plan(self, seed: int) -> Array:
+        return np.asarray(self._levels[seed][0] & 15)
 
     def training_seeds(self, settings: Settings, from_step: int = 0) -> Iterator[int]:
         return map(self._noted, self._allowed_seeds(settings, from_step))

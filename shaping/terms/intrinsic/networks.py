@@ -16,6 +16,8 @@ from shaping.terms.intrinsic.inputs import Key, Selection, flat
 
 _SMALLEST_IMAGE = 16  # Below this side it is a grid, which by default goes to a dense network.
 _SMALLEST_LARGE_IMAGE = 36
+OF_MINIGRID: list[tuple[int, ...]] = [(32, 3, 2, 1), (32, 3, 2, 1), (128, 3, 2, 1)]
+"""RIDE's convolutions, which NovelD took over."""
 
 
 class Inputs:
@@ -88,7 +90,7 @@ class Inputs:
         """A new network from observations to `features` numbers: an MLP, after convolutions on images."""
         if not self.is_image:
             return mlp(self.shape[0], width, features)
-        layers, size = self.convolutions([(16, 3, 2, 1)] * 3, nn.ELU)
+        layers, size = self.convolutions(OF_MINIGRID if self.is_grid else [(16, 3, 2, 1)] * 3, nn.ELU)
         return nn.Sequential(*layers, *mlp(size, width, features))
 
     def convolutions(

@@ -9,14 +9,13 @@ from torch.nn import functional
 
 from shaping.step import Flags, Floats, Obs, Step, take
 from shaping.terms.base import Context
-from shaping.terms.intrinsic.networks import mlp
+from shaping.terms.intrinsic.networks import OF_MINIGRID, mlp
 from shaping.terms.intrinsic.neural_bonus import NeuralBonus
 from shaping.terms.intrinsic.tabular import EpisodicCount
 
 # A convolution's channels, kernel, stride and padding.
 _OF_ATARI: list[tuple[int, ...]] = [(32, 8, 4, 0), (64, 4, 2, 0), (64, 3, 1, 0)]
 _HALVING = (32, 3, 2, 1)
-_OF_MINIGRID: list[tuple[int, ...]] = [_HALVING, _HALVING, (128, 3, 2, 1)]  # RIDE's, which NovelD took over.
 
 
 class _EpisodicGate(NeuralBonus):
@@ -53,7 +52,7 @@ class RND(NeuralBonus):
 
     def _of_the_paper(self, hidden_layers: int) -> nn.Sequential:
         if self.inputs.is_grid:
-            return _orthogonal(self.inputs.convolutions(_OF_MINIGRID, nn.ELU)[0])
+            return _orthogonal(self.inputs.convolutions(OF_MINIGRID, nn.ELU)[0])
         layers, size = self.inputs.convolutions(_OF_ATARI, partial(nn.LeakyReLU, 0.2))
         layers.append(nn.Linear(size, 512))
         for _ in range(hidden_layers):
@@ -85,7 +84,7 @@ class _InverseDynamics(NeuralBonus):
 
     def build(self) -> dict[str, nn.Module]:
         if self.inputs.is_grid:
-            layers, self.features = self.inputs.convolutions(_OF_MINIGRID, nn.ELU)
+            layers, self.features = self.inputs.convolutions(OF_MINIGRID, nn.ELU)
             embed, self.width = _orthogonal(layers), 256
         elif self.inputs.is_large:
             layers = self.inputs.convolutions([_HALVING] * 4, nn.ELU)[0]

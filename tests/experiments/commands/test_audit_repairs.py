@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from experiments.commands.audit.own_agent import OwnAgent
-from experiments.commands.pictures import _steps_shown
+from experiments.pictures.video import _steps_shown
 from shaping.auditing.learner import Repair
 
 pytestmark = pytest.mark.slow

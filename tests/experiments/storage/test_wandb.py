@@ -8,7 +8,10 @@ import pytest
 import wandb
 import yaml
 
+from experiments.pictures.of_a_run import draw
+from experiments.settings.composing import compose
 from experiments.settings.defaults import FOLDER
+from experiments.training.experiment import build
 
 pytestmark = pytest.mark.slow
 
@@ -40,9 +43,14 @@ def history(folder):
 def test_without_credentials_the_folder_is_mirrored_offline(run):
     done = run.apart(f"{SHORT} shaping=potential wandb.mode=auto label=mine", stdin=subprocess.DEVNULL)
     rows, raw = history(done.folder)
-    assert [{key: value for key, value in row.items() if key[0] != "_"} for row in rows] == run.metrics(
-        done.folder
-    )
+    *rows, media = ({key: value for key, value in row.items() if key[0] != "_"} for row in rows)
+    rates, logged = [row.pop("time/steps_per_second") for row in rows], run.metrics(done.folder)
+    assert rows == logged and rates[0] == logged[0]["env_step"] / logged[0]["time/seconds"]
+    assert media == {"env_step": 8192} and b"media/maps" in raw and b"media/video" in raw
+    assert {file.suffix for file in done.folder.glob("wandb/offline-*/files/media/*/media/*")} == {
+        ".gif",
+        ".png",
+    }
     assert "wandb sync" in done.out
     assert b"mine seed 0" in raw and b"MiniGrid-Empty-5x5-v0" in raw
 
@@ -53,7 +61,7 @@ def test_each_job_of_a_sweep_is_its_own_run_in_its_variants_group(run):
     for folder in run.runs():
         scale = yaml.safe_load((folder / "config.yaml").read_text())["shaping"]["potential"]["scale"]
         rows, raw = history(folder)
-        assert len(rows) == len(run.metrics(folder))
+        assert sum("train/episodes" in row for row in rows) == len(run.metrics(folder))
         assert f"potential shaping.potential.scale={scale}".encode() in raw
 
 
@@ -89,8 +97,37 @@ def test_every_panel_names_a_metric_that_runs_log(run):
         for section in json.loads(spec)["section"]["panelBankConfig"]["sections"]
         for panel in section["panels"]
     ]
-    assert len(panels) == 7
-    assert {name for panel in panels for name in (panel["xAxis"], *panel["metrics"])} <= logged
+    logged.update(*run.metrics(run("env=gym env.id=Pendulum-v1 agent=sac steps=128 eval.episodes=1").folder))
+    named = {name for panel in panels if "xAxis" in panel for name in (panel["xAxis"], *panel["metrics"])}
+    assert named - logged == {"time/steps_per_second"} and {"eval/success_rate", "train/entropy_loss"} < named
+    assert "media/video" in spec and "media/maps" in spec
+
+
+def test_groups_tell_tasks_and_forms_apart(run, started):
+    for words in (
+        "shaping=count",
+        "shaping=count reward.form=grm",
+        "shaping=[count,potential] env=mountaincar",
+    ):
+        run(f"{words} steps=2048 eval.episodes=1 audit.enabled=false wandb.mode=offline")
+    assert [each.given["group"] for each in started] == [
+        "MiniGrid-DoorKey-8x8-v0: count form=anneal",
+        "MiniGrid-DoorKey-8x8-v0: count form=grm",
+        "MountainCar-v0: count+potential count.form=anneal",
+    ]
+
+
+def test_a_simulator_that_cannot_draw_lacks_only_the_video(run, started, line):
+    folder = run(f"{line} env.position=[0,0] wandb.mode=offline").folder
+    assert set(started[0].log.call_args.args[0]) == {"env_step", "media/maps"} and not any(
+        folder.glob("*.gif")
+    )
+
+
+@pytest.mark.parametrize(("seconds", "runs", "is_drawn"), [(5.0, 1, False), (50.0, 50, True)])
+def test_a_sweeps_pictures_get_a_share_of_its_time(run, tmp_path, seconds, runs, is_drawn):
+    draw(build(compose(TINY.split())), tmp_path, seconds, runs)
+    assert [(tmp_path / name).exists() for name in ("maps.png", "policy.gif")] == [is_drawn] * 2
 
 
 def test_the_workspace_keeps_tasks_and_settings_apart_and_a_resumed_run_counts_once(run, started, stop_at):
@@ -128,7 +165,7 @@ def test_wandbs_variables_are_obeyed_unless_our_key_is_set(run, started, monkeyp
         [each.given[key] for key in ("project", "entity", "group", "name", "dir")] for each in started
     )
     assert theirs == ["p", "e", "g", "n", str(tmp_path)]
-    assert ours == ["shaping-lab", "us", "g", "mine seed 0", str(tmp_path)]
+    assert ours == ["shaping-lab", "us", "g", "MiniGrid-Empty-5x5-v0: mine seed 0", str(tmp_path)]
     assert started[0].given["tags"] == ["a", "b", "MiniGrid-Empty-5x5-v0", "ppo", "none"]
 
 

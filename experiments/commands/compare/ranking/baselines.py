@@ -32,7 +32,9 @@ def _going_by(name: str, task: Task, across: dict[str, Group]) -> list[Group]:
     exact = [group for group in task.groups if group.label == name or across.get(name) is group]
     terms = [] if name == "none" else sorted(name.split("+"))
     alike = [group for group in task.groups if name == group.given_label or _has_just(group, terms)]
-    return alike if name == "none" or not exact else exact[:1]
+    if name == "none":  # An agent that was pre-trained has had a shaping, or other steps.
+        return [group for group in alike if "init_from" not in group.settings] or alike
+    return exact[:1] or alike
 
 
 def _has_just(group: Group, terms: list[str]) -> bool:

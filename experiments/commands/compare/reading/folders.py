@@ -9,7 +9,7 @@ from experiments.commands.compare.reading.formats import Audit, Config, Result, 
 from experiments.commands.compare.reading.jobs import state_of
 from experiments.commands.compare.reading.logs import logged_names, read_curves
 from experiments.commands.compare.reading.metric import Metric
-from experiments.commands.compare.reading.runs import Found, FoundAudit, FoundSearch, Problem, Run
+from experiments.commands.compare.reading.runs import Curve, Found, FoundAudit, FoundSearch, Problem, Run
 from experiments.commands.compare.reading.unstarted import fit_unstarted
 from experiments.commands.compare.text import one_line, without_folders
 from experiments.errors import BadInput, unknown
@@ -35,6 +35,7 @@ class Reader:
             elif "audit.json" in files:
                 _read_audit(folder, path, found)
         fit_unstarted(found.runs)
+        _ignore_comments(found)
         where = ", ".join(map(str, self._folders))
         if not (found.runs or found.strays):
             raise BadInput(
@@ -150,6 +151,22 @@ def _stopped_by_search(run: Run, found: Found) -> bool:
     return run.stopped_early is not None
 
 
+def _curves(run: Run, whole: bool) -> dict[str, Curve]:
+    curves = read_curves(run.folder / "metrics.jsonl", run.metric, whole)
+    return {key: Curve(steps + run.earlier_steps, values) for key, (steps, values) in curves.items()}
+
+
+def _ignore_comments(found: Found) -> None:
+    """Each file's hash becomes that of its code, where any run or audit has recorded that."""
+    audits = {
+        id(audit): audit.audit for audit in (*found.audits, *(run.audit for run in found.runs)) if audit
+    }
+    records: list[Result | Audit] = [*(run.result for run in found.runs), *audits.values()]
+    code = {file: digest for record in records for file, digest in record.code.items()}
+    for hashes in (hashes for record in records for hashes in (record.sources, record.modules) if code):
+        hashes.update({name: code.get(str(digest), digest) for name, digest in hashes.items()})
+
+
 def _read_outcome(run: Run, found: Found, sweeps: dict[Path, bool | None]) -> None:
     """Fill in the run's result and curves, or its problem."""
     if not (run.folder / "result.json").exists():
@@ -161,7 +178,7 @@ def _read_outcome(run: Run, found: Found, sweeps: dict[Path, bool | None]) -> No
             raise Unreadable("result.json says finished, but has no evaluation")
         run.result, run.state = result, state_of(result.status, run.folder, sweeps)
         if run.finished:
-            run.curves = read_curves(run.folder / "metrics.jsonl", run.metric)
+            run.curves = _curves(run, whole=True)
     except Unreadable as error:
         run.left_out = not run.finished
         kept = "the final return counts, the curves and steps to threshold do not"
@@ -171,7 +188,7 @@ def _read_outcome(run: Run, found: Found, sweeps: dict[Path, bool | None]) -> No
     if run.finished:
         return
     with suppress(Unreadable):
-        run.partial = read_curves(run.folder / "metrics.jsonl", run.metric, whole=False)
+        run.partial = _curves(run, whole=False)
     if result.status == "failed":
         cause = (result.error or "no error was recorded").strip()
         cause = cause.rpartition("\n")[2] if cause.startswith("Traceback") else cause

@@ -70,6 +70,11 @@ class LimitOutcome(BaseModel):
     min: float | None = None
 
 
+class Pretraining(BaseModel):
+    steps: int
+    variant: str
+
+
 class Result(BaseModel):
     status: Literal["running", "finished", "failed", "interrupted"]
     steps: int | None = None
@@ -78,6 +83,8 @@ class Result(BaseModel):
     sources: Section = {}
     modules: Section = {}
     data: Section = {}
+    code: dict[str, str] = {}
+    init_from: Pretraining | None = None
     limits: dict[str, LimitOutcome] = {}
     fitted: list[str] = []
     chosen: list[str] = []
@@ -139,6 +146,7 @@ class Audit(BaseModel):
     sources: Section = {}
     modules: Section = {}
     data: Section = {}
+    code: dict[str, str] = {}
     witness: Witness | None = None
     exploit: Exploit | None = None
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from experiments.commands.compare.reading.formats import Audit, Config, Result, Tuned
 from experiments.commands.compare.reading.metric import Metric
-from experiments.commands.compare.reading.settings import Settings, fingerprint, split
+from experiments.commands.compare.reading.settings import Settings, fingerprint, plain, split
 from shaping.step import Floats
 
 TRAIN_BASE, TRAIN_SHAPED, TRAIN_EPISODES = "train/base_return", "train/shaped_return", "train/episodes"
@@ -71,14 +71,31 @@ class Run:
         return self.partial if self.is_live else self.curves
 
     @property
+    def earlier_steps(self) -> int:
+        """Those of the runs that it started from. Its curves begin after them."""
+        return self.result.init_from.steps if self.result.init_from else 0
+
+    @property
     def step(self) -> int:
         """Its result is written seldom, and not at all by a process that is killed."""
-        return int(max([self.result.steps or 0, *(curve.steps[-1] for curve in self.partial.values())]))
+        return int(
+            max(
+                [
+                    self.result.steps or 0,
+                    *(curve.steps[-1] - self.earlier_steps for curve in self.partial.values()),
+                ]
+            )
+        )
 
     def split(self, sources: Settings) -> tuple[Settings, Settings, str]:
         """The settings of its task and of its variant, and one text for both."""
         if (key := ("split", fingerprint(sources))) not in self.derived:
             parts = split(self.config, sources)
+            if self.result.init_from and isinstance(self.config.steps, int | float):
+                parts[1].update(
+                    init_from=self.result.init_from.variant,
+                    steps=plain(self.config.steps) + self.earlier_steps,
+                )
             self.derived[key] = *parts, fingerprint(parts)
         return self.derived[key]  # type: ignore[no-any-return]
 
@@ -93,7 +110,11 @@ class Run:
             if (curve := self.curves.get(self.metric.logged)) is None:
                 return None
             late = 0 if self.metric.logged.startswith("eval/") else _LATE
-            return float(curve.values[curve.steps >= (1 - late) * curve.steps[-1]].mean())
+            return float(
+                curve.values[
+                    curve.steps >= curve.steps[-1] - late * (curve.steps[-1] - self.earlier_steps)
+                ].mean()
+            )
         value = getattr(self.result.eval, self.metric.key, None) if self.finished else None
         return value if value is not None and math.isfinite(value) else None
 

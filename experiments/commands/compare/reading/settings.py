@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from experiments.commands.compare.reading.formats import Audited, Config
-from experiments.settings.roles import essentials, role_of
+from experiments.settings.roles import changes_of, essentials
 
 Settings = dict[str, Any]  # flat, with dotted keys
 
@@ -26,7 +26,7 @@ def split(config: Config | Audited, sources: Mapping[str, Any]) -> tuple[Setting
     if not any(flat.get(f"shaping.{name}.form") == "advice" for name in config.shaping):
         flat = {key: value for key, value in flat.items() if not key.startswith("reward.advice.")}
     for key, value in flat.items():
-        changes = "variant" if key == "gamma" else role_of(key.removesuffix(HASH)).changes
+        changes = "variant" if key == "gamma" else changes_of(key.removesuffix(HASH), value)
         if key != "shaping" and changes != "run":
             (task if changes == "task" else variant)[key] = value
     return task, variant

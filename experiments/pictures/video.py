@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from experiments.commands.reward_plots import COLOURS, RewardPlots
 from experiments.display import say
 from experiments.envs.task import Task
+from experiments.pictures.deadline import Deadline
+from experiments.pictures.reward_plots import COLOURS, RewardPlots
 from experiments.storage.run_folder import atomic
 from shaping.errors import SimulatorFailed
 from shaping.randomness import private_randomness
@@ -52,15 +53,15 @@ class Video:
 class Camera:
     """Draws each episode once. An episode has its `actions`, and perhaps named `rewards` to plot."""
 
-    def __init__(self, task: Task) -> None:
-        self._task, self._videos = task, dict[str, Video]()
+    def __init__(self, task: Task, deadline: Deadline | None = None) -> None:
+        self._task, self._videos, self._deadline = task, dict[str, Video](), deadline or Deadline()
         self.failure: str | None = None
 
     def video(self, episode: Mapping[str, Any], seed: int | None) -> Video | None:
         key = repr((seed, episode["actions"], episode.get("states")))
         if key not in self._videos and not self.failure:
             try:
-                self._videos[key] = _drawn(self._task, episode, seed)
+                self._videos[key] = _drawn(self._task, episode, seed, self._deadline)
             except Exception as error:
                 cause = str(error).strip().rpartition("\n")[2]
                 self.failure = f"No video, since drawing failed: {type(error).__name__}: {cause}"
@@ -113,7 +114,7 @@ def _steps_shown(actions: Sequence[Any]) -> list[int]:
     return [*range(_FIRST_FRAMES + 1), *map(int, drawn), *range(last - _LAST_FRAMES + 1, last + 1)]
 
 
-def _drawn(task: Task, episode: Mapping[str, Any], seed: int | None) -> Video:
+def _drawn(task: Task, episode: Mapping[str, Any], seed: int | None, deadline: Deadline) -> Video:
     """Where the episode names its states, each is drawn once."""
     actions = episode["actions"]
     states, steps = episode.get("states", range(len(actions) + 1)), _steps_shown(actions)
@@ -122,6 +123,7 @@ def _drawn(task: Task, episode: Mapping[str, Any], seed: int | None) -> Video:
     with private_randomness(seed or 0), closing(task.drawing_engine()) as engine:
         engine.start(0, seed or 0)
         for step, state in enumerate(states):
+            deadline.check()
             if not missing:
                 break
             if step and seed is not None:
