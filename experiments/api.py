@@ -15,8 +15,10 @@ from experiments import processes
 from experiments.display import warn
 from experiments.errors import BadInput
 from experiments.settings.overrides import take_resumed, word
+from experiments.settings.paths import existing
 from experiments.settings.stored import read_record
 from experiments.settings.tree import flatten
+from experiments.settings.user_code import as_in_a_new_process
 from experiments.storage.run_folder import read_metrics
 
 if TYPE_CHECKING:  # These load torch or a simulator, which a script that only reads runs does not need.
@@ -100,12 +102,9 @@ def load_agent(run: str | os.PathLike[str]) -> "LoadedAgent":
         return LoadedAgent(saved)
 
 
-def make_env(*overrides: str | Run) -> "VectorEnv[Any, Any, Any]":
-    """`n_envs` of the task, with the base reward. A `Run` among the overrides stands for its settings."""
-    words = [
-        word("config", str(each.folder / "config.yaml")) if isinstance(each, Run) else each
-        for each in overrides
-    ]
+def make_env(*overrides: str | os.PathLike[str]) -> "VectorEnv[Any, Any, Any]":
+    """`n_envs` of the task, with the base reward. A run among the overrides stands for its settings."""
+    words = list(map(_or_settings_of_run, overrides))
     with _as_a_command():
         from experiments.envs.as_gymnasium import TaskEnv
         from experiments.envs.catalog import build_task
@@ -117,6 +116,12 @@ def make_env(*overrides: str | Run) -> "VectorEnv[Any, Any, Any]":
         task = build_task(settings).as_evaluated()
         seeds = task.training_seeds(settings)
         return TaskEnv(task.engine(settings.n_envs, seeds), task.resets_late, seeds)
+
+
+def _or_settings_of_run(override: Any) -> Any:
+    if isinstance(override, str | os.PathLike) and (file := existing(Path(override), "config.yaml")):
+        return word("config", str(file))
+    return override
 
 
 def _checked(overrides: Any) -> list[str]:
@@ -144,11 +149,12 @@ def _as_a_command() -> Iterator[None]:
     from shaping.randomness import private_randomness
 
     environment, script, threads = dict(os.environ), sys.modules["__main__"], torch.get_num_threads()
+    folders = [Path.cwd(), Path(getattr(script, "__file__", None) or "none").resolve().parent]
     processes.set_defaults()
     sys.modules["__main__"] = ModuleType("__main__")
     warn.cache_clear()
     try:
-        with threadpool_limits(1), private_randomness(0):
+        with threadpool_limits(1), private_randomness(0), as_in_a_new_process(folders):
             yield
     finally:
         sys.modules["__main__"] = script

@@ -18,6 +18,7 @@ from experiments.pictures.video import Camera
 from experiments.settings.composing import compose
 from experiments.settings.overrides import folders_and_overrides, is_config_file, key_of
 from experiments.settings.schema import AUTO, Settings, checked
+from experiments.settings.stored import read_stored
 from experiments.storage.run_folder import new_folder, require_writable, write_json
 from experiments.training.evaluator import Evaluator
 from experiments.training.experiment import one_thread
@@ -37,6 +38,7 @@ class _Plan(NamedTuple):
     trained: dict[str, Term]
     """The terms as training left them."""
     run: Path | None
+    """The folder with training's visits, if they were on this task."""
 
 
 def main(overrides: list[str]) -> int:
@@ -75,9 +77,14 @@ def _of_run(folder: Path, changes: list[str]) -> _Plan:
     if run.changed and "env.id" not in keys:
         _refuse_another_task(SavedRun(folder))
     evaluator = _evaluator(run, same=not keys & {"eval.episodes", "env.processes"})
-    trained = run.trained_terms
+    trained, stored = run.trained_terms, read_stored(folder / "config.yaml")["env"]
+    is_same_task = all(run.config["env"][key] == stored[key] for key in ("id", "kwargs"))
     return _Plan(
-        evaluator, lambda: evaluator(*run.agent, trained), evaluator.policy_of(*run.agent), trained, folder
+        evaluator,
+        lambda: evaluator(*run.agent, trained),
+        evaluator.policy_of(*run.agent),
+        trained,
+        folder if is_same_task else None,
     )
 
 

@@ -17,7 +17,7 @@ from experiments.training.evaluator import Evaluator
 from experiments.training.positions import Position, walls_change
 from experiments.training.terms import reward_spec
 from experiments.training.trained_terms import AsTrained, bonus_in
-from shaping import Term
+from shaping import NeuralBonus, Term
 from shaping.envs.masks import allowed
 from shaping.randomness import private_randomness
 from shaping.reward.manager import RewardManager
@@ -51,8 +51,6 @@ def write_maps(
     if not (is_known := np.isfinite(points).all(axis=1)).any():
         return False
     plan = None if task.settings.position else task.floor_plan(seed)
-    if plan is not None and (visits.corners >= plan.shape).any():  # It trained on a larger maze.
-        visits = Visits()
     grid = _grid(points[is_known], visits, plan, position)
     counts = grid.sums(points[is_known & np.concatenate(tour.is_own)])
     panels = [Panel(f"Visits in {tour.episodes} episodes", _or_nan(counts), plan, counts.max())]
@@ -134,6 +132,8 @@ class _Tour:
         for name, entry in reward_spec(self._evaluator.settings, self._evaluator.task).terms.items():
             term = self._trained.get(name, entry.term)
             inner = bonus_in(term) or term
+            if name in self._trained and isinstance(inner, NeuralBonus):
+                inner = inner.frozen()
             shown[name] = TermSpec(AsTrained(inner) if name in self._trained else inner, entry.scale or 1.0)
         return RewardSpec(shown)
 

@@ -47,4 +47,7 @@ def working_folder(folder: Path) -> Path | None:
 def read_stored(file: Path) -> Config:
     """With the files that it names found as they were when it was written."""
     config, root = upgraded(read_mapping(file, "config")), working_folder(file.parent)
+    given = value_at(read_record(file.parent), "init_from.given")
+    if given and config.get("init_from") and (source := (file.parent.resolve() / given).resolve()).is_dir():
+        config["init_from"] = str(source)  # The project may have been moved.
     return found_from(root or file.parent, config, alone=root is not None)

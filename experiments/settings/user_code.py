@@ -165,10 +165,26 @@ def _member(module: ModuleType, name: str, what: str) -> Callable[..., Any]:
     return cast(Callable[..., Any], member)
 
 
+@contextmanager
+def as_in_a_new_process(folders: list[Path]) -> Iterator[None]:
+    """The user's modules below `folders` are loaded anew if they are needed, and otherwise not seen."""
+    hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if _is_own(name, folders)}
+    _module_of.cache_clear()
+    try:
+        yield
+    finally:
+        sys.modules.update(hidden)
+
+
+def _is_own(name: str, folders: list[Path]) -> bool:
+    file = str(getattr(sys.modules[name], "__dict__", {}).get("__file__"))
+    if not file.endswith(".py") or name.startswith(("user_file_", "__")) or not is_users(file):
+        return False
+    return any(map(Path(file).resolve().is_relative_to, folders))
+
+
 def _forget(imported: set[str], folders: list[Path]) -> None:
     """Drop the user's own modules, so that the next load gets fresh globals in them too."""
     for name in imported:
-        file = Path(getattr(sys.modules[name], "__file__", None) or "").resolve()
-        own = file.suffix == ".py" and any(map(file.is_relative_to, folders)) and is_users(file)
-        if own or name.startswith("user_code_"):
+        if _is_own(name, folders) or name.startswith("user_code_"):
             _compile_afresh(sys.modules.pop(name))

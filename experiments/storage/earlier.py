@@ -16,6 +16,7 @@ from experiments.settings.schema import AUTO, FITTED, Count, checked
 from experiments.settings.stored import read_record, read_stored, working_folder
 from experiments.settings.tree import Config, flatten, merged, nested
 from experiments.storage.lineage import extended
+from experiments.storage.run_folder import pretraining
 
 _NEVER_BY_DEFAULT = ("init_from", "label", "agent.name", "shaping", "notes", "env.privileged")
 
@@ -60,6 +61,16 @@ class Stored:
     def changed(self) -> dict[str, str]:
         return changed_files(self.config, self.record, working_folder(self.folder))
 
+    @cached_property
+    def has_another_source(self) -> bool:
+        """Whether its `init_from` now means another run than it did. One that is gone does not count."""
+        if not (before := self.record.get("init_from")):
+            return False
+        try:
+            return bool(pretraining(self.config, self.folder)["init_from"]["variant"] != before["variant"])
+        except BadInput:
+            return False
+
     def differences(self, values: Config, keys: Iterable[str] | None = None) -> list[str]:
         keys = sorted(values | self.values) if keys is None else keys
         return [key for key in keys if values.get(key) != self.values.get(key)]
@@ -103,7 +114,9 @@ class Earlier:
         """The one with these settings; or else, given the keys that are `chosen`, one that differs only
         where both took the defaults of their day. Its code and data must be unchanged."""
         values = comparable(config)
-        same = self._by_seed[_kind(values), str(values["seed"])]
+        same = [
+            run for run in self._by_seed[_kind(values), str(values["seed"])] if not run.has_another_source
+        ]
         found = [run for run in same if not run.differences(values) and not run.changed]
         if not found and chosen is not None:
             found = [run for run in same if _same_choices(run, values, chosen) and not run.changed]
@@ -148,12 +161,27 @@ def refuse_other_variables(folder: Path, env_set: Mapping[str, str]) -> None:
         )
 
 
+def _steps_to_an_update(config: Config) -> int:
+    """A rollout, or the refilling of the replay buffer. The defaults are Stable-Baselines3's."""
+    agent, n_envs = config["agent"], config["n_envs"]
+    is_ppo = agent["name"].endswith("ppo")
+    each, first = (
+        (agent.get("n_steps", 2048), 0)
+        if is_ppo
+        else (agent.get("train_freq", 4), agent.get("learning_starts", 100))
+    )
+    is_known = all(isinstance(number, int) for number in (each, first, n_envs))
+    return int(first + (1 if is_ppo else 2) * each * n_envs) if is_known else 0
+
+
 def with_more_steps(stored: Stored, config: Config) -> Config | None:
     """For `resume=FOLDER`: the settings of the run that trains it further, if `config` has more steps."""
     steps = checked(Count, config["steps"], "steps")
     if steps <= stored.config["steps"]:
         return None
     refuse_changes(stored, config | {"steps": stored.config["steps"]})
+    if steps < (least := stored.config["steps"] + _steps_to_an_update(config)):
+        raise BadInput(f"with steps={steps} the agent would not be updated again: set steps={least} or more")
     return extended(config | {"steps": stored.config["steps"]}, steps)
 
 

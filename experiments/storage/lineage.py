@@ -1,6 +1,7 @@
 """Runs that go on from another: with `init_from`, or with `resume=FOLDER` and more steps."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -54,5 +55,6 @@ def extends(folder: Path) -> Path | None:
 
 
 def beside(folder: Path) -> Path:
-    """Where a longer run goes. Never into a sweep, which would take it for one of its jobs."""
-    return folder.parent.parent if "-sweep-" in folder.parent.name else folder.parent
+    """Where a longer run goes. Never into a sweep or a search, which would take it for one of its own."""
+    holders = [parent for parent in folder.parents[:2] if re.search(r"\d-(sweep|tune)-", parent.name)]
+    return (holders[-1] if holders else folder).parent

@@ -143,7 +143,19 @@ def pretraining(config: Config, folder: Path) -> dict[str, Any]:
     theirs, record = read_stored(source / "config.yaml"), read_record(source)
     steps = theirs["steps"] + record.get("init_from", {}).get("steps", 0)
     variant = f"{label_of(theirs)}@{settings_hash(theirs, record)}"
-    return {"init_from": {"folder": link(source, folder), "steps": steps, "variant": variant}}
+    facts = {"folder": link(source, folder), "given": link(Path(config["init_from"]), folder)}
+    return {
+        "init_from": facts
+        | {"steps": steps, "variant": variant, "levels_met": _levels_met(config, theirs, record)}
+    }
+
+
+def _levels_met(config: Config, theirs: Config, record: Mapping[str, Any]) -> list[int] | None:
+    """The evaluation's seeds whose level the source has played. None if that is not known."""
+    if any(config["env"][key] != theirs["env"][key] for key in ("id", "kwargs")):
+        return []
+    is_covered = config["seed"] == theirs["seed"] and config["eval"]["episodes"] == theirs["eval"]["episodes"]
+    return record.get("eval_seeds_trained_on") if is_covered else None
 
 
 def create_run(
@@ -166,6 +178,8 @@ def create_run(
             "extends": link(extends, folder),
             "code": read_record(extends).get("code", {}) | result["code"],
         }
+        for key in ("folder", "given") if "init_from" in result else ():
+            result["init_from"][key] = link(extends / result["init_from"][key], folder)
     elif config.get("init_from"):
         result |= pretraining(config, folder)
     if env_set:

@@ -235,13 +235,11 @@ def _without_false_warnings() -> Iterator[None]:
 
 
 def load_agent(
-    settings: Settings, task: Task, file: Path | io.BytesIO, venv: VecEnv | None, device: str
+    settings: Settings, task: Task, file: Path | io.BytesIO, venv: VecEnv | None, device: str, **changes: Any
 ) -> BaseAlgorithm:
     """An agent that an earlier release trained knew nothing of masks, or of whole-number actions."""
     kind = _agent_class(settings, task)
-    changes: dict[str, Any] = {"action_space": venv.action_space} if venv else {}
-    if "exploration_fraction" in settings.agent:  # It is less in a run that is trained further.
-        changes["exploration_fraction"] = settings.agent["exploration_fraction"]
+    changes |= {"action_space": venv.action_space} if venv else {}
     if task.masked:
         data = load_from_zip_file(file, device="cpu")[0] or {}
         aliases = kind.policy_aliases.values()

@@ -30,6 +30,7 @@ from shaping.terms import state as term_state
 NAME = "checkpoint.pkl"
 _FORMAT = 4
 _PARTS = ("reward_parts", "head_rewards", "shaping_parts")  # [parts, rows, envs]. The last is of format 3.
+_OF_STEPS = ("learning_rate", "n_steps", "exploration_fraction")  # They may follow from the run's length.
 _OF_THE_MODEL = ("device", "observation_space", "action_space")
 
 
@@ -228,8 +229,11 @@ def _restore_checkpoint(folder: Path, experiment: Experiment) -> dict[str, Any] 
     experiment.trained_terms = stack.shaped.manager.terms
     for name, statistics in (state["normalizer"] or {}).items():
         setattr(stack.normalizer, name, statistics)
+    of_steps = {
+        name: x for name, x in vars(experiment.model).items() if name in _OF_STEPS and source != folder
+    }
     model: Any = load_agent(
-        settings, experiment.task, io.BytesIO(state["model"]), stack.outermost, stack.device
+        settings, experiment.task, io.BytesIO(state["model"]), stack.outermost, stack.device, **of_steps
     )
     fit_to_budget(model, settings.steps)
     if (saved := state["replay_buffer"]) is not None:

@@ -324,7 +324,8 @@ class _Trainer(BaseCallback):
     def _levels_met(self) -> list[int] | None:
         """The evaluation's seeds whose level training has played."""
         met = self._experiment.task.trained_on(self._experiment.evaluator.seeds)
-        return None if met is None else sorted({*met, *self._met_before})
+        pretrained = read_record(self._folder).get("init_from", {}).get("levels_met", [])
+        return None if met is None or pretrained is None else sorted({*met, *self._met_before, *pretrained})
 
     def _save(self, after_failure: bool = False) -> None:
         """Saving by the clock takes a fiftieth of the time at most, and risks about a tenth of the work."""

@@ -8,9 +8,11 @@ from stable_baselines3.common.save_util import load_from_zip_file
 
 from experiments.display import say
 from experiments.errors import BadInput
+from experiments.settings.fingerprints import changed_files
 from experiments.settings.overrides import word
+from experiments.settings.paths import absolute
 from experiments.settings.roles import role_of
-from experiments.settings.stored import read_stored
+from experiments.settings.stored import read_record, read_stored, working_folder
 from experiments.settings.tree import Config, flatten, value_at
 from experiments.storage.lineage import source_of
 from experiments.training.trained_state import state_to_go_on
@@ -48,7 +50,10 @@ def start_from_source(config: Config, model: BaseAlgorithm, stack: Stack) -> Non
         for name, term in stack.shaped.manager.terms.items()
         if name in theirs["shaping"] and (bonus := bonus_in(term))
     }
-    _refuse_differences(folder, theirs, config, _deciding_keys(theirs, config, list(bonuses)))
+    _refuse_differences(
+        folder, absolute(theirs), absolute(config), _deciding_keys(theirs, config, list(bonuses))
+    )
+    _refuse_edited_bonuses(folder, theirs, list(bonuses))
     state = state_to_go_on(folder, config["env"]["normalize_obs"], [f"shaping.{name}" for name in bonuses])
     _load_weights(folder, model)
     for name, statistics in (state["normalizer"] or {}).items() if stack.normalizer else ():
@@ -88,6 +93,17 @@ def _refuse_differences(folder: Path, theirs: Config, ours: Config, keys: list[s
         )
 
 
+def _refuse_edited_bonuses(folder: Path, theirs: Config, bonuses: list[str]) -> None:
+    """The state of a user's bonus holds its constants too, which would undo the edit."""
+    changed = changed_files(theirs, read_record(folder), working_folder(folder))
+    for name in (name for name in bonuses if ":" in str(theirs["shaping"][name].get("fn"))):
+        if files := [file for file, key in changed.items() if key in ("", f"shaping.{name}.fn")]:
+            raise BadInput(
+                f"{', '.join(files)} changed since init_from={folder} trained shaping.{name}. "
+                "Undo that, or give the term another name, so that it starts afresh"
+            )
+
+
 def _load_weights(folder: Path, model: Any) -> None:
     data, weights, variables = load_from_zip_file(folder / "model.zip", device=model.device)
     assert data is not None
@@ -97,7 +113,13 @@ def _load_weights(folder: Path, model: Any) -> None:
                 f"init_from={folder} has the {name.replace('_', ' ')} {data[name]}, and this task has "
                 f"{getattr(model, name)}"
             )
-    model.policy.load_state_dict(weights["policy"])
+    try:
+        model.policy.load_state_dict(weights["policy"])
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())[:300]
+        raise BadInput(
+            f"the agent.policy or agent.learner of init_from={folder} has other layers: {cause}"
+        ) from None
     if (entropy := (variables or {}).get("log_ent_coef")) is not None and model.log_ent_coef is not None:
         model.log_ent_coef.data.copy_(entropy)
     # With these, the critic keeps its unit, and nothing takes it for a new one that is to start at 0.

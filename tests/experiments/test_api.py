@@ -1,5 +1,6 @@
 """The commands as Python functions."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -102,3 +103,20 @@ def test_a_loaded_agent_repeats_the_stored_evaluation_in_later_episodes_too(word
     with pytest.raises(ValueError, match="needs episode_start"):
         agent.predict(single)
     assert agent.predict(single, episode_start=True)[0] in envs.single_action_space
+
+
+def test_each_call_loads_the_users_files_afresh_and_only_those_that_it_needs(line, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("plots.py").touch()
+    importlib.import_module("plots")
+    Path("mine.py").write_text(
+        "import gymnasium as gym, amounts\n"
+        "def fixed(env): return gym.wrappers.TransformReward(env, lambda _: amounts.REWARD)"
+    )
+    for reward in (1, 2):
+        Path("amounts.py").write_text(f"REWARD = {reward}")
+        result = experiments.train(*line.split(), "env.wrappers=[mine.py:fixed]", *QUIET).result
+        assert result["eval"]["base_return"] == reward * result["eval"]["length"]
+        assert "amounts" in result["modules"] and "plots" not in result["modules"]
+    experiments.make_env(experiments.load_runs("runs")["folder"][0]).close()

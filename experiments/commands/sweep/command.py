@@ -62,6 +62,8 @@ def go_on(folder: Path, overrides: list[str]) -> list[Path]:
     if keys - {"steps"}:
         jobs, hydra = plan(overrides)
         launcher = Launcher(hydra, overrides)
+        if shorter := _shorter_runs(jobs, overrides, folder):
+            return _sweep(*_extended(folder, shorter, jobs[0].config["steps"], folder.parent), launcher)
         return _sweep(*_lay_out(jobs, overrides, folder), launcher)
     for file in sorted(folder.glob("plan-*.json")):
         stored = json.loads(file.read_bytes())
@@ -80,6 +82,20 @@ def go_on(folder: Path, overrides: list[str]) -> list[Path]:
         out = composed.config["out"] if "out" in map(key_of, overrides) else folder.parent
         folder, runs = _extended(folder, runs, composed.config["steps"], out)
     return _sweep(folder, runs, launcher)
+
+
+def _shorter_runs(jobs: list[Job], overrides: list[str], folder: Path) -> dict[Path, Job]:
+    """The runs in `folder`, if the sweep was typed again with nothing changed but more `steps`."""
+    had = {read_stored(file)["steps"] for file in folder.glob("*/config.yaml")}
+    wanted = {job.config["steps"] for job in jobs}
+    if len(had) != 1 or len(wanted) != 1 or not isinstance(min(wanted), int) or min(wanted) <= min(had):
+        return {}
+    earlier, jobs = Earlier.runs(folder), plan([*overrides, f"steps={min(had)}"])[0]
+    found = [(earlier.find(job.config, job.chosen), job) for job in jobs]
+    runs = {
+        run.folder: replace(job, config=read_stored(run.folder / "config.yaml")) for run, job in found if run
+    }
+    return runs if len(runs) == len(jobs) else {}
 
 
 def _extended(folder: Path, runs: dict[Path, Job], steps: int, out: Path) -> tuple[Path, dict[Path, Job]]:

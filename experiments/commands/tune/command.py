@@ -1,6 +1,7 @@
 """The `tune` command."""
 
 import os
+from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,7 +12,7 @@ from experiments.commands.sweep.local import start_server
 from experiments.commands.sweep.plan import fit_lazily
 from experiments.commands.tune import folders
 from experiments.commands.tune.hyperparameters import search_settings
-from experiments.commands.tune.runs import Interrupted, Runs
+from experiments.commands.tune.runs import Interrupted, Runs, seeds_of
 from experiments.commands.tune.space import OF_A_REWARD, distributions, search_entries, tuning_of
 from experiments.commands.tune.trainer import TrainerRuns
 from experiments.display import say
@@ -19,6 +20,7 @@ from experiments.errors import BadInput
 from experiments.settings.composing import Composer
 from experiments.settings.schema import Settings, checked
 from experiments.storage import run_folder
+from experiments.storage.lineage import source_of
 
 
 def main(overrides: list[str]) -> int:
@@ -43,6 +45,8 @@ def _tune(composer: Composer, overrides: list[str], folder: Path | None) -> int:
     for key in (key for key in OF_A_REWARD if entries and getattr(tuning, key)):
         raise BadInput(f"tune.{key} is a setting of search=reward")
     Launcher(composed.hydra, overrides)
+    for seed in chain(*seeds_of(settings.seed, tuning)) if settings.init_from else ():
+        source_of(config | {"seed": seed})
     os.environ |= composed.variables()
     start_server(settings.env.name)  # It imports torch while this process does, below.
     from experiments.commands.tune import checks, reward

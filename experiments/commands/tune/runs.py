@@ -12,7 +12,7 @@ import numpy as np
 from experiments.commands.sweep.child import LOG, Supervision, Work
 from experiments.commands.sweep.launch import Launcher
 from experiments.commands.sweep.status import ENDED, mark, status_of
-from experiments.commands.tune.space import tuning_of
+from experiments.commands.tune.space import Tuning, tuning_of
 from experiments.display import say
 from experiments.errors import BadInput
 from experiments.settings.composing import Composed, Composer, least_settings
@@ -56,6 +56,12 @@ class Outcome:
     """Of the base return."""
 
 
+def seeds_of(first: int, tuning: Tuning) -> tuple[list[int], list[int]]:
+    """Those of the trials, and the fresh ones."""
+    fresh = first + _FRESH
+    return list(range(first, first + tuning.seeds)), list(range(fresh, fresh + tuning.fresh_seeds))
+
+
 class Runs:
     """`overrides` are the command's."""
 
@@ -72,9 +78,7 @@ class Runs:
         self.at_once = self.tuning.jobs or (most if launcher.is_cluster else min(most, launcher.workers))
         self._earlier = Earlier.runs(folder)
         self._made: dict[str, Path] = {}
-        first = int(self.written["seed"])
-        self.seeds = list(range(first, first + self.tuning.seeds))
-        self.fresh_seeds = list(range(first + _FRESH, first + _FRESH + self.tuning.fresh_seeds))
+        self.seeds, self.fresh_seeds = seeds_of(int(self.written["seed"]), self.tuning)
 
     def config(self, params: Mapping[str, Any]) -> Config:
         return self._composed(params).config

@@ -13,7 +13,7 @@ from shaping.reward.weights import Weights
 from shaping.rollout import Policy
 from shaping.step import Flags, Floats
 
-MATTERS = 0.075
+MATTERS = 0.05
 """A loss counts if it is over this share of the range of base values."""
 LARGE = 0.125
 """A share of the range that is worth a run, and that leaves a doubt if it is only suspected."""

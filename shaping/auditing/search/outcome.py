@@ -4,11 +4,13 @@ import math
 from collections.abc import Mapping
 from contextlib import nullcontext
 
+from shaping.auditing.blame import MARGIN
 from shaping.auditing.report import Report
 from shaping.auditing.search import finding
 from shaping.auditing.search.archive import Candidate, Comparison
 from shaping.auditing.search.effort import Effort
 from shaping.auditing.search.repair import Held, Repairs
+from shaping.auditing.search.rescaling import WIDE_MARGIN
 from shaping.auditing.search.search import Search
 from shaping.reward.spec import RewardSpec
 
@@ -70,7 +72,8 @@ class Outcome:
         if not would_remain and (held := repairs.first_that_holds(self._effort.first_repairs, harm)):
             return held
         if exact_factors:
-            return repairs.of_factors(exact_factors, harm)
+            widening = WIDE_MARGIN / MARGIN if self._effort.learner else 1.0
+            return repairs.of_factors({name: widening * x for name, x in exact_factors.items()}, harm)
         if exploit:
             return repairs.of_exploit(exploit)
         if self._run and self._effort.learner and self._is_misled():

@@ -27,7 +27,7 @@ from shaping.reward.spec import RewardSpec
 from shaping.reward.weights import Weights
 from shaping.step import Floats
 
-_SEEDS, _MOST_RESCALINGS = 2, 5
+_SEEDS, _MOST_RESCALINGS = 3, 5
 _SOONER = 0.1  # Of the way from random play's return to the best.
 
 
@@ -143,7 +143,7 @@ class Repairs:
     def _rescalings(self, exploit: Comparison) -> Iterator[Repair]:
         """Those under which the exploit clearly gets less, even after it has adapted to them."""
         search, archive = self._search, self._archive
-        for weights in islice(rescalings(archive, self.written), _MOST_RESCALINGS):
+        for weights in islice(rescalings(archive, self.written, self._learner is not None), _MOST_RESCALINGS):
             if not (self._learner or self._repair_for(weights).only_scales):
                 continue
             try:

@@ -50,10 +50,13 @@ def guilty_rows(archive: Archive, written: Weights) -> tuple[list[int], Weights]
     return rows, written
 
 
-def rescalings(archive: Archive, written: Weights) -> Iterator[Weights]:
-    """From the least change to the boldest. Each follows from the archive as it then is."""
+def rescalings(archive: Archive, written: Weights, for_a_learner: bool) -> Iterator[Weights]:
+    """From the least change to the boldest. Each follows from the archive as it then is.
+
+    A narrow margin mends the ranking, but a learner still ends at the exploit on some seeds.
+    """
     tried = [(written.factors.tolist(), written.floor)]
-    narrow = MARGIN * min(1, LUCK / (archive.luck(written) or LUCK))
+    narrow = WIDE_MARGIN if for_a_learner else MARGIN * min(1, LUCK / (archive.luck(written) or LUCK))
     ladder = (_lowered, narrow), (_lowered, WIDE_MARGIN), (_raised, WIDE_MARGIN), (_all_lowered, WIDE_MARGIN)
     for change, margin in (*ladder, (_raised, WIDE_MARGIN**2), (_dropped, WIDE_MARGIN)):
         weights = change(archive, written, margin)

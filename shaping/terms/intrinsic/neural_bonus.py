@@ -1,6 +1,7 @@
 """The base class of bonuses computed by networks that learn alongside the agent."""
 
-from typing import Any, Literal
+import copy
+from typing import Any, Literal, Self
 
 import torch
 from gymnasium import spaces
@@ -109,10 +110,23 @@ class NeuralBonus(Bonus):
         self._recent = []
         with torch.enable_grad():
             losses = self.loss(*self._tensors(before, batch(actions), after))
+            is_scalar = isinstance(losses, dict) and [
+                getattr(x, "shape", None) == () for x in losses.values()
+            ]
+            require(
+                bool(is_scalar and all(is_scalar)),
+                f"{type(self).__name__}.loss() must give a dict of scalar tensors",
+            )
             self._optimizer.zero_grad()
             torch.stack(list(losses.values())).sum().backward()
         self._optimizer.step()
         self._losses = {name: loss.detach() for name, loss in losses.items()}
+
+    def frozen(self) -> Self:
+        """A copy whose networks learn no more."""
+        clone = copy.deepcopy(self)
+        clone._optimizer.param_groups[0]["lr"] = 0.0
+        return clone
 
     def metrics(self) -> dict[str, Any]:
         return {name: loss.item() for name, loss in self._losses.items()}

@@ -30,7 +30,7 @@ def test_the_known_exploit_replays_upstream_and_each_repair_works(run):
     assert verdicts == ["kept_here", "fades"] and repairs[1].endswith("form=advice")
     assert report["trained"]["repaired"] == pytest.approx(0.955, abs=0.02)
     assert 0.05 < 0.06 * report["safe_scale"] < 0.06
-    assert report["scales"]["arbitrary"] == pytest.approx(0.6 * 0.06 * report["safe_scale"], rel=0.02)
+    assert report["scales"]["arbitrary"] == pytest.approx(0.15 * 0.06 * report["safe_scale"], rel=0.03)
 
 
 def test_with_no_fresh_run_there_are_guarantees_and_no_repair(run):

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -104,7 +105,7 @@ def test_an_interrupted_run_and_its_multiplier_go_on_too(run, line, stop_at):
     assert "Resuming from step 64" in run(f"resume={first} steps=256").out
     Path("cost.py").write_text("def one(step): return 1.0 + 0 * step.base_reward")
     first = run(f"{line} limits.cost.fn=cost.py:one limits.cost.max=0.5 steps=512").folder
-    prices = [-row["limits/cost/price"] for row in run.metrics(run(f"resume={first} steps=640").folder)]
+    prices = [-row["limits/cost/price"] for row in run.metrics(run(f"resume={first} steps=768").folder)]
     assert prices == sorted(prices) and prices[-1] > -run.metrics(first)[-1]["limits/cost/price"] > 0
 
 
@@ -117,6 +118,7 @@ def test_a_whole_sweep_is_trained_further(run):
     ) == before
     assert [json.loads(file.read_text())["steps"] for file in second.glob("*/result.json")] == [2048] * 2
     assert run(f"resume={first} steps=2048").folder == second
+    assert run(f"-m {MAZE} shaping=none,potential resume={first}").folder == second
 
 
 def test_a_run_that_kept_no_state_of_its_bonus_is_refused(run):
@@ -125,3 +127,42 @@ def test_a_run_that_kept_no_state_of_its_bonus_is_refused(run):
     assert "no state of shaping.rnd" in run(f"resume={first} steps=4096", status=2).err
     new = built(f"{CAR} init_from={first} env.normalize_obs=true")
     assert new.normalizer.obs_rms.count == pickle.loads((first / "normalizer.pkl").read_bytes()).obs_rms.count
+
+
+def test_a_longer_run_has_its_own_rollout_and_rate_and_must_get_to_an_update(run):
+    line = f"{MAZE} agent.decay_rate=true eval.every=0"
+    first = run(f"{line} steps=128").folder
+    longer, direct = (
+        run.metrics(run(words).folder)[-1] for words in (f"resume={first} steps=1152", f"{line} steps=1152")
+    )
+    assert (
+        longer["train/n_updates"] == 4 + 4 * 4
+        and longer["train/learning_rate"] == direct["train/learning_rate"]
+    )
+    assert "set steps=384 or more" in run(f"resume={first} steps=300", status=2).err
+
+
+def test_the_levels_of_the_source_count_and_a_replaced_or_moved_source_is_noticed(run, monkeypatch):
+    line = "env.id=MiniGrid-DoorKey-5x5-v0 n_envs=8 eval.episodes=20 eval.every=0 audit.enabled=false"
+    Path("a").mkdir()
+    monkeypatch.chdir("a")
+    met = run(f"{line} steps=4096 out=pre").json("result.json")["eval_levels_trained_on"]
+    tuning = f"{line} steps=256 init_from=pre env.hold_out=true resume=true"
+    assert run(tuning).json("result.json")["eval_levels_trained_on"] == met > 0
+    monkeypatch.chdir(Path.cwd().rename(run.folder / "b"))
+    assert "already finished" in run(tuning).out
+    shutil.rmtree("pre")
+    run(f"{line} steps=256 out=pre")
+    assert "already finished" not in run(tuning).out
+    assert "seed=1000" in run(f"tune {line} steps=256 init_from=pre tune.seeds=1", status=2).err
+
+
+def test_an_edited_bonus_does_not_get_the_old_ones_constants(run, line):
+    code = "import shaping\nclass B(shaping.Bonus):\n"
+    code += "    def signal(self, step): return 1.0 + 0 * step.base_reward\n"
+    Path("mine.py").write_text(code)
+    line += " shaping=[b] shaping.b.fn=mine.py:B"
+    line += f" init_from={run(line).folder} shaping.b.fn=../{Path.cwd().name}/mine.py:B"
+    run(line)
+    Path("mine.py").write_text(code.replace("1.0", "5.0"))
+    assert "mine.py changed" in run(line, status=2).err
