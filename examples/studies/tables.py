@@ -231,7 +231,9 @@ def _gaps(runs: pd.DataFrame) -> list[dict[str, str]]:
         for label, arm in arms.groupby("label", sort=False):
             shares = ", ".join(f"{(level - written) / (sound - written):.0%}" for level in levels[label])
             broken = arm["search"][~arm["keeps_limits"]].nunique()
-            cell = f"{levels[label].median():.2f}" + f" ({shares})" * ("runs" in label)
+            cell = f"{levels[label].median():.2f}" + f" ({shares})" * (
+                "runs" in label and bool(sound > written)
+            )
             row[label[0].upper() + label[1:]] = cell + f", {broken} violating the constraint" * bool(broken)
         rows.append(row)
     return rows

@@ -68,7 +68,9 @@ def sentences(outcome: dict[str, Any], weights: Weights, tuned: Params) -> list[
             name for name, term in terms.items() if term["always_zero"] and factors.get(name, 1) == 1
         ),
         "Costs that were lowered, as unscaled sums over an episode": _lowered_costs(
-            terms, weights.scales, factors | dict.fromkeys(forms, 0.0)
+            terms,
+            weights.scales,
+            {name: 0.0 if name in forms else factors[name] for name in factors if weights.is_bonus(name)},
         ),
         "Harmful as written" + ", by an estimate from the trials" * outcome["without_is_estimated"]: (
             name for name, term in terms.items() if term["finding"] == "harmful"

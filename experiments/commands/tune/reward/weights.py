@@ -117,6 +117,10 @@ class Weights:
         is_safe = [form in (_SAFE_FORMS if self._episodic[name] else _FADING) for name, form in forms.items()]
         return np.where(is_safe, 0.0, list(self.scales_of(params).values()))
 
+    def is_bonus(self, name: str) -> bool:
+        """As written. A potential is none, and its sum over an episode is no cost."""
+        return self._forms[name] is not None
+
     def is_safe(self, params: Params) -> bool:
         """A floor takes away the guarantee of any term."""
         return not self.lasting(params).any() and params.get("reward.floor", self._floor) is None
