@@ -31,6 +31,7 @@ class NeuralBonus(Bonus):
     reads_obs = True
     """Set it to False where only the next observation matters: `obs` is then `next_obs`, which saves time."""
     saves_attributes = True
+    _learns = True
     on_images = "small"  # For terms that earlier releases dumped.
 
     def __init__(
@@ -86,7 +87,8 @@ class NeuralBonus(Bonus):
                 f"and gave the shape {tuple(raw.shape)}"
             )
         bonus = like(step.base_reward, raw.double()) * self._gate(step)
-        self._recent.append(transition)
+        if self._learns:
+            self._recent.append(transition)
         if len(self._recent) * len(bonus) >= self.update_every:
             self._learn()
         scaled: Floats = self._scaler(bonus) if self.normalize else bonus
@@ -125,7 +127,7 @@ class NeuralBonus(Bonus):
     def frozen(self) -> Self:
         """A copy whose networks learn no more."""
         clone = copy.deepcopy(self)
-        clone._optimizer.param_groups[0]["lr"] = 0.0
+        clone._learns, clone._recent = False, []
         return clone
 
     def metrics(self) -> dict[str, Any]:

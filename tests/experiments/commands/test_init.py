@@ -2,7 +2,10 @@
 
 import re
 
+import numpy as np
 import pytest
+
+from experiments.commands.init.formula import formula_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quirks")]
 
@@ -34,3 +37,10 @@ def test_a_mean_over_all_envs_is_no_term(run):
     assert "info.log.reward_push" in done.out.partition("Left out")[2]
     assert "fn: info.log" not in done.folder.read_text()
     assert "one number for all envs" in run(f"{line} reward.terms=info.log.reward_*", status=2).err
+
+
+def test_a_key_that_repeats_the_reward_is_taken_only_if_nothing_else_explains_it():
+    first, second, noise = np.random.default_rng(0).normal(size=(3, 200))
+    reward = first + second
+    assert formula_of({"total": reward, "x": noise}, reward).factors == {"total": 1}
+    assert formula_of({"total": reward, "a": first, "b": second}, reward).factors == {"a": 1, "b": 1}

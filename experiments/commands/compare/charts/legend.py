@@ -48,7 +48,11 @@ def entries(figure: Figure, labels: Sequence[str], drawn: Drawn) -> Rows:
         }
         for label in labels
     ]
-    others = [{"text": text, "colour": GREY} | look for text, look in figure.key.items()]
+    # A solid grey line is the variant `none`.
+    others = [
+        {"text": text, "colour": GREY if look.get("dash") else INK} | look
+        for text, look in figure.key.items()
+    ]
     rows: Rows = [row | {"text": wrapped(str(row["text"]), _LETTERS)} for row in variants + others]
     return [row | {"height": 5 + _LINE * (1 + row["text"].count("\n"))} for row in rows]
 
