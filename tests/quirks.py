@@ -310,7 +310,7 @@ class Heat(Bonus):
         return np.zeros(len(step.action))
 
     def metrics(self):
-        return {"visits": np.ones((5, 5))}
+        return {"visits": np.ones(5)}
 
 
 def clock(obs):

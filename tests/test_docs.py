@@ -103,6 +103,8 @@ def test_the_page_shows_what_its_audit_prints(run, page):
             *words_of(command), f"audit.train_steps={'null' if 'Repair' in shown else 0}", status=3
         ).out
         printed = re.sub(" wandb.mode=disabled| audit.train_steps=null", "", printed)
+        # A trained agent's last digits depend on the processor.
+        shown, printed = (re.sub(r"(then scores 0\.\d)\d+", r"\1", text) for text in (shown, printed))
         assert set(shown.splitlines()) <= set(printed.replace("shaping-lab", "python run.py").splitlines())
     assert pairs
 
@@ -116,7 +118,8 @@ def test_the_tables_come_from_the_summaries():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+    prose = re.sub("```.*?```", "", page.read_text(), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:

@@ -37,7 +37,9 @@ def test_a_simulators_own_processes_end_with_the_command(run, line, words):
         ("audit audit.search_steps=1e8", signal.SIGTERM),
         ("audit audit.search_steps=1e8", signal.SIGKILL),
         (
-            "tune search=reward steps=64 agent.n_steps=32 n_envs=1 tune.trials=4 audit.search_steps=1e8",
+            # The range keeps the term raw. As advice it would be safe, with no search.
+            "tune search=reward steps=64 agent.n_steps=32 n_envs=1 tune.trials=4 tune.ranges.left=[1,2] "
+            "audit.search_steps=1e8",
             signal.SIGINT,
         ),
     ],

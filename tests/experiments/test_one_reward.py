@@ -153,7 +153,7 @@ def test_the_table_and_the_page_show_the_trained_reward(run, walk, seed):
     table = json.JSONDecoder().raw_decode(page, re.search(r'"table": ?', page).end())[0]
     (column,) = (column for column in table["columns"] if column["name"] == "run")
     steps = np.array([np.frombuffer(base64.b64decode(row), "<f4") for row in column["along"]])
-    shown = np.array([row["scale"] * row["rate"] for row in table["rows"]]) @ steps
+    shown = np.array([row["scale"] * row["rate"] * (not row["fades"]) for row in table["rows"]]) @ steps
     assert np.maximum(shown, -np.inf if table["floor"] is None else table["floor"]) == pytest.approx(
         trained, abs=1e-4
     )

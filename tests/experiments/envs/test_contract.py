@@ -121,7 +121,9 @@ def test_an_edit_to_any_module_of_the_users_makes_another_run(run, monkeypatch):
     first = run(line).folder
     assert run(line).folder == first
     for file in ("game/rules.py", "sim.py"):
-        Path(file).write_text(Path(file).read_text() + "\n# An edit.")
+        Path(file).write_text(Path(file).read_text() + "\n# A comment.")
+        assert run(line).folder == first
+        Path(file).write_text(Path(file).read_text() + "\nEDITED = True")
         assert run(line).folder != first
         first = run(line).folder
 

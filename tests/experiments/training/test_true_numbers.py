@@ -11,7 +11,6 @@ from quirks import Arms, Lamp, gathered
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from experiments.envs.task import evaluation_seeds
-from experiments.training import checkpoint
 from shaping import ShapedVectorEnv
 from shaping.envs.batch import Batch
 
@@ -193,7 +192,7 @@ def test_evaluation_shows_the_trained_term_and_leaves_it_unchanged(run, more):
     assert scores(done)["terms/seen"] == pytest.approx(2 * 10)
     assert run("evaluate", done.folder).json("evaluation.json") == scores(done)
     assert run.weights(often.folder).equal(run.weights(done.folder))
-    (done.folder / checkpoint._TERMS).unlink()
+    (done.folder / "terms.pkl").unlink()
     assert "terms/seen" not in run("evaluate", done.folder).json("evaluation.json")
 
 

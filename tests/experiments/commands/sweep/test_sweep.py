@@ -74,7 +74,8 @@ def test_seeds_share_an_audit_and_a_job_ends_as_it_does_alone(run, monkeypatch):
     (job,) = (each for each in sweep.glob("2*") if run.json(each / "result.json")["identity"] == identity)
     assert torch.equal(run.weights(job), run.weights(alone.folder))
     # The run in this process counts the tests among the user's modules.
-    assert run.json(job / "audit.json") == alone.json("audit.json") | {"modules": {}, "data": {}}
+    of_files = {"modules": {}, "data": {}, "code": {}}
+    assert run.json(job / "audit.json") | of_files == alone.json("audit.json") | of_files
     assert alone.json("audit.json")["verdict"] == "changed"
 
 
