@@ -51,7 +51,7 @@ def run(overrides: Sequence[str]) -> int:
     except (Exception, SystemExit) as error:  # A user's code may call sys.exit(0).
         if isinstance(error, OSError | FloatingPointError | RunFailed | ShapingError | SimulatorFailed):
             print(f"Failed: {error}", file=sys.stderr)
-        else:
+        elif not isinstance(error.__context__, BrokenPipeError):  # As after `| head`.
             traceback.print_exc()
     return 1
 

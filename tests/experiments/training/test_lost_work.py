@@ -81,7 +81,8 @@ def test_a_closed_pipe_keeps_a_checkpoint(run, monkeypatch):
     assert any("%" in text for text in iter(process.stdout.readline, ""))
     process.stdout.close()
     assert process.wait(60) == 1
-    process.stderr.close()
+    with process.stderr:
+        assert "Traceback" not in process.stderr.read()
     assert_resumes(run, monkeypatch, line, at_least=4000)
 
 
