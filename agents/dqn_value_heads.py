@@ -11,7 +11,8 @@ from agents.kernels import Array, F, kernel
 from agents.q_layers import with_layer_norm
 from agents.value_heads import ValueHeads
 
-_SHARE_OF_UPDATES = 0.4
+_SHARE_OF_UPDATES = 0.35
+_UPDATES_AT_ONCE = 16  # They share the fixed costs of sampling, and of handing the weights over.
 _FACTOR_ON_ADVICE = 2.0  # Until the objective is found, the spread of its Q is all error.
 _TEMPERATURE = 0.3  # While the agent searches, in spreads of the Q that it acts on.
 _MEMORY = 0.99  # Of the spread of Q over actions, from one step to the next.
@@ -93,15 +94,15 @@ class DqnValueHeads(ValueHeads):
 
     def train(self, gradient_steps: int, batch_size: int) -> None:
         model = self.model
-        count, self.figures["owed"] = divmod(
-            self.figures.get("owed", 0) + _SHARE_OF_UPDATES * gradient_steps, 1
-        )
+        owed = self.figures.get("owed", 0) + _SHARE_OF_UPDATES * gradient_steps
+        count = int(owed) if owed >= _UPDATES_AT_ONCE else 0
+        self.figures["owed"] = owed - count
         sizes, of_objective = self._sizes
         self.log_shares({name: size for name, size in sizes.items() if name in self.live}, of_objective)
         for name in self.live:
             if not (count and (network := self.networks[name]).unit):
                 continue
-            inputs, actions, targets = self._batches(name, int(count) * batch_size)
+            inputs, actions, targets = self._batches(name, count * batch_size)
             with network.learning(model.lr_schedule(model._current_progress_remaining)):
                 batches = [slice(start, start + batch_size) for start in range(0, len(actions), batch_size)]
                 losses = [network.fit(inputs[rows], actions[rows], targets[rows]) for rows in batches]
