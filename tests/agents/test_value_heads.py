@@ -288,7 +288,7 @@ def test_a_heads_network_learns_in_numpy_as_in_torch(kind):
 def test_any_policy_takes_advice_beside_a_head(agent, policy, env):
     terms = {"hint": advice(action), "own": with_value_head(action, 0.5, episodic=False)}
     venv = ShapedVecEnv(DummyVecEnv([partial(Noise, **env)] * 2), terms, 0.9)
-    model = agent(policy, VecNormalize(venv, norm_obs=False)).learn(64)
+    model = agent(policy, VecNormalize(venv, norm_obs=False)).learn(128)
     assert all(network.layers[-1].weight.any() for network in model.value_heads.networks.values())
 
 

@@ -44,7 +44,9 @@ def assert_resumes(run, monkeypatch, line, at_least=384):
     ],
 )
 @pytest.mark.filterwarnings("ignore:pbim repays")
-def test_a_run_that_breaks_off_keeps_a_checkpoint(run, monkeypatch, mishap, more, status):
+def test_a_run_that_breaks_off_keeps_a_checkpoint(run, monkeypatch, request, mishap, more, status):
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup, a run rightly ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, inherited))
     monkeypatch.setattr(stopping, "_GRACE", 0.5)
     monkeypatch.setenv("MISHAP", mishap)
     run(f"{RUN} {more}", status=1)
