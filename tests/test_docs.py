@@ -90,6 +90,7 @@ def test_long_commands_begin(run, line):
     elif words[0] == "-m":
         assert [checked(Settings, job.config) for job in plan(words[1:])[0]]
     else:
+        words += ["n_envs=8", "agent.n_epochs=1"] * ("Breakout" in line)  # Atari's preset is for a GPU.
         assert run(*words, *BRIEF.split()).json("result.json")["status"] == "finished"
 
 
