@@ -51,9 +51,14 @@ def run(overrides: Sequence[str]) -> int:
     except (Exception, SystemExit) as error:  # A user's code may call sys.exit(0).
         if isinstance(error, OSError | FloatingPointError | RunFailed | ShapingError | SimulatorFailed):
             print(f"Failed: {error}", file=sys.stderr)
-        elif not isinstance(error.__context__, BrokenPipeError):  # As after `| head`.
+        elif not _is_end_of_output(error):
             traceback.print_exc()
     return 1
+
+
+def _is_end_of_output(error: BaseException) -> bool:
+    """As after `| head`, where Rich exits. A simulator's broken socket is an error like any other."""
+    return isinstance(error, SystemExit) and isinstance(error.__context__, BrokenPipeError)
 
 
 def _dispatch(overrides: list[str]) -> int:

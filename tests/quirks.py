@@ -57,6 +57,11 @@ class Mishap(Lamp):
         match os.environ.get("MISHAP"):
             case "raise":
                 raise ConnectionError("the simulator went away")
+            case "socket":
+                try:
+                    raise BrokenPipeError
+                except OSError as error:
+                    raise RuntimeError("the simulator's socket closed") from error
             case "exit":
                 raise SystemExit(0)
             case "nan":

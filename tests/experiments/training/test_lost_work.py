@@ -77,6 +77,11 @@ def test_a_simulator_that_hangs_in_close_too_ends_with_a_checkpoint(run, monkeyp
     assert_resumes(run, monkeypatch, RUN)
 
 
+def test_a_simulators_own_broken_pipe_is_reported(run, monkeypatch):
+    monkeypatch.setenv("MISHAP", "socket")
+    assert "the simulator's socket closed" in run(RUN, status=1).err
+
+
 def test_a_closed_pipe_keeps_a_checkpoint(run, monkeypatch):
     line = f"{RUN} steps=40000"
     process = run.start(line)
