@@ -23,6 +23,7 @@ import pandas as pd
 from PIL import Image
 
 from experiments.commands.compare import compare
+from experiments.commands.compare.charts import ACROSS
 from shaping.evidence import interval, iqm
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -60,6 +61,7 @@ _UNDRAWN = (
     "explore_control",
     "explore_pixels",
 )
+_IN_ONE_FIGURE = ("baselines",)
 _FLAWED = r"(?!.*scale=0\.02)(?:arbitrary|terminal_mismatch|discount_mismatch)"  # in the study hacking
 _LEAST_RETURNS = {"Acrobot": -150}  # On the other tasks of advice's study, failing gives 0.
 _SAFE = ("none", "potential", "guided", "intrinsic", "plain count", "progress")
@@ -70,7 +72,11 @@ def keep(runs: Path) -> None:
     with tempfile.TemporaryDirectory() as out:
         compare([runs], Path(out), figures=runs.name not in _UNDRAWN)
         summary = json.loads((Path(out) / "summary.json").read_text())
-        plots = [Image.open(path).convert("RGB") for path in sorted(Path(out).glob("*_learning_curves.png"))]
+        plots = [
+            Image.open(path).convert("RGB")
+            for path in sorted(Path(out).glob("*_learning_curves.png"))
+            if path.name.startswith(ACROSS) == (runs.name in _IN_ONE_FIGURE)
+        ]
     rows = [
         {
             "task": group["task"]["id"],
@@ -86,7 +92,7 @@ def keep(runs: Path) -> None:
         SUMMARIES / f"{runs.name}.csv", index=False, float_format="%.8g"
     )
     for number, plot in enumerate(plots):
-        plot.quantize(64).save(SUMMARIES / f"{runs.name}{f'_{number + 1}' * bool(number)}.png", optimize=True)
+        plot.save(SUMMARIES / f"{runs.name}{f'_{number + 1}' * bool(number)}.png", optimize=True)
 
 
 def _short_label(group: dict) -> str:
